@@ -1,0 +1,73 @@
+//! Where the tests and benchmarks find the tools that `scripts/setup` installs.
+//!
+//! A missing tool is a panic that says how to get it, never a skipped test.
+
+use std::env;
+use std::ffi::OsStr;
+use std::os::unix::fs::symlink;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+/// What Debian's ROCm needs for stock clang to find it.
+pub const DEBIAN_ROCM: [&str; 2] =
+    ["--rocm-path=/usr", "--rocm-device-lib-path=/usr/lib/x86_64-linux-gnu/amdgcn/bitcode"];
+
+fn tools() -> PathBuf {
+    let default = || env::home_dir().expect("a home folder").join(".cache/fatcc-dev");
+    env::var_os("FATCC_DEV_TOOLS").map_or_else(default, PathBuf::from)
+}
+
+/// A file or folder below the folder of installed tools, or an absolute path that must exist.
+pub fn installed(path: impl AsRef<Path>) -> PathBuf {
+    let path = tools().join(path);
+    assert!(path.exists(), "{} is missing; scripts/setup installs it", path.display());
+    path
+}
+
+/// CUDA 12.9, as conda lays it out.
+pub fn cuda12() -> PathBuf {
+    installed("cuda-12.9")
+}
+
+/// CUDA 13.0, as pip lays it out.
+pub fn cuda13() -> PathBuf {
+    installed("cuda-13.0/nvidia/cu13")
+}
+
+/// CUDA 12.9 as NVIDIA's installer lays it out, which is the only layout that stock clang finds.
+pub fn cuda12_classic() -> PathBuf {
+    let view = tools().join("cuda-12.9-classic");
+    std::fs::create_dir_all(&view).expect("a writable tools folder");
+    for (name, source) in [
+        ("bin", "bin"),
+        ("nvvm", "nvvm"),
+        ("include", "targets/x86_64-linux/include"),
+        ("lib64", "targets/x86_64-linux/lib"),
+    ] {
+        // Another test may have made the link a moment ago.
+        let _ = symlink(cuda12().join(source), view.join(name));
+    }
+    view
+}
+
+/// A program of one of Debian's LLVM releases, such as `llvm(19, "clang++")`.
+pub fn llvm(major: u32, program: &str) -> PathBuf {
+    installed(format!("/usr/lib/llvm-{major}/bin/{program}"))
+}
+
+/// Runs a program in a folder and returns its standard output. Panics if it fails.
+pub fn run<A: AsRef<OsStr>>(
+    folder: &Path,
+    program: impl AsRef<OsStr>,
+    args: impl IntoIterator<Item = A>,
+) -> String {
+    succeed(Command::new(program).args(args).current_dir(folder))
+}
+
+/// Runs a command and returns its standard output. Panics if it fails.
+pub fn succeed(command: &mut Command) -> String {
+    let output = command.output().unwrap_or_else(|error| panic!("cannot start {command:?}: {error}"));
+    let (stdout, stderr) = (String::from_utf8_lossy(&output.stdout), String::from_utf8_lossy(&output.stderr));
+    assert!(output.status.success(), "{command:?} failed with {}:\n{stdout}{stderr}", output.status);
+    stdout.into_owned()
+}
