@@ -1,0 +1,189 @@
+//! clang's options: those that fatcc acts on, and those whose value must not be taken for an input.
+//! Any other flag reaches every pass as it is.
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+
+use super::{confine, device_debug, preprocessor_options, ptx_rule, remove_targets};
+use crate::parser::{Action, additions, does};
+use crate::table::Form::{self, Either, Joined, JoinedAndSeparate, Separate, Switch, Valued};
+use crate::{Language, LinkItem, Query, Role, Runtime, SaveTemps, Scope, Sides, Stage, UnitIds};
+
+pub(super) struct Row {
+    pub names: &'static [&'static str],
+    pub form: Form,
+    pub action: Action,
+    /// What `--help` calls the value.
+    pub value: &'static str,
+    /// Empty for an option that `--help` leaves out.
+    pub help: &'static str,
+}
+
+const fn row(names: &'static [&'static str], form: Form, action: Action) -> Row {
+    Row { names, form, action, value: "", help: "" }
+}
+
+impl Row {
+    const fn help(self, value: &'static str, help: &'static str) -> Self {
+        Self { value, help, ..self }
+    }
+}
+
+const CODE: Action = does!(|p, a| p.flag(Role::Code, &a.words));
+const MESSAGES: Action = does!(|p, a| p.flag(Role::Messages, &a.words));
+const DEBUG: Action = does!(|p, a| p.flag(Role::Debug, &a.words));
+const SIDE_OUTPUT: Action = does!(|p, a| p.flag(Role::SideOutput, &a.words));
+const LINKER: Action = does!(|p, a| p.link_words(&a.words));
+const ASK_CLANG: Action = does!(|p, _| p.request.query = Some(Query::Clang));
+const NOTHING: Action = |_, _| Ok(());
+
+#[rustfmt::skip]
+pub(super) static TABLE: &[Row] = &[
+    // Stages and outputs.
+    row(&["-o"], Either, does!(|p, a| p.request.output = a.path())).help("FILE", "Write the output here; '-' is standard output"),
+    row(&["--output"], Valued, does!(|p, a| p.request.output = a.path())),
+    row(&["-c", "--compile"], Switch, does!(|p, _| p.stop_at(Stage::Object))).help("", "Compile, but do not link"),
+    row(&["-S", "--assemble"], Switch, does!(|p, _| p.stop_at(Stage::Assembly))).help("", "Stop at assembly or PTX"),
+    row(&["-E", "--preprocess"], Switch, does!(|p, _| p.stop_at(Stage::Preprocess))).help("", "Preprocess every pass"),
+    row(&["-fsyntax-only"], Switch, does!(|p, _| p.stop_at(Stage::Syntax))).help("", "Check every pass and write nothing"),
+    row(&["-emit-llvm"], Switch, does!(|p, _| p.request.emit_llvm = true)).help("", "With -S or -c, stop at LLVM IR"),
+    row(&["--emit-static-lib"], Switch, does!(|p, _| p.stop_at(Stage::Archive))),
+    row(&["--offload-device-only", "--cuda-device-only"], Switch, does!(|p, _| p.request.sides = Sides::Device)).help("", "Run only the device passes"),
+    row(&["--offload-host-only", "--cuda-host-only"], Switch, does!(|p, _| p.request.sides = Sides::Host)).help("", "Run only the host pass"),
+    row(&["--offload-host-device", "--cuda-compile-host-device"], Switch, does!(|p, _| p.request.sides = Sides::Both)),
+    row(&["--gpu-bundle-output", "-fhip-bundle-device-output"], Switch, does!(|p, _| p.request.bundle = Some(true))).help("", "One output, however many targets"),
+    row(&["--no-gpu-bundle-output", "-fno-hip-bundle-device-output"], Switch, does!(|p, _| p.request.bundle = Some(false))).help("", "One output for each target"),
+    row(&["-save-temps", "--save-temps"], Switch, does!(|p, _| p.request.save_temps = Some(SaveTemps::In(PathBuf::new())))).help("", "Keep every stage of every pass"),
+    row(&["-save-temps=", "--save-temps="], Joined, does!(|p, a| {
+        p.request.save_temps = Some(a.choice(&[("cwd", SaveTemps::In(PathBuf::new())), ("obj", SaveTemps::BesideOutput)])?)
+    })),
+    row(&["-x"], Either, does!(|p, a| p.language = (a.value != "none").then(|| Language::named(&a.text())))).help("LANGUAGE", "The language of the inputs that follow: cuda, hip, c++, none"),
+    row(&["--language"], Valued, does!(|p, a| p.language = (a.value != "none").then(|| Language::named(&a.text())))),
+
+    // Targets.
+    row(&["--offload-arch", "--cuda-gpu-arch", "--amdgpu-target", "--offloading-target-id", "-offloading-target-id"], Valued,
+        does!(|p, a| p.request.targets.extend(additions(a)?))).help("LIST", "Build for these GPUs: sm_90, compute_90, gfx90a:xnack+, native"),
+    row(&["--no-offload-arch", "--no-cuda-gpu-arch"], Valued, remove_targets).help("LIST", "Drop these targets, or 'all'"),
+    row(&["--offload-arch-tool", "--nvptx-arch-tool", "--amdgpu-arch-tool"], Valued, does!(|p, a| p.request.paths.gpu_probe = a.path())).help("PROGRAM", "Ask this program which GPUs are native"),
+    row(&["--cuda-include-ptx"], Valued, ptx_rule).help("LIST", "Embed PTX for these targets, or 'all'"),
+    row(&["--no-cuda-include-ptx"], Valued, ptx_rule).help("LIST", "Embed no PTX for them"),
+    row(&["-Xarch_"], JoinedAndSeparate, confine).help("WHERE FLAG", "A flag for 'host', 'device' or one target alone"),
+    row(&["--target", "-target"], Valued, does!(|p, a| { p.request.triple = Some(a.text()); p.flag(Role::Code, [format!("--target={}", a.text())]) })),
+
+    // Device code.
+    row(&["-G"], Switch, does!(|p, _| device_debug(p, Scope::All))).help("", "-g with --cuda-noopt-device-debug"),
+    row(&["--cuda-noopt-device-debug"], Switch, does!(|p, a| p.request.noopt_device_debug = Some(a.name))).help("", "With -g, full device debugging; ptxas does not optimise"),
+    row(&["--no-cuda-noopt-device-debug"], Switch, does!(|p, _| p.request.noopt_device_debug = None)),
+    row(&["-Xcuda-ptxas"], Valued, does!(|p, a| p.request.tool_args.ptxas.push((p.scope, a.value.clone())))).help("WORD", "Pass a word to ptxas"),
+    row(&["-Xcuda-fatbinary"], Valued, does!(|p, a| p.request.tool_args.fatbinary.push(a.value.clone()))).help("WORD", "Pass a word to fatbinary"),
+    row(&["-Xoffload-linker"], JoinedAndSeparate, does!(|p, a| p.request.tool_args.device_linker.push(a.value.clone()))).help(" WORD", "Pass a word to nvlink or lld"),
+    row(&["--jit-matches-ptxas"], Switch, does!(|p, _| p.request.jit_matches_ptxas = true)).help("", "Record ptxas's options with the embedded PTX"),
+    row(&["--no-jit-matches-ptxas"], Switch, does!(|p, _| p.request.jit_matches_ptxas = false)),
+    row(&["-fgpu-rdc", "-fcuda-rdc"], Switch, does!(|p, _| p.request.relocatable = true)).help("", "Let device code call across files"),
+    row(&["-fno-gpu-rdc", "-fno-cuda-rdc"], Switch, does!(|p, _| p.request.relocatable = false)),
+    row(&["-foffload-lto", "-foffload-lto=full", "-foffload-lto=thin"], Switch, does!(|p, _| p.request.device_lto = true)).help("", "With -fgpu-rdc, optimise device code across files"),
+    row(&["-fno-offload-lto"], Switch, does!(|p, _| p.request.device_lto = false)),
+    row(&["-fhip-emit-relocatable"], Switch, does!(|p, _| p.request.emit_relocatable = true)),
+    row(&["-fno-hip-emit-relocatable"], Switch, does!(|p, _| p.request.emit_relocatable = false)),
+    row(&["--offload-new-driver"], Switch, does!(|p, _| p.request.new_driver = Some(true))),
+    row(&["--no-offload-new-driver"], Switch, does!(|p, _| p.request.new_driver = Some(false))),
+    row(&["--offload-compress"], Switch, does!(|p, _| p.request.compress = true)).help("", "Compress the fat binary"),
+    row(&["--no-offload-compress"], Switch, does!(|p, _| p.request.compress = false)),
+    row(&["--offload-compression-level"], Valued, does!(|p, a| p.request.compression_level = Some(a.number("a zstd level")?))),
+    row(&["-cuid="], Joined, does!(|p, a| p.request.unit_id = a.path().map(Into::into))).help("ID", "The id that the passes of a source share"),
+    row(&["-fuse-cuid="], Joined, does!(|p, a| {
+        p.request.unit_ids = a.choice(&[("hash", UnitIds::Hash), ("random", UnitIds::Random), ("none", UnitIds::None)])?
+    })),
+
+    // Toolchains.
+    row(&["--cuda-path"], Valued, does!(|p, a| p.request.paths.cuda = a.path())).help("FOLDER", "The CUDA toolkit"),
+    row(&["--ptxas-path"], Valued, does!(|p, a| p.request.paths.ptxas = a.path())),
+    row(&["--rocm-path"], Valued, does!(|p, a| p.request.paths.rocm = a.path())).help("FOLDER", "ROCm"),
+    row(&["--hip-path"], Valued, does!(|p, a| p.request.paths.hip = a.path())),
+    row(&["--rocm-device-lib-path", "--hip-device-lib-path"], Valued, does!(|p, a| p.request.paths.device_libraries = a.path())).help("FOLDER", "ROCm's device libraries"),
+
+    // Dependency lists.
+    row(&["-M", "--dependencies", "-MM", "--user-dependencies"], Switch, does!(|p, a| {
+        p.stop_at(Stage::Dependencies);
+        p.request.dependencies.wanted = true;
+        p.request.dependencies.system = matches!(a.name, "-M" | "--dependencies")
+    })),
+    row(&["-MD", "--write-dependencies", "-MMD", "--write-user-dependencies"], Switch, does!(|p, a| {
+        p.request.dependencies.wanted = true;
+        p.request.dependencies.system = matches!(a.name, "-MD" | "--write-dependencies")
+    })).help("", "Write one depfile for all passes; also -MMD -M -MM -MF -MT -MQ -MP"),
+    row(&["-MF"], Either, does!(|p, a| p.request.dependencies.file = a.path())),
+    row(&["-MT", "-MQ"], Either, does!(|p, a| p.request.dependencies.targets.push((a.value.clone(), a.name == "-MQ")))),
+    row(&["-MP"], Switch, does!(|p, _| p.request.dependencies.phony = true)),
+    row(&["-Wp,"], Joined, preprocessor_options),
+
+    // Linking.
+    row(&["--cudart"], Valued, does!(|p, a| {
+        p.request.runtime = Some(a.choice(&[("static", Runtime::Static), ("shared", Runtime::Shared), ("none", Runtime::None)])?)
+    })).help("KIND", "The CUDA runtime to link: static (the default), shared or none"),
+    row(&["-no-hip-rt"], Switch, does!(|p, _| p.request.runtime = Some(Runtime::None))),
+    row(&["--hip-link"], Switch, does!(|p, _| p.request.hip_link = true)),
+    row(&["--offload-link"], Switch, NOTHING),
+    row(&["-l"], Either, does!(|p, a| p.request.link.push(LinkItem::Library(a.value.clone())))),
+    row(&["-L"], Either, does!(|p, a| p.request.link.extend(a.path().map(LinkItem::Folder)))),
+    row(&["--library-directory"], Valued, does!(|p, a| p.request.link.extend(a.path().map(LinkItem::Folder)))),
+    row(&["-r"], Switch, does!(|p, _| p.request.partial_link = true)),
+    row(&["-Wl,", "-fuse-ld=", "--ld-path="], Joined, LINKER),
+    row(&["-Xlinker", "-z", "-e", "-rpath", "-filelist", "-framework", "-weak_framework", "-install_name"], Separate, LINKER),
+    row(&["-T", "-u"], Either, LINKER),
+    row(&["--for-linker", "--force-link"], Valued, LINKER),
+    row(&["-shared", "--shared", "-rdynamic", "-pie", "-no-pie", "-s", "-nostdlib", "-nostdlib++", "-nostartfiles",
+          "-nodefaultlibs", "-static-libgcc", "-static-libstdc++", "-shared-libgcc", "-static-pie"], Switch, LINKER),
+
+    // Running.
+    row(&["--offload-jobs"], Valued, does!(|p, a| {
+        p.request.jobs = if a.value == "jobserver" { None } else { Some(a.number::<NonZeroUsize>("a number above 0, or 'jobserver'")?) }
+    })).help("N", "Run at most this many tools at once"),
+    row(&["--trace"], Valued, does!(|p, a| p.request.trace = a.path())).help("FILE", "Write a timeline that Perfetto opens"),
+    row(&["--explain"], Switch, does!(|p, _| p.request.explain = true)).help("", "Print each decision and its reason; compile nothing"),
+    row(&["-###"], Switch, does!(|p, _| p.request.dry_run = true)).help("", "Print the commands; run none"),
+    row(&["-v", "--verbose"], Switch, does!(|p, _| p.request.verbose = true)).help("", "Print the commands and run them all, cached or not"),
+    row(&["-fcolor-diagnostics", "-fdiagnostics-color"], Switch, does!(|p, _| p.request.color = Some(true))),
+    row(&["-fno-color-diagnostics", "-fno-diagnostics-color"], Switch, does!(|p, _| p.request.color = Some(false))),
+    row(&["-fdiagnostics-color="], Joined, does!(|p, a| p.request.color = a.choice(&[("always", Some(true)), ("never", Some(false)), ("auto", None)])?)),
+    row(&["--version"], Switch, does!(|p, _| p.request.query = Some(Query::Version))).help("", "Print the versions of fatcc and clang"),
+    row(&["--help", "-help", "-h"], Switch, does!(|p, _| p.request.query = Some(Query::Help))).help("", "Print this"),
+    row(&["-print-", "--print-", "--autocomplete="], Joined, ASK_CLANG),
+    row(&["-dumpversion", "-dumpfullversion", "-dumpmachine", "--help-hidden"], Switch, ASK_CLANG),
+
+    // Flags for clang whose kind matters.
+    row(&["-O"], Joined, does!(|p, a| p.flag(Role::Optimization, &a.words))),
+    row(&["--optimize"], Switch, does!(|p, _| p.flag(Role::Optimization, ["-O1"]))),
+    row(&["--optimize="], Joined, does!(|p, a| p.flag(Role::Optimization, [format!("-O{}", a.text())]))),
+    row(&["-g", "--debug", "-g0", "-g1", "-g2", "-g3", "-gmlt", "-gline-tables-only", "-gline-directives-only", "-gfull", "-gused",
+          "-ggdb", "-ggdb0", "-ggdb1", "-ggdb2", "-ggdb3", "-glldb", "-gsce", "-gdbx",
+          "-gdwarf", "-gdwarf-2", "-gdwarf-3", "-gdwarf-4", "-gdwarf-5"], Switch, DEBUG),
+    row(&["-W", "-R", "-fdiagnostics-", "-ferror-limit=", "-fmessage-length=", "-pedantic", "-ftemplate-backtrace-limit="], Joined, MESSAGES),
+    row(&["-w", "-pipe", "-H"], Switch, MESSAGES),
+    row(&["-Wa,"], Joined, CODE),
+    row(&["-ffile-prefix-map=", "-fdebug-prefix-map=", "-fmacro-prefix-map=", "-fcoverage-prefix-map=", "-ffile-compilation-dir=",
+          "-fdebug-compilation-dir="], Joined, does!(|p, a| p.flag(Role::PrefixMap, &a.words))),
+    row(&["-gsplit-dwarf", "-ftime-trace", "-fsave-optimization-record", "-foptimization-record-", "-save-stats", "--save-stats"], Joined, SIDE_OUTPUT),
+    row(&["--coverage", "-coverage", "-ftest-coverage", "-fprofile-arcs", "-fstack-usage"], Switch, SIDE_OUTPUT),
+    row(&["-MJ"], Either, SIDE_OUTPUT),
+    row(&["--serialize-diagnostics", "-serialize-diagnostics", "-dumpdir", "-gen-cdb-fragment-path"], Separate, SIDE_OUTPUT),
+    row(&["-flto", "-fsanitize=", "-fembed-bitcode", "-ffat-lto-objects", "-mcmodel=", "-mlarge-data-threshold="], Joined,
+        does!(|p, a| p.flag(Role::Instrumentation, &a.words))),
+
+    // Flags for clang that only need their value kept with them.
+    row(&["-D", "-U", "-I", "-F", "-B", "-A", "-include", "-imacros", "-isystem", "-isystem-after", "-iquote", "-idirafter", "-isysroot",
+          "-iprefix", "-iwithprefix", "-iwithprefixbefore", "-iwithsysroot", "-iframework", "-iframeworkwithsysroot", "-iapinotes-modules",
+          "-ivfsoverlay", "-cxx-isystem", "-stdlib++-isystem", "-working-directory", "-dsym-dir", "-vfsoverlay", "--vfsoverlay"], Either, CODE),
+    row(&["--sysroot", "--include", "--imacros", "--define-macro", "--undefine-macro", "--include-directory", "--include-directory-after",
+          "--include-prefix", "--include-with-prefix", "--include-with-prefix-after", "--include-with-prefix-before", "--param", "--prefix",
+          "--config", "--std", "--stdlib", "--rtlib", "--assert", "--encoding", "--system-header-prefix", "--no-system-header-prefix",
+          "-resource-dir", "-specs", "--specs", "-object-file-name", "-hlsl-entry", "-Xclang", "-mllvm", "-Xclangas"], Valued, CODE),
+    row(&["-include-pch", "-Xpreprocessor", "-Xassembler", "-Xanalyzer", "-Xopenmp-target", "-mmlir", "-mthread-model", "-meabi",
+          "-gcc-toolchain", "-imultilib", "-iapinotes-path", "-dependency-dot", "-dependency-file", "-module-dependency-dir",
+          "-fdebug-compilation-dir", "-fmodules-user-build-path", "-fmodule-implementation-of", "-ftrapv-handler", "-fnew-alignment",
+          "-fxray-instruction-threshold", "-ccc-install-dir", "-ccc-gcc-name", "-darwin-target-variant", "-darwin-target-variant-triple",
+          "-arcmt-migrate-report-output", "-ccc-arcmt-migrate", "-ccc-objcmt-migrate", "--analyzer-output", "-undefined", "-b"], Separate, CODE),
+    row(&["-Xopenmp-target=", "-Xoffload-compiler"], JoinedAndSeparate, CODE),
+    // These begin like -o and -u.
+    row(&["-objc", "-undef", "-unwindlib="], Joined, CODE),
+];

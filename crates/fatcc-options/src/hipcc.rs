@@ -1,0 +1,47 @@
+//! hipcc's command line: clang's, with a few flags, defaults and variables of its own.
+
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStrExt;
+
+use crate::parser::{Parser, additions};
+use crate::table::Arg;
+use crate::{Error, Flag, Language, Role, Scope, Sides, Stage, Variables, clang, response_file};
+
+pub(crate) fn read(parser: &mut Parser, args: Vec<OsString>, variables: Variables<'_>) -> Result<(), Error> {
+    let words_of = |name: &str| response_file::split(variables(name).unwrap_or_default().as_bytes());
+    let cxx_is_hip = variables("HIP_COMPILE_CXX_AS_HIP").is_none_or(|value| value != "0");
+    parser.taken_for_hip = if cxx_is_hip { &["cuda", "c++"] } else { &["cuda"] };
+    parser.read(response_file::expand(args)?, option)?;
+    if parser.request.inputs.iter().any(|input| input.language != Language::Linker) {
+        parser.read(words_of("HIPCC_COMPILE_FLAGS_APPEND"), option)?;
+    }
+    if parser.request.stage == Stage::Link {
+        parser.language = None;
+        parser.read(words_of("HIPCC_LINK_FLAGS_APPEND"), option)?;
+    }
+
+    let request = &mut parser.request;
+    request.hip_link = true;
+    request.verbose |= variables("HIPCC_VERBOSE").is_some_and(|level| !level.is_empty() && level != "0");
+    if let Some(value) = variables("HCC_AMDGPU_TARGET").filter(|list| !list.is_empty() && request.targets.is_empty()) {
+        let name = "HCC_AMDGPU_TARGET";
+        request.targets = additions(&Arg { name, words: vec![name.into()], value })?;
+    }
+    if !request.flags.iter().any(|flag| flag.role == Role::Optimization && flag.scope == Scope::All) {
+        request.flags.insert(0, Flag { args: vec!["-O3".into()], scope: Scope::All, role: Role::Optimization });
+    }
+    Ok(())
+}
+
+fn option(parser: &mut Parser, word: OsString) -> Result<(), Error> {
+    match word.to_str().unwrap_or_default() {
+        "--genco" => {
+            parser.request.sides = Sides::Device;
+            parser.stop_at(Stage::Object);
+        }
+        "-use_fast_math" | "--use_fast_math" => parser.flag(Role::Code, ["-DHIP_FAST_MATH"]),
+        "-use-staticlib" | "-use-sharedlib" | "--hipcc-func-supp" | "--hipcc-no-func-supp" => {}
+        _ => return clang::option(parser, word),
+    }
+    Ok(())
+}

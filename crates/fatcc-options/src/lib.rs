@@ -1,0 +1,42 @@
+//! The command lines of clang, nvcc and hipcc, each read from one option table into one [`Request`].
+//!
+//! ```
+//! use fatcc_options::{Dialect, Stage, parse};
+//!
+//! let args = ["-c", "-arch=sm_80", "kernel.cu"].map(Into::into);
+//! let request = parse(Dialect::Nvcc, args.to_vec(), &|_| None)?;
+//! assert_eq!(request.stage, Stage::Object);
+//! # Ok::<(), fatcc_options::Error>(())
+//! ```
+
+mod clang;
+mod error;
+mod hipcc;
+mod input;
+mod nvcc;
+mod parser;
+mod request;
+pub mod response_file;
+mod table;
+
+use std::ffi::OsString;
+
+pub use clang::help;
+pub use error::Error;
+pub use input::{Input, Language};
+pub use nvcc::{NvccFlag, Treatment, nvcc_flags};
+pub use request::*;
+
+/// Looks up an environment variable.
+pub type Variables<'a> = &'a dyn Fn(&str) -> Option<OsString>;
+
+/// Reads a command line, without the program's name.
+pub fn parse(dialect: Dialect, args: Vec<OsString>, variables: Variables<'_>) -> Result<Request, Error> {
+    let mut parser = parser::Parser::new(dialect);
+    match dialect {
+        Dialect::Clang => clang::read(&mut parser, args)?,
+        Dialect::Nvcc => nvcc::read(&mut parser, args, variables)?,
+        Dialect::Hipcc => hipcc::read(&mut parser, args, variables)?,
+    }
+    parser.finish(variables)
+}

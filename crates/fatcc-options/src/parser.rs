@@ -1,0 +1,146 @@
+//! The state that every dialect's table acts on.
+
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use fatcc_target::{Target, Vendor};
+
+use crate::table::{Arg, Words, lossy};
+use crate::{
+    Dialect, Error, Flag, Input, Language, LinkItem, Request, Role, Scope, Stage, TargetEdit, Variables, nvcc,
+};
+
+/// A request under construction.
+pub(crate) struct Parser {
+    pub request: Request,
+    /// The words still to be read. An option may put more in front.
+    pub words: Words,
+    /// The language that `-x` last named.
+    pub language: Option<Language>,
+    /// The languages whose files are HIP unless `-x` says otherwise.
+    pub taken_for_hip: &'static [&'static str],
+    /// The passes that the option being read is for.
+    pub scope: Scope,
+    pub nvcc: nvcc::Pending,
+}
+
+/// What an option does to the request.
+pub(crate) type Action = fn(&mut Parser, &Arg) -> Result<(), Error>;
+
+impl Parser {
+    pub(crate) fn new(dialect: Dialect) -> Self {
+        let request = Request { dialect, ..Request::default() };
+        Self { request, words: Words::new(), language: None, taken_for_hip: &[], scope: Scope::All, nvcc: nvcc::Pending::default() }
+    }
+
+    /// Reads `words` to their end, giving each one that begins an option to `option`.
+    pub(crate) fn read(
+        &mut self,
+        words: impl IntoIterator<Item = OsString>,
+        option: impl Fn(&mut Self, OsString) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        let outer = std::mem::replace(&mut self.words, words.into_iter().collect());
+        while let Some(word) = self.words.pop_front() {
+            match word.as_bytes() {
+                [] => {}
+                b"--" => std::mem::take(&mut self.words).into_iter().for_each(|word| self.input(word)),
+                [b'-', _, ..] => option(self, word)?,
+                _ => self.input(word),
+            }
+        }
+        self.words = outer;
+        Ok(())
+    }
+
+    /// Runs `action` with the flags that it adds confined to `scope`.
+    pub(crate) fn scoped<T>(&mut self, scope: Scope, action: impl FnOnce(&mut Self) -> T) -> T {
+        let outer = std::mem::replace(&mut self.scope, scope);
+        let result = action(self);
+        self.scope = outer;
+        result
+    }
+
+    fn input(&mut self, word: OsString) {
+        // No tool may take a file's name for an option.
+        let looks_like_option = word.len() > 1 && word.as_bytes()[0] == b'-';
+        let path = if looks_like_option { Path::new(".").join(word) } else { PathBuf::from(word) };
+        let language = self.language.clone().unwrap_or_else(|| match Language::of_file(&path) {
+            language if self.taken_for_hip.contains(&language.name()) => Language::Gpu(Vendor::Amd),
+            language => language,
+        });
+        self.request.link.push(LinkItem::Input(self.request.inputs.len()));
+        self.request.inputs.push(Input { path, language });
+    }
+
+    pub(crate) fn flag<W: AsRef<OsStr>>(&mut self, role: Role, words: impl IntoIterator<Item = W>) {
+        let args = words.into_iter().map(|word| word.as_ref().to_owned()).collect();
+        self.request.flags.push(Flag { args, scope: self.scope, role });
+    }
+
+    pub(crate) fn link_words<W: AsRef<OsStr>>(&mut self, words: impl IntoIterator<Item = W>) {
+        self.request.link.extend(words.into_iter().map(|word| LinkItem::Word(word.as_ref().to_owned())));
+    }
+
+    pub(crate) fn stop_at(&mut self, stage: Stage) {
+        self.request.stage = self.request.stage.min(stage);
+    }
+
+    pub(crate) fn finish(mut self, variables: Variables<'_>) -> Result<Request, Error> {
+        nvcc::settle(&mut self)?;
+        let variable = |name: &'static str| {
+            let value = variables(name).filter(|value| !value.is_empty())?;
+            Some(Arg { name, words: vec![format!("{name}={}", lossy(&value)).into()], value })
+        };
+        if let Some(list) = variable("FATCC_ARCHS") {
+            self.request.default_targets = additions(&list)?;
+        }
+        if let Some(version) = variable("COMPRESSED_BUNDLE_FORMAT_VERSION") {
+            self.request.compression_version = Some(version.choice(&[("2", 2), ("3", 3)])?);
+        }
+        Ok(self.request)
+    }
+}
+
+/// The items of a list of targets, however it is separated: `sm_80,sm_90`, CMake's `80;90`, or `8.0 9.0`.
+pub(crate) fn target_names(arg: &Arg) -> Result<Vec<String>, Error> {
+    let text = arg.text();
+    let items = text.split([',', ';', ' ', '\t', '\r', '\n']).filter(|item| !item.is_empty());
+    let names: Vec<String> = items.map(str::to_ascii_lowercase).collect();
+    if names.is_empty() { Err(arg.invalid("a GPU target, such as sm_90 or gfx90a")) } else { Ok(names) }
+}
+
+pub(crate) fn target(arg: &Arg, name: &str) -> Result<Target, Error> {
+    name.parse().map_err(|source| Error::Target { flag: arg.spelling(), source })
+}
+
+/// The targets that a list adds, with CMake's `-real` and `-virtual` and PyTorch's `+PTX`.
+pub(crate) fn additions(arg: &Arg) -> Result<Vec<TargetEdit>, Error> {
+    let mut edits = Vec::new();
+    for name in target_names(arg)? {
+        let add = |name: &str| target(arg, name).map(TargetEdit::Add);
+        let ptx = |name: &str| add(&format!("compute_{}", name.trim_start_matches("sm_")));
+        match name.as_str() {
+            "native" => edits.push(TargetEdit::Native),
+            "all" => edits.push(TargetEdit::All),
+            "all-major" => edits.push(TargetEdit::AllMajor),
+            _ => match (name.strip_suffix("-virtual"), name.strip_suffix("+ptx")) {
+                (Some(name), _) => edits.push(ptx(name)?),
+                (_, Some(name)) => edits.extend([add(name)?, ptx(name)?]),
+                _ => edits.push(add(name.strip_suffix("-real").unwrap_or(&name))?),
+            },
+        }
+    }
+    Ok(edits)
+}
+
+/// An [`Action`] that cannot fail.
+macro_rules! does {
+    (|$parser:pat_param, $arg:pat_param| $effect:expr) => {
+        |$parser, $arg| {
+            $effect;
+            Ok(())
+        }
+    };
+}
+pub(crate) use does;

@@ -1,0 +1,369 @@
+//! What a command line asks for, whichever dialect it was written in.
+
+use std::ffi::OsString;
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+
+use fatcc_target::{Sm, Target};
+
+use crate::Input;
+
+/// Whose flags a command line uses.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Dialect {
+    /// clang's, and those of nvcc's that mean nothing to clang.
+    #[default]
+    Clang,
+    /// nvcc's.
+    Nvcc,
+    /// hipcc's.
+    Hipcc,
+}
+
+/// Where a build stops. Of several on one command line the earliest wins, as in clang.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Stage {
+    /// `-M`, `-MM`.
+    Dependencies,
+    /// `-E`.
+    Preprocess,
+    /// `-fsyntax-only`.
+    Syntax,
+    /// `-S`.
+    Assembly,
+    /// `-c`.
+    Object,
+    /// nvcc's `-dlink`: an object that holds the linked device code.
+    DeviceLink,
+    /// nvcc's `-lib`: a static library.
+    Archive,
+    /// A program or shared library.
+    #[default]
+    Link,
+}
+
+/// Which passes of a CUDA or HIP source run.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Sides {
+    /// The host pass and every device pass.
+    #[default]
+    Both,
+    /// `--cuda-host-only`.
+    Host,
+    /// `--cuda-device-only`.
+    Device,
+}
+
+/// A question that is answered in place of a build.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Query {
+    /// `--help`.
+    Help,
+    /// `--version`.
+    Version,
+    /// One that only clang can answer, such as `-print-resource-dir`.
+    Clang,
+    /// nvcc's `--list-gpu-code`.
+    RealArchitectures,
+    /// nvcc's `--list-gpu-arch`.
+    VirtualArchitectures,
+}
+
+/// One change to the list of targets. They apply in order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum TargetEdit {
+    /// Build for this target.
+    Add(Target),
+    /// nvcc's `-gencode`: machine code for `code` from the PTX of the older `arch`.
+    AddFrom {
+        /// The architecture that the source is compiled for.
+        arch: Sm,
+        /// The architecture that ptxas assembles for.
+        code: Sm,
+    },
+    /// Build for each GPU of this machine.
+    Native,
+    /// Build for every architecture of the toolkit.
+    All,
+    /// Build for the oldest architecture of each generation.
+    AllMajor,
+    /// Drop this target.
+    Remove(Target),
+    /// Drop them all.
+    Clear,
+}
+
+/// `--[no-]cuda-include-ptx=`. The last that matches an architecture decides.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct PtxRule {
+    /// `None` for `all`.
+    pub architecture: Option<Sm>,
+    /// Whether to embed its PTX.
+    pub include: bool,
+}
+
+/// Which passes a flag reaches.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Scope {
+    /// All of them, and the link.
+    #[default]
+    All,
+    /// The host pass, other languages and the link.
+    Host,
+    /// Every device pass.
+    Device,
+    /// The device passes for one target, or for every ID of a processor.
+    Target(Target),
+}
+
+/// What fatcc must know of a flag that it hands to clang.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    /// It may change the code.
+    Code,
+    /// It changes only messages.
+    Messages,
+    /// An `-O` level.
+    Optimization,
+    /// A `-g` level.
+    Debug,
+    /// `-ffile-prefix-map=` and its kin.
+    PrefixMap,
+    /// clang writes another file, which it names after the output.
+    SideOutput,
+    /// The host object is not ELF, or depends on the size of the fat binary.
+    Instrumentation,
+}
+
+/// A flag for clang, with its values.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Flag {
+    /// The words, as written.
+    pub args: Vec<OsString>,
+    /// The passes that it reaches.
+    pub scope: Scope,
+    /// What kind of effect it has.
+    pub role: Role,
+}
+
+impl Flag {
+    /// The first word; empty if that is not Unicode.
+    pub fn text(&self) -> &str {
+        self.args.first().and_then(|word| word.to_str()).unwrap_or_default()
+    }
+}
+
+/// One item of the link line, whose order matters.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum LinkItem {
+    /// An index into [`Request::inputs`].
+    Input(usize),
+    /// `-lNAME`.
+    Library(OsString),
+    /// `-LFOLDER`.
+    Folder(PathBuf),
+    /// Any other word for the link.
+    Word(OsString),
+}
+
+/// Which CUDA runtime a link adds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Runtime {
+    /// `libcudart_static.a`.
+    Static,
+    /// `libcudart.so`.
+    Shared,
+    /// Neither, nor HIP's.
+    None,
+}
+
+/// Where unit ids come from.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub enum UnitIds {
+    /// The source's path and the flags that can change its code.
+    #[default]
+    Hash,
+    /// `-fuse-cuid=random`.
+    Random,
+    /// `-fuse-cuid=none`.
+    None,
+}
+
+/// Where `-save-temps` keeps its files.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum SaveTemps {
+    /// In this folder; empty for the working one.
+    In(PathBuf),
+    /// Beside the output.
+    BesideOutput,
+}
+
+/// The `-M` family.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Dependencies {
+    /// Whether a dependency list is wanted at all.
+    pub wanted: bool,
+    /// Whether it lists system headers.
+    pub system: bool,
+    /// `-MF`.
+    pub file: Option<PathBuf>,
+    /// `-MT` and `-MQ`, each with whether it must be quoted for make.
+    pub targets: Vec<(OsString, bool)>,
+    /// `-MP`.
+    pub phony: bool,
+}
+
+/// Flags that say where tools are.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct ToolPaths {
+    /// `--cuda-path`.
+    pub cuda: Option<PathBuf>,
+    /// `--ptxas-path`.
+    pub ptxas: Option<PathBuf>,
+    /// `--rocm-path`.
+    pub rocm: Option<PathBuf>,
+    /// `--hip-path`.
+    pub hip: Option<PathBuf>,
+    /// `--rocm-device-lib-path`.
+    pub device_libraries: Option<PathBuf>,
+    /// `--offload-arch-tool`.
+    pub gpu_probe: Option<PathBuf>,
+    /// nvcc's `-ccbin`: the GCC whose standard library to use.
+    pub host_compiler: Option<PathBuf>,
+    /// nvcc's `-arbin`.
+    pub archiver: Option<PathBuf>,
+}
+
+/// Extra words for the tools behind clang.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct ToolArgs {
+    /// `-Xcuda-ptxas`, each with the passes it is for.
+    pub ptxas: Vec<(Scope, OsString)>,
+    /// `-Xcuda-fatbinary`.
+    pub fatbinary: Vec<OsString>,
+    /// `-Xoffload-linker`, for nvlink or lld.
+    pub device_linker: Vec<OsString>,
+    /// nvcc's `-Xarchive`.
+    pub archiver: Vec<OsString>,
+}
+
+/// Everything that one command line asks for.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Request {
+    /// Whose flags it used.
+    pub dialect: Dialect,
+    /// Whether the source expects nvcc: its dialect, or one of its flags.
+    pub nvcc_source: bool,
+    /// A question in place of a build.
+    pub query: Option<Query>,
+    /// The files to build, in order.
+    pub inputs: Vec<Input>,
+    /// `-o`.
+    pub output: Option<PathBuf>,
+    /// nvcc's `-odir`.
+    pub output_folder: Option<PathBuf>,
+    /// The extension of outputs that are not named, where it is not clang's: `ptx`, `cubin`.
+    pub output_extension: Option<&'static str>,
+    /// Where to stop.
+    pub stage: Stage,
+    /// `-emit-llvm`.
+    pub emit_llvm: bool,
+    /// Which passes run.
+    pub sides: Sides,
+    /// `--[no-]gpu-bundle-output`.
+    pub bundle: Option<bool>,
+    /// `-save-temps`.
+    pub save_temps: Option<SaveTemps>,
+    /// The `-M` family.
+    pub dependencies: Dependencies,
+
+    /// `--offload-arch` and its kin.
+    pub targets: Vec<TargetEdit>,
+    /// `FATCC_ARCHS`: the targets for a language that `targets` has none for.
+    pub default_targets: Vec<TargetEdit>,
+    /// `--[no-]cuda-include-ptx`.
+    pub ptx_rules: Vec<PtxRule>,
+    /// `--jit-matches-ptxas`.
+    pub jit_matches_ptxas: bool,
+    /// The flag that asked for full device debugging with an unoptimised ptxas.
+    pub noopt_device_debug: Option<&'static str>,
+    /// `-fgpu-rdc`.
+    pub relocatable: bool,
+    /// `-fhip-emit-relocatable`.
+    pub emit_relocatable: bool,
+    /// `-foffload-lto`.
+    pub device_lto: bool,
+    /// `--[no-]offload-new-driver`, which chooses the format of relocatable objects.
+    pub new_driver: Option<bool>,
+    /// nvcc's `-nodlink`.
+    pub no_device_link: bool,
+    /// `--offload-compress`.
+    pub compress: bool,
+    /// `--offload-compression-level`.
+    pub compression_level: Option<i32>,
+    /// `COMPRESSED_BUNDLE_FORMAT_VERSION`.
+    pub compression_version: Option<u16>,
+    /// `-cuid=`.
+    pub unit_id: Option<OsString>,
+    /// `-fuse-cuid=`.
+    pub unit_ids: UnitIds,
+    /// `--cudart=`.
+    pub runtime: Option<Runtime>,
+    /// `--hip-link`.
+    pub hip_link: bool,
+
+    /// `--target=`.
+    pub triple: Option<String>,
+    /// Flags for clang, in order.
+    pub flags: Vec<Flag>,
+    /// Inputs, libraries and linker flags, in order.
+    pub link: Vec<LinkItem>,
+    /// `-r`.
+    pub partial_link: bool,
+    /// Where tools are.
+    pub paths: ToolPaths,
+    /// Extra words for them.
+    pub tool_args: ToolArgs,
+    /// nvcc's `-run`, with the program's arguments.
+    pub run: Option<Vec<OsString>>,
+
+    /// `-###`.
+    pub dry_run: bool,
+    /// `--explain`.
+    pub explain: bool,
+    /// `-v`.
+    pub verbose: bool,
+    /// `-f[no-]color-diagnostics`.
+    pub color: Option<bool>,
+    /// `--offload-jobs`.
+    pub jobs: Option<NonZeroUsize>,
+    /// `--trace`.
+    pub trace: Option<PathBuf>,
+}
+
+impl Request {
+    /// The last flag, of any scope, that is one of `names`.
+    pub fn last_of(&self, names: &[&str]) -> Option<&str> {
+        self.flags.iter().rev().map(Flag::text).find(|text| names.contains(text))
+    }
+
+    /// Whether any of `names` is among the flags.
+    pub fn has(&self, names: &[&str]) -> bool {
+        self.last_of(names).is_some()
+    }
+
+    /// What follows `prefix` in the last flag that begins with it.
+    pub fn last_value(&self, prefix: &str) -> Option<&str> {
+        self.flags.iter().rev().find_map(|flag| flag.text().strip_prefix(prefix))
+    }
+
+    /// Whether fatcc's own warning `-W<name>` is on: `None` if off, else whether it is an error.
+    pub fn warning(&self, name: &str) -> Option<bool> {
+        let [on, off, error, no_error] = ["-W", "-Wno-", "-Werror=", "-Wno-error="].map(|form| format!("{form}{name}"));
+        if self.has(&["-w"]) || self.last_of(&[&on, &off, &error]) == Some(&off) {
+            return None;
+        }
+        let decider = self.last_of(&[&error, &no_error]).or_else(|| self.last_of(&["-Werror", "-Wno-error"]));
+        Some(decider.is_some_and(|flag| flag.starts_with("-Werror")))
+    }
+}
