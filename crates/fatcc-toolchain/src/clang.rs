@@ -1,0 +1,147 @@
+//! Choosing a clang, and what it says of itself.
+
+use std::cmp::Reverse;
+use std::ffi::OsString;
+use std::io;
+use std::ops::RangeInclusive;
+use std::path::{Path, PathBuf};
+
+use fatcc_target::Version;
+
+use crate::search::{is_program, versioned};
+use crate::{Cuda, Missing, Origin, Rocm, Search};
+
+/// The oldest clang that fatcc drives.
+pub const OLDEST_CLANG: u32 = 19;
+/// The newest `clang++-N` that is looked for on `PATH`.
+const NEWEST_NAME: u32 = 40;
+
+/// Runs a program and returns all that it prints. The answer holds for as long as the program and the
+/// listed files stay as they are, so it may come from a cache.
+pub type Ask<'a> = &'a dyn Fn(&Path, &[OsString], &[PathBuf]) -> io::Result<String>;
+
+/// A clang.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Clang {
+    /// The program to run.
+    pub path: PathBuf,
+    /// Why it was chosen.
+    pub origin: Origin,
+    /// Its major version.
+    pub major: u32,
+    /// The first line of its `--version`.
+    pub banner: String,
+    /// The machine that it compiles for by default.
+    pub triple: String,
+    /// The folder of its real executable, and of LLVM's other tools.
+    pub bin: PathBuf,
+    /// Its linker, which HIP needs.
+    pub lld: Option<PathBuf>,
+    /// Whether it has the translator that `amdgcnspirv` needs.
+    pub has_spirv: bool,
+    /// The PTX version that it writes for the toolkit, as in `+ptx88`.
+    pub ptx_feature: Option<String>,
+    /// Whether it defines `__CUDA_ARCH_LIST__`.
+    pub defines_arch_list: bool,
+}
+
+impl Clang {
+    /// Finds the newest clang that suits the toolkits. `given` is the one that a launcher was handed.
+    pub fn find(
+        search: &Search<'_>,
+        given: Option<&Path>,
+        (cuda, rocm): (Option<&Cuda>, Option<&Rocm>),
+        ask: Ask<'_>,
+    ) -> Result<Self, Missing> {
+        let suitable = suitable_versions(cuda, rocm);
+        let newest = (*suitable.end()).min(22);
+        let install = format!("install one ('apt install clang-{newest} lld-{newest}'), or name it with FATCC_CLANG");
+        let (path, origin) = match search.named(("the command line", given), &["FATCC_CLANG"]) {
+            Some((name, origin)) => {
+                let missing = || Missing::new(format!("'{}', {origin}, is not a program", name.display()), &install);
+                (search.program(&name).ok_or_else(missing)?, origin)
+            }
+            None => {
+                let version = |path: &Path| installed_version(path).or_else(|| banner_version(&ask(path, &["--version".into()], &[]).ok()?));
+                let found = candidates(search, rocm).into_iter().filter_map(|(path, origin)| Some((version(&path)?, path, origin)));
+                let rank = |(major, _, origin): &(u32, PathBuf, Origin)| (*origin != ROCMS_OWN, !suitable.contains(major), Reverse(*major));
+                let best = found.filter(|(major, ..)| *major >= OLDEST_CLANG).min_by_key(rank);
+                let (_, path, origin) = best.ok_or_else(|| Missing::new(format!("no clang {OLDEST_CLANG} or later was found"), &install))?;
+                (path, origin)
+            }
+        };
+
+        let clang = Self::question(search, path, origin, cuda, ask).map_err(|problem| Missing::new(problem, &install))?;
+        if clang.major < *suitable.start() {
+            let toolkit = cuda.filter(|_| clang.major >= OLDEST_CLANG).map_or("fatcc".into(), |cuda| format!("CUDA {}", cuda.version));
+            let (path, major, oldest) = (clang.path.display(), clang.major, suitable.start());
+            return Err(Missing::new(format!("'{path}' is clang {major}, and {toolkit} needs clang {oldest} or later"), install));
+        }
+        Ok(clang)
+    }
+
+    fn question(search: &Search<'_>, path: PathBuf, origin: Origin, cuda: Option<&Cuda>, ask: Ask<'_>) -> Result<Self, String> {
+        let mut args: Vec<OsString> = ["-###", "-S", "-x", "c++"].map(Into::into).into();
+        if let Some(cuda) = cuda {
+            args.extend(["-x", "cuda", "--cuda-device-only", "--offload-arch=sm_80", "--cuda-path="].map(Into::into));
+            args.last_mut().into_iter().for_each(|flag| flag.push(&cuda.for_clang));
+        }
+        args.push("/dev/null".into());
+        let watched = Vec::from_iter(cuda.map(|cuda| cuda.include.join("cuda.h")));
+        let answer = ask(&path, &args, &watched).map_err(|error| format!("cannot run '{}': {error}", path.display()))?;
+
+        let field = |name: &str| answer.lines().find_map(|line| line.strip_prefix(name));
+        let banner = answer.lines().find(|line| line.contains("clang version"));
+        let (Some(banner), Some(major), Some(triple), Some(bin)) = (banner, banner_version(&answer), field("Target: "), field("InstalledDir: ")) else {
+            return Err(format!("'{}' is not clang: it answers '{}'", path.display(), answer.lines().next().unwrap_or_default()));
+        };
+        let bin = PathBuf::from(bin);
+        let tool = |name: &str| {
+            let beside = Some(bin.join(name)).filter(|path| is_program(path));
+            beside.or_else(|| search.program(format!("{name}-{major}"))).or_else(|| search.program(name))
+        };
+        Ok(Self {
+            origin,
+            major,
+            banner: banner.to_owned(),
+            triple: triple.to_owned(),
+            lld: tool("lld").or_else(|| tool("ld.lld")),
+            has_spirv: tool("amd-llvm-spirv").or_else(|| tool("llvm-spirv")).is_some(),
+            ptx_feature: answer.split('"').find(|word| word.starts_with("+ptx")).map(str::to_owned),
+            defines_arch_list: answer.contains("__CUDA_ARCH_LIST__"),
+            path,
+            bin,
+        })
+    }
+}
+
+/// CUDA 13's headers need a recent clang. ROCm before 6.3 expects macros and code objects that later
+/// clangs no longer make by default.
+fn suitable_versions(cuda: Option<&Cuda>, rocm: Option<&Rocm>) -> RangeInclusive<u32> {
+    let oldest = if cuda.is_some_and(|cuda| cuda.version.major >= 13) { 21 } else { OLDEST_CLANG };
+    let old_rocm = cuda.is_none() && rocm.is_some_and(|rocm| rocm.version < Version::new(6, 3));
+    oldest..=if old_rocm { OLDEST_CLANG } else { u32::MAX }
+}
+
+const ROCMS_OWN: Origin = Origin::Search("it comes with ROCm");
+
+fn candidates(search: &Search<'_>, rocm: Option<&Rocm>) -> Vec<(PathBuf, Origin)> {
+    let rocms = rocm.into_iter().flat_map(|rocm| ["lib/llvm", "llvm"].map(|llvm| rocm.root.join(llvm).join("bin/clang++")));
+    let names = ["clang++".to_owned()].into_iter().chain((OLDEST_CLANG..=NEWEST_NAME).map(|major| format!("clang++-{major}")));
+    let on_path = names.filter_map(|name| search.program(name));
+    let debians = versioned(&search.root.join("usr/lib"), "llvm-").into_iter().map(|(_, llvm)| llvm.join("bin/clang++"));
+    let newest = on_path.chain(debians).map(|path| (path, Origin::Search("the newest that suits the toolkit")));
+    rocms.map(|path| (path, ROCMS_OWN)).chain(newest).filter(|(path, _)| is_program(path)).collect()
+}
+
+/// The version in the name of a clang's resource folder, which saves starting it.
+fn installed_version(clang: &Path) -> Option<u32> {
+    match versioned(&clang.canonicalize().ok()?.ancestors().nth(2)?.join("lib/clang"), "").as_slice() {
+        [(version, _)] => version.first().copied(),
+        _ => None,
+    }
+}
+
+fn banner_version(text: &str) -> Option<u32> {
+    text.split_once("clang version ")?.1.split('.').next()?.parse().ok()
+}

@@ -1,0 +1,52 @@
+//! Finds clang, CUDA, ROCm and the machine's GPUs.
+//!
+//! Flags outrank variables, which outrank the search. What is found is plain data.
+//!
+//! ```
+//! use fatcc_toolchain::{Cuda, Search};
+//!
+//! match Cuda::find(&Search::new(&|name| std::env::var_os(name)), None, None) {
+//!     Ok(cuda) => println!("CUDA {} in {} ({})", cuda.version, cuda.root.display(), cuda.origin),
+//!     Err(missing) => println!("{missing}"),
+//! }
+//! ```
+
+mod clang;
+mod cuda;
+pub mod gpus;
+mod rocm;
+mod search;
+mod support;
+
+pub use clang::{Ask, Clang, OLDEST_CLANG};
+pub use cuda::Cuda;
+pub use rocm::{Rocm, RocmPaths};
+pub use search::{Origin, Search};
+
+/// The tools of one build.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Toolchain {
+    /// The compiler.
+    pub clang: Clang,
+    /// The CUDA toolkit, if the build needs it.
+    pub cuda: Option<Cuda>,
+    /// ROCm, if the build needs it.
+    pub rocm: Option<Rocm>,
+}
+
+/// Something that the toolchain lacks, and how to get it.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{problem}; {remedy}")]
+pub struct Missing {
+    /// What is wrong.
+    pub problem: String,
+    /// What to do about it.
+    pub remedy: String,
+}
+
+impl Missing {
+    /// A problem and its remedy.
+    pub fn new(problem: impl Into<String>, remedy: impl Into<String>) -> Self {
+        Self { problem: problem.into(), remedy: remedy.into() }
+    }
+}
