@@ -1,0 +1,113 @@
+//! Bytes under keys, on a server that many machines share.
+
+mod folder;
+mod http;
+mod redis;
+mod s3;
+mod web;
+
+use bytes::Bytes;
+
+use self::{folder::Folder, redis::Redis, s3::S3, web::Web};
+use crate::blocking::Bridge;
+use crate::error::{Attempt, Error, Problem, Redactor, Result, retrying};
+use crate::net::Meter;
+use crate::settings::{Settings, Variables};
+
+/// A cache in Redis, on an HTTP server, in S3 or in a folder.
+///
+/// A key is a relative path of letters, digits, `-`, `_` and `.`, such as `v1/ac/1f`. The cache returns
+/// whatever the server sends, so the caller must check it.
+pub struct SharedCache {
+    backend: Backend,
+    meter: Meter,
+    read_only: bool,
+    bridge: Bridge,
+}
+
+enum Backend {
+    Folder(Folder),
+    Redis(Redis),
+    S3(S3),
+    Web(Web),
+}
+
+impl SharedCache {
+    /// Reads a URL, and credentials from the environment. The first `get` or `put` connects.
+    pub fn open(url: &str) -> Result<Self> {
+        Self::open_with(url, &|name| std::env::var(name).ok())
+    }
+
+    /// Like [`open`](Self::open), with the caller's own environment variables.
+    pub fn open_with(url: &str, variables: &dyn Fn(&str) -> Option<String>) -> Result<Self> {
+        let (backend, meter, read_only, redactor) = Self::configure(url, variables).map_err(Error::local)?;
+        Ok(Self { backend, meter, read_only, bridge: Bridge::start(redactor)? })
+    }
+
+    fn configure(url: &str, variables: Variables) -> Attempt<(Backend, Meter, bool, Redactor)> {
+        let mut settings = Settings::parse(url, variables)?;
+        let (read_only, meter) = (settings.switch("read-only")?, Meter::new(&mut settings)?);
+        let backend = match settings.url.scheme() {
+            "file" => Backend::Folder(Folder::new(&settings, meter.clone())?),
+            "redis" | "rediss" => Backend::Redis(Redis::new(&mut settings, meter.clone())?),
+            "s3" => Backend::S3(S3::new(&mut settings, meter.clone())?),
+            "http" | "https" => Backend::Web(Web::new(&mut settings, meter.clone())?),
+            _ => {
+                return Err(Problem::new(
+                    "a cache's URL starts with redis://, rediss://, http://, https://, s3://, file:// or /",
+                ));
+            }
+        };
+        Ok((backend, meter, read_only, settings.finish()?))
+    }
+
+    /// Whether the URL has the option `read-only`.
+    pub fn is_read_only(&self) -> bool {
+        self.read_only
+    }
+
+    /// The bytes under a key, or `None` if there are none.
+    pub fn get(&self, key: &str) -> Result<Option<Vec<u8>>> {
+        check(key)?;
+        self.bridge.run(retrying(|| self.meter.watch(self.backend.get(key))))
+    }
+
+    /// Stores bytes under a key, in place of any others. A read-only cache does nothing.
+    pub fn put(&self, key: &str, bytes: Vec<u8>) -> Result<()> {
+        check(key)?;
+        if self.read_only {
+            return Ok(());
+        }
+        let bytes = Bytes::from(bytes);
+        self.bridge.run(retrying(|| self.meter.watch(self.backend.put(key, bytes.clone()))))
+    }
+}
+
+impl Backend {
+    async fn get(&self, key: &str) -> Attempt<Option<Vec<u8>>> {
+        match self {
+            Self::Folder(folder) => folder.get(key).await,
+            Self::Redis(redis) => redis.get(key).await,
+            Self::S3(s3) => s3.get(key).await,
+            Self::Web(web) => web.get(key).await,
+        }
+    }
+
+    async fn put(&self, key: &str, bytes: Bytes) -> Attempt<()> {
+        match self {
+            Self::Folder(folder) => folder.put(key, bytes).await,
+            Self::Redis(redis) => redis.put(key, bytes).await,
+            Self::S3(s3) => s3.put(key, bytes).await,
+            Self::Web(web) => web.put(key, bytes).await,
+        }
+    }
+}
+
+/// A key must mean the same as a path, in a URL and in a bucket, and stay below the cache's root.
+fn check(key: &str) -> Result<()> {
+    let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte);
+    if key.split('/').all(|part| !part.is_empty() && !part.starts_with('.') && part.bytes().all(is_plain)) {
+        return Ok(());
+    }
+    Err(Error::local(Problem::new(format!("{key:?} is not a cache key; write one like 'v1/ac/1f'"))))
+}

@@ -1,0 +1,84 @@
+//! Errors, and the one gate that keeps credentials out of them.
+
+use std::fmt::Display;
+use std::time::Duration;
+
+/// The result of a call to this crate.
+pub type Result<T> = std::result::Result<T, Error>;
+
+/// One line that says what went wrong and with which server. It never holds a credential.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Error(String);
+
+impl Error {
+    /// For a problem that quotes neither a server nor a URL. Others go through a [`Redactor`].
+    pub(crate) fn local(problem: Problem) -> Self {
+        Self(problem.text)
+    }
+}
+
+pub(crate) type Attempt<T> = std::result::Result<T, Problem>;
+
+/// A failure that may still quote a server, and so a credential that the server echoed.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{text}")]
+pub(crate) struct Problem {
+    text: String,
+    transient: bool,
+}
+
+impl Problem {
+    pub(crate) fn new(text: impl Into<String>) -> Self {
+        Self { text: text.into(), transient: false }
+    }
+
+    /// `what` went wrong because of `cause`, whose innermost source is the one that says something.
+    pub(crate) fn caused(what: impl Display, cause: &(dyn std::error::Error + 'static)) -> Self {
+        let innermost = std::iter::successors(Some(cause), |error| error.source()).last().unwrap_or(cause);
+        Self::new(format!("{what}: {innermost}"))
+    }
+
+    /// Says whether trying again at once might succeed.
+    pub(crate) fn transient(self, transient: bool) -> Self {
+        Self { transient, ..self }
+    }
+
+    pub(crate) fn is_transient(&self) -> bool {
+        self.transient
+    }
+}
+
+/// Repeats an attempt that fails transiently. A timeout is never transient, so waits do not add up.
+pub(crate) async fn retrying<T, F: Future<Output = Attempt<T>>>(attempt: impl Fn() -> F) -> Attempt<T> {
+    for pause in [20, 300].map(Duration::from_millis) {
+        match attempt().await {
+            Err(problem) if problem.transient => tokio::time::sleep(pause).await,
+            result => return result,
+        }
+    }
+    attempt().await
+}
+
+/// Turns problems with one server into errors that are safe to print.
+pub(crate) struct Redactor {
+    server: String,
+    secrets: Vec<String>,
+}
+
+impl Redactor {
+    const MOST_CHARACTERS: usize = 500;
+
+    pub(crate) fn new(server: String, mut secrets: Vec<String>) -> Self {
+        // The longest goes first, because one secret may hold another.
+        secrets.retain(|secret| !secret.is_empty());
+        secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
+        Self { server, secrets }
+    }
+
+    pub(crate) fn error(&self, problem: Problem) -> Error {
+        let text = self.secrets.iter().fold(problem.text, |text, secret| text.replace(secret, "***"));
+        let line = text.trim().chars().map(|c| if c.is_control() { ' ' } else { c });
+        Error(format!("{}: {}", self.server, line.take(Self::MOST_CHARACTERS).collect::<String>()))
+    }
+}

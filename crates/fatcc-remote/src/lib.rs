@@ -1,0 +1,34 @@
+//! Shared caches and remote execution, behind a blocking interface that any thread may call.
+//!
+//! - [`SharedCache`] keeps bytes under keys in Redis, on an HTTP server, in S3 or in a folder.
+//! - [`Farm`] runs an [`Action`] through the Bazel Remote Execution API.
+//! - [`PortableTool`] lists what a program needs in order to run on a worker that has nothing installed.
+//!
+//! Nothing starts before `open`, and nothing touches the network before the first call. Every wait is
+//! bounded, and no [`Error`] holds a credential.
+//!
+//! ```
+//! use fatcc_remote::SharedCache;
+//!
+//! let folder = tempfile::tempdir()?;
+//! let cache = SharedCache::open(&format!("file://{}?timeout=10", folder.path().display()))?;
+//! assert_eq!(cache.get("v1/ac/1f")?, None);
+//! cache.put("v1/ac/1f", b"a result".to_vec())?;
+//! assert_eq!(cache.get("v1/ac/1f")?.as_deref(), Some(&b"a result"[..]));
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod blocking;
+mod cache;
+mod digest;
+mod error;
+mod farm;
+mod net;
+mod portable;
+mod settings;
+
+pub use cache::SharedCache;
+pub use digest::FileDigest;
+pub use error::{Error, Result};
+pub use farm::{Action, Farm, Input, Outcome};
+pub use portable::PortableTool;
