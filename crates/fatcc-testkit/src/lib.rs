@@ -2,6 +2,8 @@
 //!
 //! A missing tool is a panic that says how to get it, never a skipped test.
 
+pub mod servers;
+
 use std::env;
 use std::ffi::OsStr;
 use std::os::unix::fs::symlink;

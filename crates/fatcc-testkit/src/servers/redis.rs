@@ -1,0 +1,39 @@
+//! Debian's Redis.
+
+use std::process::Command;
+
+use super::{Certificates, Launch, SECRET, Server, listens};
+use crate::installed;
+
+/// Redis, which asks for the password [`SECRET`].
+pub fn redis() -> Server {
+    start(None)
+}
+
+/// Like [`redis`], over TLS, and asking for a client's certificate too.
+pub fn redis_tls(certificates: &Certificates) -> Server {
+    start(Some(certificates))
+}
+
+fn start(tls: Option<&Certificates>) -> Server {
+    Server::start(|_, [port]| {
+        let mut command = Command::new(installed("/usr/bin/redis-server"));
+        command.args(["--bind", "127.0.0.1", "--save", "", "--requirepass", SECRET]);
+        let url = if let Some(tls) = tls {
+            command.args([
+                "--port",
+                "0",
+                "--tls-port",
+                &port.to_string(),
+                "--tls-ca-cert-file",
+                &tls.authority(),
+            ]);
+            command.args(["--tls-cert-file", &tls.certificate(), "--tls-key-file", &tls.key()]);
+            format!("rediss://:{SECRET}@127.0.0.1:{port}?{}", tls.options())
+        } else {
+            command.args(["--port", &port.to_string()]);
+            format!("redis://:{SECRET}@127.0.0.1:{port}")
+        };
+        Launch::new(command, url, move || listens(port))
+    })
+}
