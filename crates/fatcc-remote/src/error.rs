@@ -77,8 +77,22 @@ impl Redactor {
     }
 
     pub(crate) fn error(&self, problem: Problem) -> Error {
-        let text = self.secrets.iter().fold(problem.text, |text, secret| text.replace(secret, "***"));
+        let text = self.secrets.iter().fold(problem.text, |text, secret| mask(&text, secret));
         let line = text.trim().chars().map(|c| if c.is_control() { ' ' } else { c });
         Error(format!("{}: {}", self.server, line.take(Self::MOST_CHARACTERS).collect::<String>()))
     }
+}
+
+/// A short secret is masked only as a word: inside another it is chance, and masking would give it away.
+fn mask(text: &str, secret: &str) -> String {
+    let (mut masked, mut done) = (String::new(), 0);
+    for (start, _) in text.match_indices(secret) {
+        let end = start + secret.len();
+        let in_word =
+            text[..start].ends_with(char::is_alphanumeric) || text[end..].starts_with(char::is_alphanumeric);
+        masked += &text[done..start];
+        masked += if in_word && secret.len() < 8 { secret } else { "***" };
+        done = end;
+    }
+    masked + &text[done..]
 }

@@ -33,7 +33,9 @@ impl Redis {
             Some(password) => login = login.set_username(user).set_password(password),
             None if user.is_empty() => {}
             None => {
-                return Err(Problem::new("a Redis user needs a password; write redis://[USER]:PASSWORD@HOST"));
+                return Err(Problem::new(
+                    "a Redis user needs a password; write redis://[USER]:PASSWORD@HOST",
+                ));
             }
         }
         Ok(Self { address, login, meter, connection: Mutex::default() })
@@ -74,6 +76,7 @@ impl Redis {
 fn problem(error: RedisError) -> Problem {
     let text = match error.code() {
         Some("NOAUTH") => "the server wants a password; put it in the URL or in REDISCLI_AUTH".into(),
+        Some("WRONGPASS") => "the server refused the user name or the password".into(),
         Some("READONLY" | "NOPERM") => format!("{error}; '?read-only' turns writing off"),
         _ => error.to_string(),
     };

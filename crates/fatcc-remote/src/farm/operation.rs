@@ -118,7 +118,7 @@ impl Follower<'_> {
                         Code::NotFound if self.name.is_some() => {
                             return Ok(Ending::Lost(problem.to_string()));
                         }
-                        Code::FailedPrecondition => return Ok(lacks_blobs(&status)),
+                        code if means_missing_blobs(code) => return Ok(lacks_blobs(&status)),
                         // This is how proxies end a stream that has been idle for long.
                         Code::DeadlineExceeded | Code::Cancelled if self.name.is_some() => {}
                         _ if problem.is_transient() => {}
@@ -219,12 +219,17 @@ fn conclude(operation: Operation) -> Attempt<Ending> {
             let result = Box::new(response.result.ok_or_else(malformed)?);
             Ok(Ending::Finished { result, cached: response.cached_result })
         }
-        Err(status) if status.code() == Code::FailedPrecondition => Ok(lacks_blobs(&status)),
+        Err(status) if means_missing_blobs(status.code()) => Ok(lacks_blobs(&status)),
         Err(status) => match problem("the action", &status) {
             problem if problem.is_transient() => Ok(Ending::Lost(problem.to_string())),
             problem => Err(problem),
         },
     }
+}
+
+/// The specification asks for the first; BuildBox answers with the second.
+fn means_missing_blobs(code: Code) -> bool {
+    matches!(code, Code::FailedPrecondition | Code::NotFound)
 }
 
 fn lacks_blobs(status: &Status) -> Ending {

@@ -13,9 +13,11 @@ use futures_util::TryFutureExt;
 use hyper_util::rt::TokioIo;
 use prost::Message;
 use ring::rand::{SystemRandom, generate};
+use tonic::body::Body;
 use tonic::metadata::{AsciiMetadataKey, MetadataMap, MetadataValue};
-use tonic::transport::{Channel, Endpoint, Uri};
+use tonic::transport::{self, Endpoint, Uri};
 use tonic::{Code, Extensions, Request, Response, Status};
+use tower::util::MapResponse;
 use url::Position;
 
 use super::api;
@@ -28,6 +30,8 @@ const HEADERS_VARIABLE: &str = "FATCC_REMOTE_EXEC_HEADERS";
 
 /// Servers choose the size of their replies, and some go past gRPC's customary 4 MiB.
 const LARGEST_REPLY: usize = 64 << 20;
+
+type Channel = MapResponse<transport::Channel, fn(hyper::Response<Body>) -> hyper::Response<Body>>;
 
 pub(super) struct Rpc {
     pub(super) instance: String,
@@ -78,7 +82,7 @@ impl Rpc {
             });
             // The connector has the real address and does the TLS.
             let endpoint = Endpoint::from_static("http://localhost").origin(self.origin.clone());
-            endpoint.connect_with_connector_lazy(connector)
+            Channel::new(endpoint.connect_with_connector_lazy(connector), without_error_page)
         };
         self.channel.get_or_init(open).clone()
     }
@@ -122,6 +126,11 @@ impl Rpc {
         let attempt = || send(self.request(message.clone())).map_err(|status| problem(method, &status));
         Ok(retrying(|| self.meter.watch(attempt())).await?.into_inner())
     }
+}
+
+/// A proxy's error page is not gRPC. Without it, the HTTP status decides the error.
+fn without_error_page(response: hyper::Response<Body>) -> hyper::Response<Body> {
+    if response.status().is_success() { response } else { response.map(|_| Body::empty()) }
 }
 
 fn headers(settings: &mut Settings) -> Attempt<MetadataMap> {
