@@ -45,7 +45,8 @@ const ARGUMENTS: &str = "
 
 /// A bucket is a folder of the filer's. Storing a file in it makes it, and shows that a volume is ready.
 const MAKE_BUCKET: &str = "PUT /buckets/builds/ready HTTP/1.0\r\nContent-Length: 3\r\n\r\nyes";
-const READ_UNSIGNED: &str = "GET /builds/ready HTTP/1.0\r\n\r\n";
+/// This names another bucket, because the server remembers that a bucket was absent.
+const READ_UNSIGNED: &str = "GET /other/ready HTTP/1.0\r\n\r\n";
 
 fn answers(port: u16, request: &str, status: u16) -> bool {
     let exchange = || {
