@@ -1,0 +1,58 @@
+//! The binary form: a table of entries, then their contents.
+
+use super::{Entry, Located, MAGIC};
+use crate::bytes::{Record, pad, push_words, slice, text};
+use crate::{Error, Result};
+
+const HEADER_SIZE: usize = MAGIC.len() + 8;
+const ROW_SIZE: usize = 24;
+
+pub(crate) struct Binary<'a> {
+    pub entries: Vec<Located<'a>>,
+    /// No size is stored: this is where the table or the last entry ends.
+    #[expect(dead_code, reason = "for rows of bundles")]
+    pub size: usize,
+}
+
+/// Reads the bundle at the start of `bytes`.
+pub(crate) fn read(bytes: &[u8]) -> Result<Binary<'_>> {
+    let count = Record::at(bytes, 0, HEADER_SIZE as u64, "a bundle's header")?.u64(MAGIC.len());
+    if count > (bytes.len() / ROW_SIZE) as u64 {
+        return Err(Error::new(
+            MAGIC.len() as u64,
+            format!("truncated or damaged: {count} entries cannot fit"),
+        ));
+    }
+    let (mut entries, mut position) = (Vec::new(), HEADER_SIZE as u64);
+    for _ in 0..count {
+        let row = Record::at(bytes, position, ROW_SIZE as u64, "a bundle's table")?;
+        let (offset, size, id_length) = (row.u64(0), row.u64(8), row.u64(16));
+        let id = text(slice(bytes, position + ROW_SIZE as u64, id_length, "the name of a bundle's entry")?);
+        entries.push(Located { id, offset, bytes: slice(bytes, offset, size, "a bundle's entry")? });
+        position += ROW_SIZE as u64 + id_length;
+    }
+    if let Some(entry) = entries.iter().find(|entry| entry.offset < position && !entry.bytes.is_empty()) {
+        return Err(Error::new(entry.offset, "a bundle's entry overlaps its table"));
+    }
+    let size = entries.iter().map(|entry| entry.offset + entry.bytes.len() as u64).fold(position, u64::max);
+    Ok(Binary { entries, size: size as usize })
+}
+
+/// A binary bundle, in which each entry starts at a multiple of `align`.
+pub fn write_binary(entries: &[Entry], align: u64) -> Vec<u8> {
+    let mut output = MAGIC.as_bytes().to_vec();
+    push_words(&mut output, [entries.len()]);
+    let mut end = HEADER_SIZE + entries.iter().map(|entry| ROW_SIZE + entry.id.len()).sum::<usize>();
+    for entry in entries {
+        let offset = end.next_multiple_of(align.max(1) as usize);
+        push_words(&mut output, [offset, entry.bytes.len(), entry.id.len()]);
+        output.extend(entry.id.as_bytes());
+        end = offset + entry.bytes.len();
+    }
+    output.reserve_exact(end - output.len());
+    for entry in entries {
+        pad(&mut output, align);
+        output.extend_from_slice(&entry.bytes);
+    }
+    output
+}

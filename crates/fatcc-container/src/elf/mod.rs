@@ -1,0 +1,60 @@
+//! Reading and editing 64-bit little-endian ELF files.
+
+mod edit;
+mod read;
+
+pub(crate) use edit::Editor;
+pub(crate) use read::{Elf, Section};
+
+use crate::Result;
+
+/// The first bytes of every ELF file.
+pub const MAGIC: &[u8] = b"\x7fELF";
+
+/// A symbol, as far as a linker's choice among objects depends on it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Symbol<'a> {
+    /// Its name, mangled.
+    pub name: &'a [u8],
+    /// Whether this file defines it.
+    pub defined: bool,
+    /// Whether other files can see it; weak symbols are global too.
+    pub global: bool,
+    /// Whether it is weak.
+    pub weak: bool,
+}
+
+/// The contents of the first section with this name.
+pub fn section<'a>(object: &'a [u8], name: &str) -> Result<Option<&'a [u8]>> {
+    let elf = Elf::parse(object)?;
+    Ok(elf.index_of(name).map(|index| elf.sections[index].data))
+}
+
+/// A relocatable object with new contents for one section, or `None` if it has no such section.
+///
+/// Symbols that span the section grow with it. If LLVM wrote the object, the result is what it
+/// would have written had it been given these contents.
+pub fn replace_section(object: &[u8], name: &str, contents: &[u8]) -> Result<Option<Vec<u8>>> {
+    let elf = Elf::parse(object)?;
+    let Some(index) = elf.index_of(name) else { return Ok(None) };
+    let old_size = elf.sections[index].size;
+    let mut editor = Editor::new(&elf)?;
+    editor.replace(index, contents.into(), |offset| match offset {
+        0 => Some(0),
+        _ => (offset == old_size).then_some(contents.len() as u64),
+    })?;
+    editor.write_like_assembler().map(Some)
+}
+
+/// The entries of the symbol table, without the null one that opens it.
+pub fn symbols(object: &[u8]) -> Result<Vec<Symbol<'_>>> {
+    let elf = Elf::parse(object)?;
+    let Some(table) = elf.index_of_kind(read::SHT_SYMTAB) else { return Ok(Vec::new()) };
+    let symbols = elf.symbols(table)?.into_iter().skip(1).map(|symbol| Symbol {
+        name: symbol.name,
+        defined: symbol.is_defined(),
+        global: symbol.binding() != read::STB_LOCAL,
+        weak: symbol.binding() == read::STB_WEAK,
+    });
+    Ok(symbols.collect())
+}

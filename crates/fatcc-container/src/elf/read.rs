@@ -1,0 +1,240 @@
+//! The tables of an ELF file. Unlike a general ELF library, this says where damage lies.
+
+use crate::bytes::{Record, c_string, put, slice};
+use crate::{Error, Result};
+
+pub const ET_REL: u16 = 1;
+
+pub const SHT_NULL: u32 = 0;
+pub const SHT_PROGBITS: u32 = 1;
+pub const SHT_SYMTAB: u32 = 2;
+pub const SHT_STRTAB: u32 = 3;
+pub const SHT_RELA: u32 = 4;
+pub const SHT_NOBITS: u32 = 8;
+pub const SHT_REL: u32 = 9;
+pub const SHT_GROUP: u32 = 17;
+pub const SHT_SYMTAB_SHNDX: u32 = 18;
+
+pub const SHF_INFO_LINK: u64 = 0x40;
+pub const SHF_COMPRESSED: u64 = 0x800;
+pub const SHF_EXCLUDE: u64 = 0x8000_0000;
+
+pub const SHN_LORESERVE: u16 = 0xff00;
+pub const SHN_ABS: u16 = 0xfff1;
+pub const SHN_XINDEX: u16 = 0xffff;
+
+pub const STB_LOCAL: u8 = 0;
+pub const STB_WEAK: u8 = 2;
+
+pub const HEADER_SIZE: usize = 64;
+pub const SECTION_HEADER_SIZE: usize = 64;
+pub const SYMBOL_SIZE: usize = 24;
+pub const RELA_SIZE: usize = 24;
+
+/// Where the fields of the file header lie.
+pub mod field {
+    pub const TYPE: usize = 16;
+    pub const SHOFF: usize = 40;
+    pub const PHNUM: usize = 56;
+    pub const SHENTSIZE: usize = 58;
+    pub const SHNUM: usize = 60;
+    pub const SHSTRNDX: usize = 62;
+}
+
+/// A file whose sections are known to lie within it.
+pub struct Elf<'a> {
+    pub bytes: &'a [u8],
+    pub header: Record<'a>,
+    pub sections: Vec<Section<'a>>,
+    /// The index of the section that holds the sections' names.
+    pub names: usize,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Section<'a> {
+    pub name: &'a [u8],
+    /// Empty if the section takes no room in the file.
+    pub data: &'a [u8],
+    pub name_offset: u32,
+    pub kind: u32,
+    pub flags: u64,
+    pub address: u64,
+    pub offset: u64,
+    pub size: u64,
+    pub link: u32,
+    pub info: u32,
+    pub align: u64,
+    pub entry_size: u64,
+}
+
+#[derive(Clone, Copy)]
+pub struct Symbol<'a> {
+    pub name: &'a [u8],
+    pub info: u8,
+    /// `st_shndx` as stored, which may be a reserved value.
+    pub stored_section: u16,
+    /// The index of the section that defines it, if one does.
+    pub section: Option<usize>,
+    pub value: u64,
+    pub size: u64,
+}
+
+#[derive(Clone, Copy)]
+pub struct Relocation {
+    pub symbol: usize,
+    pub addend: u64,
+}
+
+impl<'a> Elf<'a> {
+    pub fn parse(bytes: &'a [u8]) -> Result<Self> {
+        if !bytes.starts_with(super::MAGIC) {
+            return Err(Error::new(0, "not an ELF file"));
+        }
+        let header = Record::at(bytes, 0, HEADER_SIZE as u64, "the ELF header")?;
+        if header.array(4) != [2, 1] {
+            return Err(Error::new(4, "only 64-bit little-endian ELF files are supported"));
+        }
+        let mut elf = Self { bytes, header, sections: Vec::new(), names: 0 };
+        if header.u64(field::SHOFF) != 0 {
+            elf.read_sections()?;
+        }
+        Ok(elf)
+    }
+
+    fn read_sections(&mut self) -> Result<()> {
+        let (start, entry_size) = (self.header.u64(field::SHOFF), SECTION_HEADER_SIZE as u64);
+        if u64::from(self.header.u16(field::SHENTSIZE)) != entry_size {
+            return Err(Error::new(field::SHENTSIZE as u64, "the size of a section header is not 64"));
+        }
+        // Numbers too large for the file header are kept in the null section.
+        let first = Section::parse(Record::at(self.bytes, start, entry_size, "the section table")?);
+        let count = match self.header.u16(field::SHNUM) {
+            0 => first.size,
+            count => count.into(),
+        };
+        self.names = match self.header.u16(field::SHSTRNDX) {
+            SHN_XINDEX => first.link as usize,
+            index => index.into(),
+        };
+        let table = slice(self.bytes, start, count.saturating_mul(entry_size), "the section table")?;
+        self.sections = table.chunks_exact(SECTION_HEADER_SIZE).map(Record).map(Section::parse).collect();
+        for section in self.sections.iter_mut().filter(|section| section.has_contents()) {
+            section.data = slice(self.bytes, section.offset, section.size, "a section")?;
+        }
+        let missing = || Error::new(field::SHSTRNDX as u64, "the table of section names does not exist");
+        let names = self.sections.get(self.names).ok_or_else(missing)?.data;
+        for (index, section) in self.sections.iter_mut().enumerate().skip(1).filter(|_| !names.is_empty()) {
+            let outside =
+                || Error::new(start + index as u64 * entry_size, "a section's name is out of range");
+            section.name = c_string(names, section.name_offset.into()).ok_or_else(outside)?;
+        }
+        Ok(())
+    }
+
+    pub fn is_relocatable(&self) -> bool {
+        self.header.u16(field::TYPE) == ET_REL
+    }
+
+    pub fn index_of(&self, name: &str) -> Option<usize> {
+        self.sections.iter().position(|section| section.name == name.as_bytes())
+    }
+
+    pub fn index_of_kind(&self, kind: u32) -> Option<usize> {
+        self.sections.iter().position(|section| section.kind == kind)
+    }
+
+    /// The section that another one names in `sh_link`.
+    pub fn linked(&self, section: &Section) -> Result<&Section<'a>> {
+        let missing = || Error::new(section.offset, "this section links to one that does not exist");
+        self.sections.get(section.link as usize).ok_or_else(missing)
+    }
+
+    /// The section that holds those section indices of a symbol table that need more than 16 bits.
+    pub fn extended_indices(&self, table: usize) -> Option<usize> {
+        self.sections.iter().position(|other| other.kind == SHT_SYMTAB_SHNDX && other.link as usize == table)
+    }
+
+    /// Every entry of the symbol table that is section number `table`.
+    pub fn symbols(&self, table: usize) -> Result<Vec<Symbol<'a>>> {
+        let section = &self.sections[table];
+        let names = self.linked(section)?.data;
+        let extended = self.extended_indices(table).map_or(&[][..], |index| self.sections[index].data);
+        let parse = |(index, record): (usize, Record<'a>)| {
+            let damaged = |cause| Error::new(section.offset + (index * SYMBOL_SIZE) as u64, cause);
+            let name = c_string(names, record.u32(0).into())
+                .ok_or_else(|| damaged("a symbol's name is out of range"))?;
+            let stored_section = record.u16(6);
+            let section = match stored_section {
+                SHN_XINDEX => {
+                    let word = extended.as_chunks().0.get(index);
+                    Some(u32::from_le_bytes(*word.ok_or_else(|| damaged("a symbol's section is not given"))?)
+                        as usize)
+                }
+                0 | SHN_LORESERVE.. => None,
+                index => Some(index.into()),
+            };
+            Ok(Symbol {
+                name,
+                info: record.0[4],
+                stored_section,
+                section,
+                value: record.u64(8),
+                size: record.u64(16),
+            })
+        };
+        section.data.chunks_exact(SYMBOL_SIZE).map(Record).enumerate().map(parse).collect()
+    }
+}
+
+impl<'a> Section<'a> {
+    fn parse(record: Record) -> Self {
+        Self {
+            name: &[],
+            data: &[],
+            name_offset: record.u32(0),
+            kind: record.u32(4),
+            flags: record.u64(8),
+            address: record.u64(16),
+            offset: record.u64(24),
+            size: record.u64(32),
+            link: record.u32(40),
+            info: record.u32(44),
+            align: record.u64(48),
+            entry_size: record.u64(56),
+        }
+    }
+
+    pub fn to_bytes(self) -> [u8; SECTION_HEADER_SIZE] {
+        let mut record = [0; SECTION_HEADER_SIZE];
+        for (field, value) in [(0, self.name_offset), (4, self.kind), (40, self.link), (44, self.info)] {
+            put(&mut record, field, value.to_le_bytes());
+        }
+        let Self { flags, address, offset, size, align, entry_size, .. } = self;
+        for (field, value) in
+            [(8, flags), (16, address), (24, offset), (32, size), (48, align), (56, entry_size)]
+        {
+            put(&mut record, field, value.to_le_bytes());
+        }
+        record
+    }
+
+    pub fn has_contents(&self) -> bool {
+        !matches!(self.kind, SHT_NULL | SHT_NOBITS)
+    }
+
+    /// The entries of an `SHT_RELA` section.
+    pub fn relocations(&self) -> impl Iterator<Item = Relocation> + use<'a> {
+        let parse = |record: Record| Relocation { symbol: record.u32(12) as usize, addend: record.u64(16) };
+        self.data.chunks_exact(RELA_SIZE).map(Record).map(parse)
+    }
+}
+
+impl Symbol<'_> {
+    pub fn binding(&self) -> u8 {
+        self.info >> 4
+    }
+
+    pub fn is_defined(&self) -> bool {
+        self.stored_section != 0
+    }
+}

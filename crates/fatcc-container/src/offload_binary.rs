@@ -1,0 +1,131 @@
+//! LLVM's offload binaries, which lie back to back in `.llvm.offloading`.
+
+use crate::bytes::{Record, c_string, pad, push_words, skip_zeros, slice};
+use crate::string_table::StringTable;
+use crate::{Error, Result};
+
+/// The first bytes of an offload binary.
+pub const MAGIC: &[u8] = &[0x10, 0xff, 0x10, 0xad];
+
+const HEADER_SIZE: usize = 32;
+const ENTRY_SIZE: usize = 40;
+
+/// The values of [`Image::image_kind`].
+#[allow(missing_docs, reason = "the names say it all")]
+pub mod image_kind {
+    pub const OBJECT: u16 = 1;
+    pub const BITCODE: u16 = 2;
+    pub const CUBIN: u16 = 3;
+    pub const FATBIN: u16 = 4;
+    pub const PTX: u16 = 5;
+    pub const SPIRV: u16 = 6;
+}
+
+/// The values of [`Image::offload_kind`].
+#[allow(missing_docs, reason = "the names say it all")]
+pub mod offload_kind {
+    pub const OPENMP: u16 = 1;
+    pub const CUDA: u16 = 2;
+    /// What clang 19 writes for HIP.
+    pub const OLD_HIP: u16 = 3;
+    pub const HIP: u16 = 4;
+}
+
+/// Device code with what it is for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Image<'a> {
+    /// One of [`image_kind`].
+    pub image_kind: u16,
+    /// One of [`offload_kind`].
+    pub offload_kind: u16,
+    /// Such as `nvptx64-nvidia-cuda`.
+    pub triple: &'a str,
+    /// Such as `sm_90` or `gfx90a:xnack+`.
+    pub arch: &'a str,
+    /// The code.
+    pub bytes: &'a [u8],
+}
+
+/// One binary of a row, where it lies.
+pub(crate) struct Binary<'a> {
+    /// Each with the offset of its code in the row. Version 1 holds exactly one.
+    pub images: Vec<(u64, Image<'a>)>,
+}
+
+/// A binary of version 1 for each image, back to back.
+pub fn write(images: &[Image]) -> Vec<u8> {
+    let mut output = Vec::new();
+    for image in images {
+        let pairs = [("arch", image.arch), ("triple", image.triple)];
+        let texts = pairs.into_iter().flat_map(|(key, value)| [key.as_bytes(), value.as_bytes()]);
+        let strings = StringTable::new(texts.clone());
+        let map_offset = HEADER_SIZE + ENTRY_SIZE;
+        let strings_offset = map_offset + 16 * pairs.len();
+        let image_offset = (strings_offset + strings.bytes.len()).next_multiple_of(8);
+        let size = (image_offset + image.bytes.len()).next_multiple_of(8);
+
+        output.extend([MAGIC, &1_u32.to_le_bytes()].concat());
+        push_words(&mut output, [size, HEADER_SIZE, ENTRY_SIZE]);
+        output.extend([image.image_kind, image.offload_kind, 0, 0].map(u16::to_le_bytes).as_flattened());
+        push_words(&mut output, [map_offset, pairs.len(), image_offset, image.bytes.len()]);
+        push_words(&mut output, texts.map(|text| strings_offset + strings.offset(text)));
+        for part in [&strings.bytes, image.bytes] {
+            output.extend_from_slice(part);
+            pad(&mut output, 8);
+        }
+    }
+    output
+}
+
+/// The images of a row of binaries of version 1 or 2.
+pub fn read(bytes: &[u8]) -> Result<Vec<Image<'_>>> {
+    Ok(read_row(bytes)?.into_iter().flat_map(|binary| binary.images).map(|(_, image)| image).collect())
+}
+
+pub(crate) fn read_row(row: &[u8]) -> Result<Vec<Binary<'_>>> {
+    let (mut binaries, mut position) = (Vec::new(), skip_zeros(row, 0));
+    while position < row.len() {
+        let offset = position as u64;
+        let (size, mut images) = read_one(&row[position..]).map_err(|error| error.shifted(offset))?;
+        images.iter_mut().for_each(|(start, _)| *start += offset);
+        binaries.push(Binary { images });
+        position = skip_zeros(row, position + size);
+    }
+    Ok(binaries)
+}
+
+fn read_one(bytes: &[u8]) -> Result<(usize, Vec<(u64, Image<'_>)>)> {
+    let header = Record::at(bytes, 0, HEADER_SIZE as u64, "an offload binary's header")?;
+    if !bytes.starts_with(MAGIC) || header.u64(8) < HEADER_SIZE as u64 {
+        return Err(Error::new(0, "an offload binary should start here, but none does"));
+    }
+    let (count, pair_size) = match header.u32(4) {
+        1 => (1, 16),
+        2 => (header.u64(24), 24),
+        other => return Err(Error::new(4, format!("offload binaries have versions 1 and 2, not {other}"))),
+    };
+    let bytes = slice(bytes, 0, header.u64(8), "an offload binary")?;
+    let entries =
+        slice(bytes, header.u64(16), count.saturating_mul(ENTRY_SIZE as u64), "an offload binary's table")?;
+    let images = entries.chunks_exact(ENTRY_SIZE).map(|entry| read_entry(bytes, Record(entry), pair_size));
+    Ok((bytes.len(), images.collect::<Result<_>>()?))
+}
+
+fn read_entry<'a>(binary: &'a [u8], entry: Record, pair_size: usize) -> Result<(u64, Image<'a>)> {
+    let bytes = slice(binary, entry.u64(24), entry.u64(32), "an offload binary's image")?;
+    let mut image =
+        Image { image_kind: entry.u16(0), offload_kind: entry.u16(2), triple: "", arch: "", bytes };
+    let map = slice(binary, entry.u64(8), entry.u64(16).saturating_mul(pair_size as u64), "a string map")?;
+    let string = |offset| {
+        let text = c_string(binary, offset).and_then(|bytes| str::from_utf8(bytes).ok());
+        text.ok_or_else(|| Error::new(entry.u64(8), "a string of an offload binary is damaged"))
+    };
+    for pair in map.chunks_exact(pair_size).map(Record) {
+        match string(pair.u64(0))? {
+            "triple" => image.triple = string(pair.u64(8))?,
+            "arch" => image.arch = string(pair.u64(8))?,
+            _ => {}
+        }
+    }
+    Ok((entry.u64(24), image))
+}
