@@ -13,6 +13,8 @@
 pub mod amd;
 mod error;
 pub mod nvidia;
+pub mod product;
+pub mod select;
 mod version;
 
 use std::fmt;
