@@ -76,6 +76,11 @@ impl TargetId {
         Feature::ALL.into_iter().filter_map(move |feature| Some((feature, sign(self.get(feature)?))))
     }
 
+    /// Whether `other` is this processor, with each feature that this ID names set the same way.
+    pub fn covers(self, other: Self) -> bool {
+        self.processor == other.processor && self.settings().all(|(feature, _)| self.get(feature) == other.get(feature))
+    }
+
     fn naming(self, feature: Feature, on: bool, text: &str) -> Result<Self, TargetError> {
         let id = text.to_owned();
         if !self.processor.features.contains(&feature) {

@@ -1,0 +1,208 @@
+//! Everything on disk that a compile depended on: the files that it read, and those that it did not find.
+//!
+//! Failed look-ups are far too many to list. A footprint keeps the names that could have been looked
+//! up, and the folders that they could have been looked up in. Each folder is summed up by which of
+//! those names it holds, so a header that appears in it changes the sum, and a new object file does not.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
+use std::{fmt, fs};
+
+use bstr::ByteSlice;
+use fatcc_headers::{Hazard, Include};
+use serde::{Deserialize, Serialize};
+
+use crate::{Digest, Key, Moment, Roots, SearchPath, Sources, Stamp, bytes_of, folder_of, path_of};
+
+/// The state of a compile's inputs.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Footprint {
+    files: Vec<Seen>,
+    /// Sorted hashes of each part of each header name.
+    names: Vec<u32>,
+    folders: Vec<Seen>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+struct Seen {
+    /// With roots hidden.
+    path: Vec<u8>,
+    digest: Digest,
+    /// A short cut: while the stamp is the same, so is the digest.
+    stamp: Option<Stamp>,
+}
+
+/// Why a compile has no footprint that can be trusted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Unsafe {
+    /// An input changed while it ran.
+    Edited,
+    /// Its result depends on more than its inputs.
+    Hazard(Hazard),
+}
+
+/// Why a footprint no longer holds.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Change {
+    /// This file is different, or gone.
+    File(PathBuf),
+    /// This folder has gained or lost a header that is looked for.
+    Folder(PathBuf),
+}
+
+impl fmt::Display for Change {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::File(path) => write!(f, "{} changed", path.display()),
+            Self::Folder(path) => write!(f, "a header that is looked for appeared in or left {}", path.display()),
+        }
+    }
+}
+
+/// Stamps taken so far. The passes of a source have nearly the same footprint, and share them.
+#[derive(Debug, Default)]
+pub struct Stamps(Mutex<HashMap<OsString, Option<Stamp>>>);
+
+fn name_hash(name: &[u8]) -> u32 {
+    // FNV-1a, without regard to case, since some file systems have none.
+    name.iter().fold(0x811c_9dc5, |hash, byte| (hash ^ u32::from(byte.to_ascii_lowercase())).wrapping_mul(0x0100_0193))
+}
+
+/// The entries of a folder whose names are among `names`, in order.
+fn relevant_entries(folder: &Path, names: &[u32]) -> Vec<PathBuf> {
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    let relevant = entries.filter(|entry| names.binary_search(&name_hash(bytes_of(&entry.file_name()))).is_ok());
+    let mut paths: Vec<PathBuf> = relevant.map(|entry| entry.path()).collect();
+    paths.sort();
+    paths
+}
+
+fn sum_up(entries: &[PathBuf]) -> Digest {
+    let describe = |key: Key, entry: &PathBuf| match entry.metadata() {
+        Ok(found) => key.field(if found.is_dir() { "folder" } else { "file" }, bytes_of(entry.file_name().unwrap_or_default())),
+        Err(_) => key,
+    };
+    entries.iter().fold(Key::new("folder"), describe).finish()
+}
+
+/// The look-ups that a compile may have made.
+#[derive(Default)]
+struct Lookups {
+    names: BTreeSet<u32>,
+    /// The folder part of each name that the search path is asked for.
+    searched: HashSet<Vec<u8>>,
+    /// A folder, and the folder part of a name that is looked for in it.
+    beside: HashSet<(PathBuf, Vec<u8>)>,
+}
+
+impl Lookups {
+    fn add(&mut self, name: &[u8], beside: Option<&Path>) {
+        self.names.extend(name.split_str("/").map(name_hash));
+        let prefix = name.rsplit_once_str("/").map_or(&b""[..], |(prefix, _)| prefix);
+        if name.starts_with(b"/") {
+            self.beside.insert(("/".into(), prefix.to_vec()));
+        } else {
+            self.searched.insert(prefix.to_vec());
+            self.beside.extend(beside.map(|folder| (folder.to_owned(), prefix.to_vec())));
+        }
+    }
+
+    /// Each folder that a look-up starts in or passes through. Where one is missing, its parent shows that.
+    fn folders(&self, search: &SearchPath) -> BTreeSet<OsString> {
+        let searched = search.folders(false).flat_map(|(folder, _)| self.searched.iter().map(move |prefix| (folder, prefix)));
+        let (mut folders, mut missing) = (BTreeSet::new(), HashSet::new());
+        for (start, prefix) in searched.chain(self.beside.iter().map(|(folder, prefix)| (folder.as_path(), prefix))) {
+            let mut folder = start.to_owned();
+            folders.insert(folder.clone().into_os_string());
+            for part in prefix.split_str("/").filter(|part| !part.is_empty()) {
+                folder.push(path_of(part));
+                if !folders.contains(folder.as_os_str()) && (missing.contains(folder.as_os_str()) || !folder.is_dir()) {
+                    missing.insert(folder.into_os_string());
+                    break;
+                }
+                folders.insert(folder.clone().into_os_string());
+            }
+        }
+        folders
+    }
+}
+
+impl Footprint {
+    /// The footprint of a compile that began after `since` and read `files`. `forced` is the headers that
+    /// its flags name, and `tolerated` a hazard that its flags remove.
+    pub fn take(
+        (files, forced): (&[PathBuf], &[Include]),
+        search: &SearchPath,
+        (since, tolerated): (Moment, Option<Hazard>),
+        (sources, roots): (&Sources, &Roots),
+    ) -> Result<Self, Unsafe> {
+        let (mut footprint, mut lookups, mut hazard) = (Self::default(), Lookups::default(), None);
+        let mut computing = HashSet::new();
+        for path in files {
+            let source = sources.get(path).filter(|source| !source.stamp.changed_since(since)).ok_or(Unsafe::Edited)?;
+            hazard = hazard.max(source.scan.hazard.filter(|&found| Some(found) != tolerated));
+            for include in source.scan.includes.iter().chain(&source.scan.mentions) {
+                lookups.add(&include.name, (!include.angled).then(|| folder_of(path)));
+            }
+            computing.extend(source.scan.computes_include.then(|| folder_of(path)));
+            footprint.files.push(Seen { path: roots.hide(bytes_of(path)), digest: source.digest, stamp: source.settled.then_some(source.stamp) });
+        }
+        if let Some(hazard) = hazard {
+            return Err(Unsafe::Hazard(hazard));
+        }
+        forced.iter().for_each(|include| lookups.add(&include.name, Some(Path::new("."))));
+        // A macro can spell a name that appears nowhere, so the names of the files that were found count too.
+        for (folder, _) in search.folders(false) {
+            for name in files.iter().filter_map(|path| bytes_of(path).strip_prefix(bytes_of(folder))) {
+                let name = name.strip_prefix(b"/").unwrap_or(name);
+                lookups.add(name, None);
+                computing.iter().for_each(|folder| lookups.add(name, Some(folder)));
+            }
+        }
+
+        footprint.names = lookups.names.iter().copied().collect();
+        for folder in lookups.folders(search).iter().map(Path::new) {
+            let stamp = Stamp::of(folder).and_then(Stamp::settled);
+            let entries = relevant_entries(folder, &footprint.names);
+            let is_new = |path: &Path| Stamp::of(path).is_some_and(|stamp| stamp.changed_since(since));
+            if is_new(folder) && entries.iter().any(|entry| is_new(entry) && entry.is_file()) {
+                return Err(Unsafe::Edited);
+            }
+            footprint.folders.push(Seen { path: roots.hide(bytes_of(folder)), digest: sum_up(&entries), stamp });
+        }
+        Ok(footprint)
+    }
+
+    /// The files that were read.
+    pub fn files<'a>(&'a self, roots: &'a Roots) -> impl Iterator<Item = PathBuf> + 'a {
+        self.files.iter().map(|file| path_of(&roots.reveal(&file.path)).to_owned())
+    }
+
+    /// Checks that nothing has changed. Returns whether it has learnt stamps that are worth saving.
+    pub fn check(&mut self, roots: &Roots, stamps: &Stamps) -> Result<bool, Change> {
+        let mut stamps = stamps.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut stamp_of = |path: &Path| match stamps.get(path.as_os_str()) {
+            Some(&stamp) => stamp,
+            None => *stamps.entry(path.into()).or_insert(Stamp::of(path).and_then(Stamp::settled)),
+        };
+        let mut learnt = false;
+        let Self { files, names, folders } = self;
+        for (seen, is_folder) in files.iter_mut().map(|file| (file, false)).chain(folders.iter_mut().map(|folder| (folder, true))) {
+            let path = roots.reveal(&seen.path);
+            let (path, stamp) = (path_of(&path), stamp_of(path_of(&path)));
+            if stamp.is_some() && stamp == seen.stamp {
+                continue;
+            }
+            let digest = if is_folder { Some(sum_up(&relevant_entries(path, names))) } else { path.is_file().then(|| Digest::of_file(path).ok()).flatten() };
+            if digest != Some(seen.digest) {
+                return Err(if is_folder { Change::Folder(path.to_owned()) } else { Change::File(path.to_owned()) });
+            }
+            // The folder that objects are written to has a new stamp every time.
+            learnt |= stamp.is_some() && (!is_folder || seen.stamp.is_none());
+            seen.stamp = stamp;
+        }
+        Ok(learnt)
+    }
+}

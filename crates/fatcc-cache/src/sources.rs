@@ -1,0 +1,48 @@
+//! Source files, each read, hashed and scanned once for all the passes that use it.
+
+use std::collections::HashMap;
+use std::ffi::OsString;
+use std::fs;
+use std::path::Path;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use fatcc_headers::{Scan, scan};
+
+use crate::{Digest, Stamp};
+
+/// One version of a source file.
+#[derive(Debug)]
+pub struct Source {
+    /// Its stamp after it was read.
+    pub stamp: Stamp,
+    /// Whether the stamp was old enough by then to stand for the contents.
+    pub settled: bool,
+    /// The digest of its contents.
+    pub digest: Digest,
+    /// Its size.
+    pub size: u64,
+    /// What it says.
+    pub scan: Scan,
+}
+
+/// The files read so far.
+#[derive(Debug, Default)]
+pub struct Sources(Mutex<HashMap<OsString, Arc<Source>>>);
+
+impl Sources {
+    /// A file as it is now; `None` if it is not a readable, regular file.
+    pub fn get(&self, path: &Path) -> Option<Arc<Source>> {
+        let known = || self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let before = Stamp::of(path)?;
+        if let Some(source) = known().get(path.as_os_str()).filter(|source| source.settled && source.stamp == before) {
+            return Some(Arc::clone(source));
+        }
+        let was_settled = before.settled().is_some();
+        let text = path.is_file().then(|| fs::read(path).ok())??;
+        let stamp = Stamp::of(path)?;
+        let source = Source { stamp, settled: was_settled && stamp == before, digest: Digest::of(&text), size: text.len() as u64, scan: scan(&text) };
+        let source = Arc::new(source);
+        known().insert(path.into(), Arc::clone(&source));
+        Some(source)
+    }
+}

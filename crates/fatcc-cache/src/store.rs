@@ -1,0 +1,128 @@
+//! The cache folder. An entry is one file that appears whole, so readers need no lock.
+
+use std::fs::{self, DirBuilder, File, Permissions};
+use std::io::{self, Write};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use tempfile::NamedTempFile;
+
+use crate::{Digest, entry};
+
+/// The folder of this layout; another layout gets another, and both can share a cache folder.
+const LAYOUT: &str = "v1";
+
+/// A cache folder.
+#[derive(Debug)]
+pub struct Store {
+    pub(crate) folder: PathBuf,
+    /// The most bytes that it keeps.
+    pub limit: u64,
+}
+
+/// A lock on a key, which the kernel releases if its holder dies.
+#[derive(Debug)]
+pub struct Lock(#[allow(dead_code, reason = "closing it unlocks")] File);
+
+/// Makes a folder that only this user can enter, or checks one that exists.
+pub fn make_private(folder: &Path) -> io::Result<()> {
+    let found = folder.symlink_metadata().or_else(|_| {
+        DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
+        folder.symlink_metadata()
+    })?;
+    if !found.is_dir() || found.uid() != rustix::process::geteuid().as_raw() {
+        return Err(io::Error::other("it is not a folder of this user's"));
+    }
+    if found.mode() & 0o077 == 0 { Ok(()) } else { fs::set_permissions(folder, Permissions::from_mode(0o700)) }
+}
+
+impl Store {
+    /// Opens a cache folder, making it if need be.
+    pub fn open(root: &Path, limit: u64) -> io::Result<Self> {
+        let folder = std::path::absolute(root.join(LAYOUT))?;
+        // A folder that holds other things may be shared on purpose; then only our part is closed.
+        if !folder.exists() && fs::read_dir(root).is_ok_and(|mut entries| entries.next().is_none()) {
+            let _ = make_private(root);
+        }
+        make_private(&folder)?;
+        Ok(Self { folder, limit })
+    }
+
+    fn path(&self, key: Digest) -> PathBuf {
+        let name = key.to_string();
+        self.folder.join(&name[..2]).join(&name[2..])
+    }
+
+    /// The body of an entry. Reading it makes it the most recently used.
+    pub fn get(&self, key: Digest) -> Option<Vec<u8>> {
+        let path = self.path(key);
+        let body = entry::open(key, fs::read(&path).ok()?)?;
+        touch(&path);
+        Some(body)
+    }
+
+    /// Stores an entry, or drops it if the folder will not take it.
+    pub fn put(&self, key: Digest, body: &[u8]) {
+        let _ = self.install(key, body.len() as u64, |file| file.write_all(&entry::seal(key, body)));
+    }
+
+    /// An entry that holds a value.
+    pub fn load<T: DeserializeOwned>(&self, key: Digest) -> Option<T> {
+        entry::decode(&self.get(key)?)
+    }
+
+    /// Stores a value.
+    pub fn save(&self, key: Digest, value: &impl Serialize) {
+        self.put(key, &entry::encode(value));
+    }
+
+    /// Stores a large file as it is, under its digest, so that a tool can read it in place.
+    pub fn put_file(&self, source: &Path) -> Option<Digest> {
+        let digest = Digest::of_file(source).ok()?;
+        let size = source.metadata().ok()?.len();
+        self.install(digest, size, |file| io::copy(&mut File::open(source)?, file).map(drop)).ok()?;
+        Some(digest)
+    }
+
+    /// Where a file from [`Self::put_file`] is, if it is there and whole.
+    pub fn file(&self, digest: Digest) -> Option<PathBuf> {
+        let path = self.path(digest);
+        touch(&path);
+        (Digest::of_file(&path).ok()? == digest).then_some(path)
+    }
+
+    fn install(&self, key: Digest, size: u64, write: impl FnOnce(&mut File) -> io::Result<()>) -> io::Result<()> {
+        if size > self.limit / 2 {
+            return Err(io::ErrorKind::FileTooLarge.into());
+        }
+        let path = self.path(key);
+        let shard = path.parent().unwrap_or(&self.folder);
+        DirBuilder::new().recursive(true).mode(0o700).create(shard)?;
+        let mut file = NamedTempFile::new_in(shard)?;
+        write(file.as_file_mut())?;
+        let (before, after) = (path.metadata().map_or(0, |old| old.len()), file.as_file().metadata()?.len());
+        file.persist(&path)?;
+        self.account(before, after);
+        Ok(())
+    }
+
+    /// Locks a key, unless another thread or process holds it.
+    pub fn try_lock(&self, key: Digest) -> io::Result<Option<Lock>> {
+        // A bounded set of lock files is never deleted, so two processes cannot lock different inodes.
+        let folder = self.folder.join("locks");
+        DirBuilder::new().recursive(true).mode(0o700).create(&folder)?;
+        let file = File::create(folder.join(&key.to_string()[..3]))?;
+        match file.try_lock() {
+            Ok(()) => Ok(Some(Lock(file))),
+            Err(fs::TryLockError::WouldBlock) => Ok(None),
+            Err(fs::TryLockError::Error(error)) => Err(error),
+        }
+    }
+}
+
+fn touch(path: &Path) {
+    let _ = File::open(path).and_then(|file| file.set_modified(SystemTime::now()));
+}
