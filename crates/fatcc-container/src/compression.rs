@@ -9,6 +9,9 @@ use crate::{Error, Result};
 /// The most that one compressed image, bundle or archive member may expand to: 8 GiB.
 pub const MAX_EXPANDED_SIZE: u64 = 8 << 30;
 
+/// The zstd level for trimmed files, which are written once and shipped many times.
+pub(crate) const TRIM_LEVEL: i32 = 9;
+
 /// An LZ4 block spends at least one byte on this many.
 const MAX_LZ4_RATIO: u64 = 255;
 
@@ -30,6 +33,14 @@ impl Compression {
             Self::Lz4 => "lz4",
             Self::Zstd => "zstd",
             Self::Zlib => "zlib",
+        }
+    }
+
+    pub(crate) fn compress(self, input: &[u8]) -> Result<Vec<u8>> {
+        match self {
+            Self::Lz4 => Ok(lz4_flex::block::compress(input)),
+            Self::Zstd => zstd_frame(input, TRIM_LEVEL, false),
+            Self::Zlib => Err(Error::new(0, "no driver is known to read zlib; choose zstd or lz4")),
         }
     }
 
@@ -59,7 +70,7 @@ impl Compression {
     }
 }
 
-pub(crate) fn check_expanded_size(size: u64) -> Result<()> {
+fn check_expanded_size(size: u64) -> Result<()> {
     if size > MAX_EXPANDED_SIZE {
         let limit = MAX_EXPANDED_SIZE >> 30;
         return Err(Error::new(

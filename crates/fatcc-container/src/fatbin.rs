@@ -4,8 +4,8 @@ use std::borrow::Cow;
 
 use fatcc_target::{Sm, Suffix, Version};
 
-use crate::bytes::{Record, skip_zeros, slice, until_nul};
-use crate::{Compression, Error, Result};
+use crate::bytes::{Record, put, skip_zeros, slice, until_nul};
+use crate::{Compression, Error, Result, Rope};
 
 /// The first bytes of a fatbin.
 pub const MAGIC: &[u8] = &0xba55_ed50_u32.to_le_bytes();
@@ -31,7 +31,8 @@ mod field {
 mod flag {
     pub const DEBUG: u64 = 0x2;
     pub const ZLIB: u64 = 0x1000;
-    pub const LZ4: u64 = 0x2000 | 0x4000;
+    pub const LZ4: u64 = 0x2000;
+    pub const SECOND_LZ4: u64 = 0x4000;
     pub const ZSTD: u64 = 0x8000;
     pub const OBFUSCATED: u64 = 0x1_0000;
     pub const ARCHITECTURE_SPECIFIC: u64 = 0x10_0000;
@@ -102,7 +103,7 @@ impl<'a> Fatbin<'a> {
         let (mut entries, mut position) = (Vec::new(), offset + HEADER_SIZE);
         while position < row.len() as u64 {
             let entry = Entry::read(row, position)?;
-            position += entry.stored_size();
+            position += (entry.header.len() + entry.stored.len()) as u64;
             entries.push(entry);
         }
         Ok(Self { offset, bytes, entries })
@@ -135,6 +136,10 @@ impl<'a> Entry<'a> {
         Ok(Self { kind, sm: Sm { number: fixed.u32(field::ARCHITECTURE), suffix }, offset, header, stored })
     }
 
+    pub(crate) fn payload_offset(&self) -> u64 {
+        self.offset + self.header.len() as u64
+    }
+
     fn has(&self, flag: u64) -> bool {
         Record(self.header).u64(field::FLAGS) & flag != 0
     }
@@ -157,8 +162,11 @@ impl<'a> Entry<'a> {
 
     /// How its payload is stored.
     pub fn compression(&self) -> Option<Compression> {
-        let methods =
-            [(flag::ZSTD, Compression::Zstd), (flag::LZ4, Compression::Lz4), (flag::ZLIB, Compression::Zlib)];
+        let methods = [
+            (flag::ZSTD, Compression::Zstd),
+            (flag::LZ4 | flag::SECOND_LZ4, Compression::Lz4),
+            (flag::ZLIB, Compression::Zlib),
+        ];
         methods.into_iter().find_map(|(flag, method)| self.has(flag).then_some(method))
     }
 
@@ -179,9 +187,14 @@ impl<'a> Entry<'a> {
         Some(until_nul(string).trim_ascii()).filter(|string| !string.is_empty())
     }
 
-    /// The room that it takes in its fatbin, header included.
+    /// Whether only the driver can read its payload.
+    pub fn is_obfuscated(&self) -> bool {
+        self.has(flag::OBFUSCATED)
+    }
+
+    /// The size of its payload as stored, padding included.
     pub fn stored_size(&self) -> u64 {
-        (self.header.len() + self.stored.len()) as u64
+        self.stored.len() as u64
     }
 
     /// The size of its payload once decompressed, padding included.
@@ -194,16 +207,65 @@ impl<'a> Entry<'a> {
 
     /// Its payload, decompressed. PTX ends before its NUL.
     pub fn payload(&self) -> Result<Cow<'a, [u8]>> {
-        if self.has(flag::OBFUSCATED) {
-            return Err(Error::new(self.offset, "this image is obfuscated, so only the driver can read it"));
+        Ok(match (self.expand()?, self.kind) {
+            (Cow::Borrowed(text), Kind::Ptx) => until_nul(text).into(),
+            (Cow::Owned(text), Kind::Ptx) => until_nul(&text).to_vec().into(),
+            (payload, _) => payload,
+        })
+    }
+
+    fn expand(&self) -> Result<Cow<'a, [u8]>> {
+        if self.is_obfuscated() {
+            return Err(Error::new(
+                self.offset,
+                "this image is obfuscated, so only NVIDIA's tools can read it",
+            ));
         }
-        let length = |bytes: &[u8]| if self.kind == Kind::Ptx { until_nul(bytes).len() } else { bytes.len() };
-        let Some(method) = self.compression() else { return Ok(self.stored[..length(self.stored)].into()) };
+        let Some(method) = self.compression() else { return Ok(self.stored.into()) };
         let size = Record(self.header).u32(field::COMPRESSED_SIZE).into();
         let expand = || method.expand(slice(self.stored, 0, size, "a compressed image")?, self.size());
-        let (mut payload, _) =
-            expand().map_err(|error| error.shifted(self.offset + self.header.len() as u64))?;
-        payload.truncate(length(&payload));
+        let (payload, _) = expand().map_err(|error| error.shifted(self.payload_offset()))?;
         Ok(payload.into())
     }
+
+    /// The header and payload of this entry compressed with `method`, if that makes it smaller.
+    fn compressed(&self, method: Compression) -> Result<Option<Vec<u8>>> {
+        if !matches!(self.kind, Kind::Ptx | Kind::Cubin)
+            || self.is_obfuscated()
+            || self.compression() == Some(method)
+        {
+            return Ok(None);
+        }
+        let payload = self.expand()?;
+        let stream = method.compress(&payload)?;
+        let padded = stream.len().next_multiple_of(8);
+        let (Ok(exact), true) = (u32::try_from(stream.len()), padded < self.stored.len()) else {
+            return Ok(None);
+        };
+        let others =
+            Record(self.header).u64(field::FLAGS) & !(flag::ZLIB | flag::LZ4 | flag::SECOND_LZ4 | flag::ZSTD);
+        let flags = others | if method == Compression::Lz4 { flag::LZ4 } else { flag::ZSTD };
+        let mut entry = [self.header, &stream].concat();
+        entry.resize(self.header.len() + padded, 0);
+        put(&mut entry, field::FLAGS, flags.to_le_bytes());
+        put(&mut entry, field::PADDED_SIZE, (padded as u64).to_le_bytes());
+        put(&mut entry, field::COMPRESSED_SIZE, exact.to_le_bytes());
+        put(&mut entry, field::EXPANDED_SIZE, (payload.len() as u64).to_le_bytes());
+        Ok(Some(entry))
+    }
+}
+
+/// A fatbin of these entries, each compressed with `method` where one is given and it helps.
+pub fn write<'a>(entries: &[Entry<'a>], method: Option<Compression>) -> Result<Rope<'a>> {
+    let mut body = Rope::default();
+    for entry in entries {
+        match method.map(|method| entry.compressed(method)).transpose()?.flatten() {
+            Some(compressed) => body.push(compressed),
+            None => [entry.header, entry.stored].into_iter().for_each(|part| body.push(part)),
+        }
+    }
+    let [version, header_size] = [1, HEADER_SIZE as u16].map(u16::to_le_bytes);
+    let mut fatbin = Rope::from([MAGIC, &version, &header_size, &body.len().to_le_bytes()].concat());
+    fatbin.append(body);
+    Ok(fatbin)
 }

@@ -3,24 +3,42 @@
 //! Readers borrow from their input, walk it by the sizes that it records, and answer damage with
 //! an [`Error`] that gives the offset. Writers give the bytes that LLVM's tools give.
 //!
+//! Each format has a module. Above them, [`scan`] finds the GPU code in a file of any format as
+//! [`Unit`]s of [`Image`]s, and [`trim`] writes that file again with fewer images.
+//!
 //! ```
 //! use fatcc_container::bundle::{self, Entry};
 //!
 //! let entries = [Entry::new("hipv4-amdgcn-amd-amdhsa--gfx90a", b"code".as_slice())];
 //! let compressed = bundle::compress(&bundle::write_binary(&entries, 4096), 3, 3)?;
 //! assert_eq!(bundle::read(&compressed)?.unwrap(), entries);
+//!
+//! let units = fatcc_container::scan(&compressed)?;
+//! assert_eq!(units[0].images[0].name, "gfx90a");
 //! # Ok::<(), fatcc_container::Error>(())
 //! ```
 
 pub mod archive;
+mod bitcode;
 pub mod bundle;
 mod bytes;
 mod compression;
 pub mod elf;
 mod error;
 pub mod fatbin;
+mod identify;
+mod image;
+pub mod kernels;
 pub mod offload_binary;
+mod rope;
+mod scan;
 mod string_table;
+pub mod trim;
+mod unit;
 
 pub use compression::{Compression, MAX_EXPANDED_SIZE};
 pub use error::{Error, Result};
+pub use image::{Image, Kind};
+pub use rope::Rope;
+pub use scan::{MAX_NESTING, is_container, scan};
+pub use unit::{Contents, Form, Role, Unit};

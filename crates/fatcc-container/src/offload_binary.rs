@@ -1,5 +1,7 @@
 //! LLVM's offload binaries, which lie back to back in `.llvm.offloading`.
 
+use std::ops::Range;
+
 use crate::bytes::{Record, c_string, pad, push_words, skip_zeros, slice};
 use crate::string_table::StringTable;
 use crate::{Error, Result};
@@ -46,11 +48,16 @@ pub struct Image<'a> {
     pub bytes: &'a [u8],
 }
 
-/// One binary of a row, where it lies.
+/// One binary of a row.
 pub(crate) struct Binary<'a> {
-    /// Each with the offset of its code in the row. Version 1 holds exactly one.
-    pub images: Vec<(u64, Image<'a>)>,
+    /// Where it lies in the row.
+    pub range: Range<usize>,
+    /// Version 1 holds exactly one.
+    pub images: Vec<Located<'a>>,
 }
+
+/// An image with the offset of its code.
+type Located<'a> = (u64, Image<'a>);
 
 /// A binary of version 1 for each image, back to back.
 pub fn write(images: &[Image]) -> Vec<u8> {
@@ -85,16 +92,20 @@ pub fn read(bytes: &[u8]) -> Result<Vec<Image<'_>>> {
 pub(crate) fn read_row(row: &[u8]) -> Result<Vec<Binary<'_>>> {
     let (mut binaries, mut position) = (Vec::new(), skip_zeros(row, 0));
     while position < row.len() {
-        let offset = position as u64;
-        let (size, mut images) = read_one(&row[position..]).map_err(|error| error.shifted(offset))?;
-        images.iter_mut().for_each(|(start, _)| *start += offset);
-        binaries.push(Binary { images });
-        position = skip_zeros(row, position + size);
+        let binary = read_at(row, position)?;
+        position = skip_zeros(row, binary.range.end);
+        binaries.push(binary);
     }
     Ok(binaries)
 }
 
-fn read_one(bytes: &[u8]) -> Result<(usize, Vec<(u64, Image<'_>)>)> {
+pub(crate) fn read_at(row: &[u8], position: usize) -> Result<Binary<'_>> {
+    let (size, mut images) = read_one(&row[position..]).map_err(|error| error.shifted(position as u64))?;
+    images.iter_mut().for_each(|(offset, _)| *offset += position as u64);
+    Ok(Binary { range: position..position + size, images })
+}
+
+fn read_one(bytes: &[u8]) -> Result<(usize, Vec<Located<'_>>)> {
     let header = Record::at(bytes, 0, HEADER_SIZE as u64, "an offload binary's header")?;
     if !bytes.starts_with(MAGIC) || header.u64(8) < HEADER_SIZE as u64 {
         return Err(Error::new(0, "an offload binary should start here, but none does"));
@@ -111,7 +122,7 @@ fn read_one(bytes: &[u8]) -> Result<(usize, Vec<(u64, Image<'_>)>)> {
     Ok((bytes.len(), images.collect::<Result<_>>()?))
 }
 
-fn read_entry<'a>(binary: &'a [u8], entry: Record, pair_size: usize) -> Result<(u64, Image<'a>)> {
+fn read_entry<'a>(binary: &'a [u8], entry: Record, pair_size: usize) -> Result<Located<'a>> {
     let bytes = slice(binary, entry.u64(24), entry.u64(32), "an offload binary's image")?;
     let mut image =
         Image { image_kind: entry.u16(0), offload_kind: entry.u16(2), triple: "", arch: "", bytes };

@@ -1,6 +1,9 @@
 //! Static libraries, in GNU's and BSD's forms, and thin ones.
 
+mod write;
+
 use memchr::memmem;
+pub use write::{NewMember, write};
 
 use crate::bytes::{slice, until_nul};
 use crate::{Error, Result};
@@ -25,12 +28,17 @@ pub fn is_archive(bytes: &[u8]) -> bool {
     bytes.starts_with(MAGIC) || bytes.starts_with(THIN_MAGIC)
 }
 
+/// Whether these bytes open like an archive that only names its files.
+pub fn is_thin(bytes: &[u8]) -> bool {
+    bytes.starts_with(THIN_MAGIC)
+}
+
 /// The files of an archive, or `None` if this is no archive. The index of symbols is not a file.
 pub fn members(archive: &[u8]) -> Result<Option<Vec<Member<'_>>>> {
     if !is_archive(archive) {
         return Ok(None);
     }
-    let thin = archive.starts_with(THIN_MAGIC);
+    let thin = is_thin(archive);
     let (mut members, mut long_names) = (Vec::new(), &[][..]);
     let mut position = MAGIC.len() as u64;
     while position < archive.len() as u64 {
@@ -44,6 +52,12 @@ pub fn members(archive: &[u8]) -> Result<Option<Vec<Member<'_>>>> {
         match name {
             b"/" | b"/SYM64/" => {}
             b"//" => long_names = bytes.unwrap_or_default(),
+            [b'/', ..] if thin && name.contains(&b':') => {
+                return Err(Error::new(
+                    position,
+                    "this thin archive points into another archive; name that one instead",
+                ));
+            }
             _ => members.push(Member { name, bytes, offset }.named(long_names).ok_or_else(damaged)?),
         }
         position = (offset + if stored { size } else { 0 }).next_multiple_of(2);

@@ -1,8 +1,8 @@
 //! The binary form: a table of entries, then their contents.
 
 use super::{Entry, Located, MAGIC};
-use crate::bytes::{Record, pad, push_words, slice, text};
-use crate::{Error, Result};
+use crate::bytes::{Record, push_words, slice, text};
+use crate::{Error, Result, Rope};
 
 const HEADER_SIZE: usize = MAGIC.len() + 8;
 const ROW_SIZE: usize = 24;
@@ -10,7 +10,6 @@ const ROW_SIZE: usize = 24;
 pub(crate) struct Binary<'a> {
     pub entries: Vec<Located<'a>>,
     /// No size is stored: this is where the table or the last entry ends.
-    #[expect(dead_code, reason = "for rows of bundles")]
     pub size: usize,
 }
 
@@ -40,19 +39,23 @@ pub(crate) fn read(bytes: &[u8]) -> Result<Binary<'_>> {
 
 /// A binary bundle, in which each entry starts at a multiple of `align`.
 pub fn write_binary(entries: &[Entry], align: u64) -> Vec<u8> {
+    lay_out(entries.iter().map(|entry| Entry::new(&entry.id, &*entry.bytes)).collect(), align).to_vec()
+}
+
+pub(crate) fn lay_out(entries: Vec<Entry<'_>>, align: u64) -> Rope<'_> {
     let mut output = MAGIC.as_bytes().to_vec();
     push_words(&mut output, [entries.len()]);
     let mut end = HEADER_SIZE + entries.iter().map(|entry| ROW_SIZE + entry.id.len()).sum::<usize>();
-    for entry in entries {
+    for entry in &entries {
         let offset = end.next_multiple_of(align.max(1) as usize);
         push_words(&mut output, [offset, entry.bytes.len(), entry.id.len()]);
         output.extend(entry.id.as_bytes());
         end = offset + entry.bytes.len();
     }
-    output.reserve_exact(end - output.len());
+    let mut rope = Rope::from(output);
     for entry in entries {
-        pad(&mut output, align);
-        output.extend_from_slice(&entry.bytes);
+        rope.pad_to(rope.len().next_multiple_of(align.max(1)));
+        rope.push(entry.bytes);
     }
-    output
+    rope
 }

@@ -12,6 +12,10 @@ const ZSTD: u16 = 1;
 
 pub(crate) struct Expanded {
     pub bytes: Vec<u8>,
+    pub version: u16,
+    pub method: Compression,
+    /// The size of the compressed bundle, which version 1 does not record.
+    pub stored_size: usize,
 }
 
 fn header_size(version: u16) -> Result<usize> {
@@ -45,11 +49,12 @@ pub(crate) fn expand(bytes: &[u8]) -> Result<Expanded> {
     let whole = total.map_or(Ok(bytes), |total| slice(bytes, 0, total, "a compressed bundle"))?;
     let stream =
         whole.get(start..).ok_or_else(|| Error::new(8, "a compressed bundle is smaller than its header"))?;
-    let (expanded, _) = method.expand(stream, size).map_err(|error| error.shifted(start as u64))?;
+    let (expanded, stream_size) = method.expand(stream, size).map_err(|error| error.shifted(start as u64))?;
     if hash(&expanded) != header.array(start - 8) {
         return Err(Error::new(start as u64 - 8, "damaged: a compressed bundle does not match its hash"));
     }
-    Ok(Expanded { bytes: expanded })
+    let stored_size = total.map_or(start + stream_size, |_| whole.len());
+    Ok(Expanded { bytes: expanded, version, method, stored_size })
 }
 
 /// Compresses a bundle with zstd at `level`, under a header of version 1, 2 or 3.

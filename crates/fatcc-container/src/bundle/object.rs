@@ -19,7 +19,7 @@ pub(super) fn read<'a>(elf: &Elf<'a>) -> Result<Option<Vec<Entry<'a>>>> {
     for Located { id, bytes, .. } in elf.sections.iter().filter_map(entry_of) {
         entries.push(if is_host(&id) && bytes == ENCLOSING_OBJECT {
             let mut editor = Editor::new(elf)?;
-            editor.remove(|section| entry_of(section).is_some());
+            editor.remove(|_, section| entry_of(section).is_some());
             Entry::new(id, editor.write_like_objcopy()?)
         } else {
             Entry::new(id, bytes)

@@ -9,6 +9,7 @@ use crate::{Error, Result};
 const COMMENTS: [&str; 3] = ["//", "#", ";"];
 
 pub(crate) struct Text<'a> {
+    pub comment: &'static str,
     pub entries: Vec<Located<'a>>,
 }
 
@@ -16,10 +17,14 @@ fn marker(comment: &str, edge: &str) -> String {
     format!("\n{comment} {}__{edge}__ ", super::MAGIC)
 }
 
+/// How the comments of a text bundle open, if `bytes` start one.
+pub(crate) fn comment_of(bytes: &[u8]) -> Option<&'static str> {
+    COMMENTS.into_iter().find(|comment| bytes.starts_with(marker(comment, "START").as_bytes()))
+}
+
 /// Reads a text bundle, or gives `None` if `bytes` do not open like one.
 pub(crate) fn read(bytes: &[u8]) -> Result<Option<Text<'_>>> {
-    let opens = |comment: &&str| bytes.starts_with(marker(comment, "START").as_bytes());
-    let Some(comment) = COMMENTS.into_iter().find(opens) else { return Ok(None) };
+    let Some(comment) = comment_of(bytes) else { return Ok(None) };
     let (start, end) = (marker(comment, "START"), marker(comment, "END"));
     let find = |from: usize, needle: &[u8]| Some(from + memmem::find(&bytes[from..], needle)?);
     let (mut entries, mut position) = (Vec::new(), 0);
@@ -37,7 +42,7 @@ pub(crate) fn read(bytes: &[u8]) -> Result<Option<Text<'_>>> {
         });
         position = contents_end + closing.len();
     }
-    Ok(Some(Text { entries }))
+    Ok(Some(Text { comment, entries }))
 }
 
 /// A text bundle for a language whose comments open with `comment`: `//`, `#` or `;`.

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use super::Moves;
 use super::read::*;
 use crate::bytes::{Record, pad, put, text};
 use crate::string_table::StringTable;
@@ -35,14 +36,8 @@ impl<'a> Editor<'a> {
         Ok(Self { elf, symbols, parts: elf.sections.iter().map(part).collect() })
     }
 
-    /// Gives a section new contents. `moved` says where an offset in the old ones has gone, so that
-    /// symbols and relocations can follow it; one that has gone nowhere is an error.
-    pub fn replace(
-        &mut self,
-        index: usize,
-        contents: Cow<'a, [u8]>,
-        moved: impl Fn(u64) -> Option<u64>,
-    ) -> Result<()> {
+    /// Gives a section new contents. Symbols and relocations follow `moves`; one that cannot is an error.
+    pub fn replace(&mut self, index: usize, contents: Cow<'a, [u8]>, moves: &Moves) -> Result<()> {
         let section = &self.elf.sections[index];
         let refuse =
             |why: &str| Error::new(section.offset, format!("cannot resize {}: {why}", text(section.name)));
@@ -55,15 +50,14 @@ impl<'a> Editor<'a> {
         }
         self.parts[index].contents = contents;
         let Some((table, symbols)) = &self.symbols else { return Ok(()) };
-        let follow =
-            |offset: u64| moved(offset).ok_or_else(|| refuse("something refers to the middle of it"));
+        let stranded = || refuse("something refers to the middle of it");
+        let follow = |offset: u64| moves.start(offset).ok_or_else(stranded);
         let inside = |symbol: &Symbol| symbol.section == Some(index);
         for (number, symbol) in symbols.iter().enumerate().filter(|(_, symbol)| inside(symbol)) {
-            let start = follow(symbol.value)?;
-            let end = follow(symbol.value.wrapping_add(symbol.size))?;
+            let (start, size) = moves.span(symbol.value, symbol.size).ok_or_else(stranded)?;
             let record = &mut self.parts[*table].contents.to_mut()[number * SYMBOL_SIZE..];
             put(record, 8, start.to_le_bytes());
-            put(record, 16, end.wrapping_sub(start).to_le_bytes());
+            put(record, 16, size.to_le_bytes());
         }
         for part in self.parts.iter_mut().filter(|part| part.header.kind == SHT_RELA) {
             for (number, relocation) in part.header.relocations().enumerate() {
@@ -93,9 +87,9 @@ impl<'a> Editor<'a> {
 
     /// Removes the data sections that `unwanted` picks. Their symbols become absolute, so that no
     /// symbol changes its number.
-    pub fn remove(&mut self, unwanted: impl Fn(&Section) -> bool) {
-        for part in &mut self.parts {
-            part.removed |= part.header.kind == SHT_PROGBITS && unwanted(&part.header);
+    pub fn remove(&mut self, unwanted: impl Fn(usize, &Section) -> bool) {
+        for (index, part) in self.parts.iter_mut().enumerate().skip(1) {
+            part.removed |= part.header.kind == SHT_PROGBITS && unwanted(index, &part.header);
         }
     }
 

@@ -1,10 +1,20 @@
 //! Reading and editing 64-bit little-endian ELF files.
 
 mod edit;
-mod read;
+mod moves;
+mod patches;
+mod pins;
+pub(crate) mod read;
+mod segment;
+pub(crate) mod shrink;
+mod wrappers;
 
 pub(crate) use edit::Editor;
+pub(crate) use moves::Moves;
+pub(crate) use pins::movable_units;
 pub(crate) use read::{Elf, Section};
+pub(crate) use segment::check_mapping;
+pub(crate) use wrappers::{holds_wrappers, wrappers};
 
 use crate::Result;
 
@@ -37,12 +47,10 @@ pub fn section<'a>(object: &'a [u8], name: &str) -> Result<Option<&'a [u8]>> {
 pub fn replace_section(object: &[u8], name: &str, contents: &[u8]) -> Result<Option<Vec<u8>>> {
     let elf = Elf::parse(object)?;
     let Some(index) = elf.index_of(name) else { return Ok(None) };
-    let old_size = elf.sections[index].size;
+    let mut moves = Moves::default();
+    moves.push(0..elf.sections[index].size, 0..contents.len() as u64);
     let mut editor = Editor::new(&elf)?;
-    editor.replace(index, contents.into(), |offset| match offset {
-        0 => Some(0),
-        _ => (offset == old_size).then_some(contents.len() as u64),
-    })?;
+    editor.replace(index, contents.into(), &moves)?;
     editor.write_like_assembler().map(Some)
 }
 

@@ -1,20 +1,37 @@
 //! The tables of an ELF file. Unlike a general ELF library, this says where damage lies.
 
+use std::ops::Range;
+
 use crate::bytes::{Record, c_string, put, slice};
 use crate::{Error, Result};
 
 pub const ET_REL: u16 = 1;
+pub const ET_EXEC: u16 = 2;
+
+pub const EM_X86_64: u16 = 62;
+pub const EM_CUDA: u16 = 190;
+pub const EM_AMDGPU: u16 = 224;
 
 pub const SHT_NULL: u32 = 0;
 pub const SHT_PROGBITS: u32 = 1;
 pub const SHT_SYMTAB: u32 = 2;
 pub const SHT_STRTAB: u32 = 3;
 pub const SHT_RELA: u32 = 4;
+pub const SHT_HASH: u32 = 5;
+pub const SHT_DYNAMIC: u32 = 6;
+pub const SHT_NOTE: u32 = 7;
 pub const SHT_NOBITS: u32 = 8;
 pub const SHT_REL: u32 = 9;
+pub const SHT_DYNSYM: u32 = 11;
 pub const SHT_GROUP: u32 = 17;
 pub const SHT_SYMTAB_SHNDX: u32 = 18;
+pub const SHT_RELR: u32 = 19;
+pub const SHT_GNU_HASH: u32 = 0x6fff_fff6;
+pub const SHT_LOPROC: u32 = 0x7000_0000;
 
+pub const SHF_WRITE: u64 = 0x1;
+pub const SHF_ALLOC: u64 = 0x2;
+pub const SHF_EXECINSTR: u64 = 0x4;
 pub const SHF_INFO_LINK: u64 = 0x40;
 pub const SHF_COMPRESSED: u64 = 0x800;
 pub const SHF_EXCLUDE: u64 = 0x8000_0000;
@@ -33,8 +50,13 @@ pub const RELA_SIZE: usize = 24;
 
 /// Where the fields of the file header lie.
 pub mod field {
+    pub const ABI_VERSION: usize = 8;
     pub const TYPE: usize = 16;
+    pub const MACHINE: usize = 18;
+    pub const PHOFF: usize = 32;
     pub const SHOFF: usize = 40;
+    pub const FLAGS: usize = 48;
+    pub const PHENTSIZE: usize = 54;
     pub const PHNUM: usize = 56;
     pub const SHENTSIZE: usize = 58;
     pub const SHNUM: usize = 60;
@@ -71,6 +93,7 @@ pub struct Section<'a> {
 pub struct Symbol<'a> {
     pub name: &'a [u8],
     pub info: u8,
+    pub other: u8,
     /// `st_shndx` as stored, which may be a reserved value.
     pub stored_section: u16,
     /// The index of the section that defines it, if one does.
@@ -81,6 +104,9 @@ pub struct Symbol<'a> {
 
 #[derive(Clone, Copy)]
 pub struct Relocation {
+    /// What it changes: an address, or in an object an offset in the relocated section.
+    pub place: u64,
+    pub kind: u32,
     pub symbol: usize,
     pub addend: u64,
 }
@@ -118,7 +144,13 @@ impl<'a> Elf<'a> {
         };
         let table = slice(self.bytes, start, count.saturating_mul(entry_size), "the section table")?;
         self.sections = table.chunks_exact(SECTION_HEADER_SIZE).map(Record).map(Section::parse).collect();
-        for section in self.sections.iter_mut().filter(|section| section.has_contents()) {
+        // A relocatable cubin has its own section types for memory that takes no room in the file.
+        let cubin = self.machine() == EM_CUDA;
+        let is_gpu_memory =
+            |section: &Section| cubin && section.kind >= SHT_LOPROC && section.flags & SHF_WRITE != 0;
+        for section in
+            self.sections.iter_mut().filter(|section| section.has_contents() && !is_gpu_memory(section))
+        {
             section.data = slice(self.bytes, section.offset, section.size, "a section")?;
         }
         let missing = || Error::new(field::SHSTRNDX as u64, "the table of section names does not exist");
@@ -133,6 +165,28 @@ impl<'a> Elf<'a> {
 
     pub fn is_relocatable(&self) -> bool {
         self.header.u16(field::TYPE) == ET_REL
+    }
+
+    pub fn machine(&self) -> u16 {
+        self.header.u16(field::MACHINE)
+    }
+
+    pub fn section(&self, name: &str) -> Option<&Section<'a>> {
+        self.index_of(name).map(|index| &self.sections[index])
+    }
+
+    /// Where in the file the byte at an address lies.
+    pub fn offset_of(&self, address: u64) -> Option<u64> {
+        let section = self.sections.iter().find(|section| section.is_loaded() && section.holds(address))?;
+        Some(section.offset + (address - section.address))
+    }
+
+    /// The symbols that the entries of a relocation section are numbered by.
+    pub fn symbols_of(&self, relocations: &Section) -> Result<Vec<Symbol<'a>>> {
+        match self.linked(relocations)?.kind {
+            SHT_SYMTAB | SHT_DYNSYM => self.symbols(relocations.link as usize),
+            _ => Ok(Vec::new()),
+        }
     }
 
     pub fn index_of(&self, name: &str) -> Option<usize> {
@@ -176,6 +230,7 @@ impl<'a> Elf<'a> {
             Ok(Symbol {
                 name,
                 info: record.0[4],
+                other: record.0[5],
                 stored_section,
                 section,
                 value: record.u64(8),
@@ -222,9 +277,28 @@ impl<'a> Section<'a> {
         !matches!(self.kind, SHT_NULL | SHT_NOBITS)
     }
 
+    pub fn is_loaded(&self) -> bool {
+        self.flags & SHF_ALLOC != 0
+    }
+
+    /// Where it lies in the file.
+    pub fn range(&self) -> Range<u64> {
+        self.offset..self.offset.saturating_add(self.data.len() as u64)
+    }
+
+    /// Whether an address lies within its contents.
+    pub fn holds(&self, address: u64) -> bool {
+        address.checked_sub(self.address).is_some_and(|offset| offset < self.data.len() as u64)
+    }
+
     /// The entries of an `SHT_RELA` section.
     pub fn relocations(&self) -> impl Iterator<Item = Relocation> + use<'a> {
-        let parse = |record: Record| Relocation { symbol: record.u32(12) as usize, addend: record.u64(16) };
+        let parse = |record: Record| Relocation {
+            place: record.u64(0),
+            kind: record.u32(8),
+            symbol: record.u32(12) as usize,
+            addend: record.u64(16),
+        };
         self.data.chunks_exact(RELA_SIZE).map(Record).map(parse)
     }
 }

@@ -34,12 +34,17 @@ pub enum GpuError {
 }
 
 impl Gpu {
+    /// The target that is built for exactly this GPU.
+    pub fn target(self) -> Target {
+        match self {
+            Self::Nvidia(number) => Target::Sm(Sm::plain(number)),
+            Self::Amd(id) => Target::Amd(id),
+        }
+    }
+
     /// Who makes it.
     pub fn vendor(self) -> Vendor {
-        match self {
-            Self::Nvidia(_) => Vendor::Nvidia,
-            Self::Amd(_) => Vendor::Amd,
-        }
+        self.target().vendor()
     }
 
     /// This GPU in every mode that it leaves open.
@@ -94,10 +99,7 @@ impl FromStr for Gpu {
 
 impl fmt::Display for Gpu {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Nvidia(number) => Sm::plain(*number).fmt(f),
-            Self::Amd(id) => id.fmt(f),
-        }
+        self.target().fmt(f)
     }
 }
 

@@ -1,0 +1,164 @@
+//! One piece of device code, whatever container it came from.
+
+use fatcc_target::select::Code;
+use fatcc_target::{Sm, Target, Vendor, Version};
+
+use crate::bytes::text;
+use crate::{Compression, fatbin};
+
+/// What an image is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Kind {
+    /// NVIDIA machine code.
+    Cubin,
+    /// NVIDIA's portable assembly.
+    Ptx,
+    /// NVVM IR, for link-time optimisation.
+    LtoIr,
+    /// AMD machine code.
+    CodeObject,
+    /// LLVM bitcode.
+    Bitcode,
+    /// SPIR-V.
+    Spirv,
+    /// Source, assembly or IR in a text bundle.
+    Text,
+    /// Anything else.
+    Other,
+}
+
+impl Kind {
+    /// Its name in listings.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Cubin => "cubin",
+            Self::Ptx => "ptx",
+            Self::LtoIr => "lto-ir",
+            Self::CodeObject => "code-object",
+            Self::Bitcode => "bitcode",
+            Self::Spirv => "spirv",
+            Self::Text => "text",
+            Self::Other => "other",
+        }
+    }
+}
+
+/// Device code for one target. [`Unit::open`](crate::Unit::open) gives its bytes.
+#[derive(Clone, Debug)]
+pub struct Image<'a> {
+    /// The name of its target: canonical if the target is known, and otherwise as the file has it.
+    pub name: String,
+    /// Its target, if that is one that we know.
+    pub target: Option<Target>,
+    /// Whose GPUs it is for, if it is for a GPU.
+    pub vendor: Option<Vendor>,
+    /// What it is.
+    pub kind: Kind,
+    /// Its size once decompressed.
+    pub size: u64,
+    /// Its size in the file. In a compressed bundle, its share of the bundle's size.
+    pub stored_size: u64,
+    /// How it, or the bundle around it, is compressed.
+    pub compression: Option<Compression>,
+    /// Whether it was built with debug information.
+    pub debug: bool,
+    /// For PTX, the version of the instruction set.
+    pub ptx_version: Option<Version>,
+    /// The options that a fatbin records for ptxas.
+    pub ptxas_options: Option<String>,
+    /// Its number among its container's entries; for a bundle in an object, its section's number.
+    pub(crate) index: usize,
+    pub(crate) source: Source<'a>,
+}
+
+/// Where an image's bytes are. Offsets count from the start of the unit.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Source<'a> {
+    Stored {
+        offset: u64,
+        bytes: &'a [u8],
+    },
+    Fatbin(fatbin::Entry<'a>),
+    /// At this offset once the unit has been decompressed.
+    Expanded(u64),
+}
+
+impl Source<'_> {
+    pub fn offset(self) -> u64 {
+        match self {
+            Self::Stored { offset, .. } | Self::Expanded(offset) => offset,
+            Self::Fatbin(entry) => entry.payload_offset(),
+        }
+    }
+}
+
+impl<'a> Image<'a> {
+    /// An image of no known target that is stored as it is.
+    pub(crate) fn stored(kind: Kind, offset: u64, bytes: &'a [u8]) -> Self {
+        Self {
+            name: "unknown".to_owned(),
+            target: None,
+            vendor: None,
+            kind,
+            size: bytes.len() as u64,
+            stored_size: bytes.len() as u64,
+            compression: None,
+            debug: false,
+            ptx_version: None,
+            ptxas_options: None,
+            index: 0,
+            source: Source::Stored { offset, bytes },
+        }
+    }
+
+    pub(crate) fn of_fatbin(index: usize, entry: fatbin::Entry<'a>) -> Self {
+        let (kind, options) = match entry.kind {
+            fatbin::Kind::Cubin => (Kind::Cubin, None),
+            fatbin::Kind::Ptx => (Kind::Ptx, entry.ptxas_options()),
+            fatbin::Kind::LtoIr => (Kind::LtoIr, None),
+            fatbin::Kind::Other(_) => (Kind::Other, None),
+        };
+        Self {
+            size: entry.size(),
+            stored_size: entry.stored_size(),
+            compression: entry.compression(),
+            debug: entry.is_debug(),
+            ptx_version: (kind == Kind::Ptx).then(|| entry.version()),
+            ptxas_options: options.map(text),
+            index,
+            source: Source::Fatbin(entry),
+            ..Self::stored(kind, 0, &[]).for_sm(entry.sm)
+        }
+    }
+
+    pub(crate) fn for_target(self, target: Target) -> Self {
+        Self { name: target.to_string(), target: Some(target), vendor: Some(target.vendor()), ..self }
+    }
+
+    pub(crate) fn for_sm(self, sm: Sm) -> Self {
+        match self.kind {
+            Kind::Ptx => self.for_target(Target::Compute(sm)),
+            Kind::LtoIr => {
+                Self { name: format!("lto_{}", sm.digits()), ..self.for_target(Target::Compute(sm)) }
+            }
+            _ => self.for_target(Target::Sm(sm)),
+        }
+    }
+
+    /// Whether its bytes can be had; NVIDIA's tools obfuscate some.
+    pub fn is_readable(&self) -> bool {
+        !matches!(self.source, Source::Fatbin(entry) if entry.is_obfuscated())
+    }
+
+    /// How it takes part in a GPU's choice. Bitcode and text stand for the machine code that they
+    /// will become.
+    pub fn code(&self) -> Code {
+        let loses_ties = matches!(self.source, Source::Fatbin(entry) if entry.loses_ties());
+        match (self.kind, self.target) {
+            (Kind::LtoIr, _) | (_, None) | (Kind::Other, Some(Target::Sm(_))) => Code::Other,
+            (_, Some(Target::Sm(sm))) => Code::Cubin { sm, loses_ties },
+            (_, Some(Target::Compute(sm))) => Code::Ptx { sm, isa: self.ptx_version },
+            (_, Some(Target::Amd(id))) => Code::Amd(id),
+        }
+    }
+}

@@ -1,0 +1,65 @@
+//! The kernels of an image, and the resources that they use.
+
+mod code_object;
+pub(crate) mod cubin;
+
+use crate::bytes::{Record, text, until_nul};
+use crate::{Kind, Result};
+
+/// A kernel. What its image does not record is `None`.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Kernel {
+    /// Its name, mangled.
+    pub name: String,
+    /// Registers for each thread; on AMD's GPUs, vector registers.
+    pub registers: Option<u64>,
+    /// AMD's scalar registers.
+    pub scalar_registers: Option<u64>,
+    /// Bytes of static shared memory for each block.
+    pub shared_memory: Option<u64>,
+    /// Bytes of stack for each thread, spills included.
+    pub stack: Option<u64>,
+    /// In a cubin, instructions that spill or refill a register; in a code object, registers spilled.
+    pub spills: Option<u64>,
+}
+
+impl Kernel {
+    fn named(name: &[u8]) -> Self {
+        Self { name: text(name), ..Self::default() }
+    }
+}
+
+/// The kernels of a cubin, a code object, PTX or SPIR-V, sorted by name. Other kinds reveal none.
+pub fn read(kind: Kind, image: &[u8]) -> Result<Vec<Kernel>> {
+    let mut kernels = match kind {
+        Kind::Cubin => cubin::read(image)?,
+        Kind::CodeObject => code_object::read(image)?,
+        Kind::Ptx => image.split(|&byte| byte == b'\n').filter_map(ptx_entry).collect(),
+        Kind::Spirv => spirv_entry_points(image),
+        Kind::LtoIr | Kind::Bitcode | Kind::Text | Kind::Other => Vec::new(),
+    };
+    kernels.sort_by(|a, b| a.name.cmp(&b.name));
+    Ok(kernels)
+}
+
+fn ptx_entry(line: &[u8]) -> Option<Kernel> {
+    let words =
+        line.split(|&byte| byte.is_ascii_whitespace() || byte == b'(').filter(|word| !word.is_empty());
+    let mut words = words.skip_while(|&word| matches!(word, b".visible" | b".weak"));
+    (words.next()? == b".entry").then(|| words.next().map(Kernel::named))?
+}
+
+fn spirv_entry_points(module: &[u8]) -> Vec<Kernel> {
+    const HEADER_SIZE: usize = 20;
+    const OP_ENTRY_POINT: u16 = 15;
+    let (mut kernels, mut rest) = (Vec::new(), module.get(HEADER_SIZE..).unwrap_or_default());
+    while let Some(first) = rest.get(..4).map(Record)
+        && let Some((instruction, after)) = rest.split_at_checked(4 * usize::from(first.u16(2).max(1)))
+    {
+        if first.u16(0) == OP_ENTRY_POINT {
+            kernels.extend(instruction.get(12..).map(until_nul).map(Kernel::named));
+        }
+        rest = after;
+    }
+    kernels
+}

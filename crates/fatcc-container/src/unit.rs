@@ -1,0 +1,278 @@
+//! A set of images from which a GPU loads one: a fatbin or a bundle, usually of one source file.
+
+use std::borrow::Cow;
+use std::collections::HashSet;
+
+use crate::bundle::{self, EntryId, Located, binary, compressed, text};
+use crate::bytes::{self, skip_zeros};
+use crate::elf::{self, Elf};
+use crate::fatbin::{self, Fatbin};
+use crate::identify::{identify, identify_as};
+use crate::image::Source;
+use crate::kernels::{self, Kernel};
+use crate::{Error, Image, Kind, Result, offload_binary};
+
+/// The container that a unit is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Form {
+    /// NVIDIA's fatbin.
+    Fatbin,
+    /// A binary bundle.
+    Bundle,
+    /// A text bundle.
+    TextBundle,
+    /// A compressed bundle, with the version of its header.
+    CompressedBundle(u16),
+    /// Sections of an object that together are a bundle.
+    ObjectBundle,
+    /// LLVM's offload binaries, one for each target.
+    OffloadBinaries,
+    /// A single image with nothing around it.
+    Bare,
+}
+
+impl Form {
+    /// Its name in listings.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Fatbin => "fatbin",
+            Self::Bundle => "bundle",
+            Self::TextBundle => "text-bundle",
+            Self::CompressedBundle(_) => "compressed-bundle",
+            Self::ObjectBundle => "object-bundle",
+            Self::OffloadBinaries => "offload-binary",
+            Self::Bare => "bare",
+        }
+    }
+}
+
+/// The part that a unit plays in a program.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    /// The runtime loads it, or a linker has yet to take it in.
+    Ordinary,
+    /// The result of nvcc's device link. A GPU that it has no image for links the inputs again.
+    DeviceLink,
+    /// An input of nvcc's device link, in an object.
+    LinkInput,
+    /// An input of nvcc's device link that a linked file keeps in reserve.
+    Reserve,
+}
+
+/// A fatbin, a bundle or the like, with its images.
+#[derive(Clone, Debug)]
+pub struct Unit<'a> {
+    /// The archive member that holds it.
+    pub member: Option<String>,
+    /// The section that holds it.
+    pub section: Option<String>,
+    /// The name of its source file, if that was recorded.
+    pub source: Option<String>,
+    /// Where it starts in the bytes that were scanned.
+    pub offset: u64,
+    /// The room that it takes there.
+    pub size: u64,
+    /// The container that it is.
+    pub form: Form,
+    /// The part that it plays.
+    pub role: Role,
+    /// Its images in the order of the file, without the host's entry.
+    pub images: Vec<Image<'a>>,
+    /// All of it, unless it is a bundle in an object.
+    pub(crate) bytes: &'a [u8],
+}
+
+impl<'a> Unit<'a> {
+    fn new(form: Form, bytes: &'a [u8], images: Vec<Image<'a>>) -> Self {
+        let size = bytes.len() as u64;
+        Self {
+            member: None,
+            section: None,
+            source: None,
+            offset: 0,
+            size,
+            form,
+            role: Role::Ordinary,
+            images,
+            bytes,
+        }
+    }
+
+    /// Reads the unit at the start of `bytes`.
+    pub(crate) fn read(bytes: &'a [u8]) -> Result<Self> {
+        if bytes.starts_with(fatbin::MAGIC) {
+            let Fatbin { bytes, entries, .. } = Fatbin::read(bytes, 0)?;
+            let source = entries.iter().find_map(fatbin::Entry::identifier).map(bytes::text);
+            let images = entries.into_iter().enumerate().map(|(index, entry)| Image::of_fatbin(index, entry));
+            Ok(Self { source, ..Self::new(Form::Fatbin, bytes, images.collect()) })
+        } else if bytes.starts_with(compressed::MAGIC) {
+            Self::read_compressed(bytes)
+        } else if bytes.starts_with(offload_binary::MAGIC) {
+            Self::read_offload_binaries(bytes)
+        } else if let Some(unit) = Self::read_bundle(bytes)? {
+            Ok(unit)
+        } else {
+            match identify(0, bytes)? {
+                image if image.vendor.is_some() => Ok(Self::new(Form::Bare, bytes, vec![image])),
+                _ => Err(Error::new(0, "damaged: a fatbin or a bundle should start here, but none does")),
+            }
+        }
+    }
+
+    fn read_bundle(bytes: &'a [u8]) -> Result<Option<Self>> {
+        if bytes.starts_with(bundle::MAGIC.as_bytes()) {
+            let binary::Binary { entries, size } = binary::read(bytes)?;
+            return Ok(Some(Self::new(
+                Form::Bundle,
+                &bytes[..size],
+                bundle_images(entries.into_iter().enumerate())?,
+            )));
+        }
+        let Some(bundle) = text::read(bytes)? else { return Ok(None) };
+        let mut images = bundle_images(bundle.entries.into_iter().enumerate())?;
+        images.iter_mut().filter(|image| image.kind == Kind::Other).for_each(|image| image.kind = Kind::Text);
+        Ok(Some(Self::new(Form::TextBundle, bytes, images)))
+    }
+
+    /// The expanded bytes are let go, so that listing a library never holds more than one unit's.
+    fn read_compressed(bytes: &'a [u8]) -> Result<Self> {
+        let expanded = compressed::expand(bytes)?;
+        let inner = Unit::read_bundle(&expanded.bytes).map_err(|error| error.expanded_from(0))?;
+        let inner = inner.ok_or_else(|| Error::new(0, "this compressed bundle holds no bundle"))?;
+        let share =
+            |size: u64| (u128::from(size) * expanded.stored_size as u128 / u128::from(inner.size)) as u64;
+        let images = inner.images.into_iter().map(|image| Image {
+            source: Source::Expanded(image.source.offset()),
+            stored_size: share(image.size),
+            compression: Some(expanded.method),
+            name: image.name,
+            target: image.target,
+            vendor: image.vendor,
+            kind: image.kind,
+            size: image.size,
+            debug: image.debug,
+            ptx_version: image.ptx_version,
+            ptxas_options: None,
+            index: image.index,
+        });
+        Ok(Self::new(
+            Form::CompressedBundle(expanded.version),
+            &bytes[..expanded.stored_size],
+            images.collect(),
+        ))
+    }
+
+    /// Nothing marks where one source file's binaries end, but a target that repeats starts another's.
+    fn read_offload_binaries(bytes: &'a [u8]) -> Result<Self> {
+        let (mut images, mut seen, mut end) = (Vec::new(), HashSet::new(), 0);
+        while bytes[skip_zeros(bytes, end)..].starts_with(offload_binary::MAGIC) {
+            let binary = offload_binary::read_at(bytes, skip_zeros(bytes, end))?;
+            let keys = || binary.images.iter().map(|(_, image)| (image.image_kind, image.triple, image.arch));
+            if keys().any(|key| seen.contains(&key)) {
+                break;
+            }
+            seen.extend(keys());
+            for (offset, image) in binary.images {
+                images.push(Image {
+                    index: images.len(),
+                    ..identify_as(offset, image.bytes, image.triple, image.arch)?
+                });
+            }
+            end = binary.range.end;
+        }
+        Ok(Self::new(Form::OffloadBinaries, &bytes[..end], images))
+    }
+
+    /// The bundle that an object's sections make up, if they do. It starts where the object does.
+    pub(crate) fn of_object(elf: &Elf<'a>) -> Result<Option<Self>> {
+        let entries = elf.sections.iter().map(bundle::object::entry_of).enumerate();
+        let images = bundle_images(entries.filter_map(|(index, entry)| Some((index, entry?))))?;
+        let size = images.iter().map(|image| image.size).sum();
+        Ok((!images.is_empty()).then(|| Self { size, ..Self::new(Form::ObjectBundle, &[], images) }))
+    }
+
+    /// Gets ready to read its images, which for a compressed bundle means decompressing it.
+    pub fn open(&self) -> Result<Contents> {
+        let expanded = match self.form {
+            Form::CompressedBundle(_) => {
+                compressed::expand(self.bytes).map_err(|error| error.shifted(self.offset))?.bytes
+            }
+            _ => Vec::new(),
+        };
+        Ok(Contents { offset: self.offset, expanded })
+    }
+
+    /// Whether this is a fatbin of cubins that have no functions or variables. nvcc adds one to
+    /// every program that it links.
+    pub fn is_empty(&self) -> Result<bool> {
+        if self.form != Form::Fatbin
+            || self.images.iter().any(|image| image.kind != Kind::Cubin || !image.is_readable())
+        {
+            return Ok(false);
+        }
+        let contents = self.open()?;
+        for image in &self.images {
+            if contents.parse(image, has_device_code)? {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+}
+
+fn has_device_code(cubin: &[u8]) -> Result<bool> {
+    let is_code = |section: &elf::Section| {
+        section.size != 0
+            && [".text.", ".nv.global", ".nv.constant"]
+                .iter()
+                .any(|name| section.name.starts_with(name.as_bytes()))
+    };
+    Ok(Elf::parse(cubin)?.sections.iter().any(is_code))
+}
+
+fn bundle_images<'a>(entries: impl Iterator<Item = (usize, Located<'a>)>) -> Result<Vec<Image<'a>>> {
+    let image = |(index, entry): (usize, Located<'a>)| {
+        let id = EntryId::parse(&entry.id);
+        Ok(Image { index, ..identify_as(entry.offset, entry.bytes, &id.triple, &id.target)? })
+    };
+    entries.filter(|(_, entry)| !bundle::is_host(&entry.id)).map(image).collect()
+}
+
+/// Access to the bytes of one unit's images.
+pub struct Contents {
+    offset: u64,
+    expanded: Vec<u8>,
+}
+
+impl Contents {
+    /// The bytes of one of the unit's images, decompressed.
+    pub fn bytes<'a>(&'a self, image: &Image<'a>) -> Result<Cow<'a, [u8]>> {
+        let bytes = match image.source {
+            Source::Stored { bytes, .. } => Ok(bytes.into()),
+            Source::Fatbin(entry) => entry.payload(),
+            Source::Expanded(offset) => {
+                bytes::slice(&self.expanded, offset, image.size, "an image").map(Cow::from)
+            }
+        };
+        bytes.map_err(|error| error.shifted(self.offset))
+    }
+
+    /// The kernels of one of the unit's images, as far as its kind reveals them.
+    pub fn kernels(&self, image: &Image) -> Result<Vec<Kernel>> {
+        if image.is_readable() {
+            self.parse(image, |bytes| kernels::read(image.kind, bytes))
+        } else {
+            Ok(Vec::new())
+        }
+    }
+
+    /// Runs a parser on an image, and places its errors in the file.
+    fn parse<T>(&self, image: &Image, parser: impl Fn(&[u8]) -> Result<T>) -> Result<T> {
+        let start = image.source.offset();
+        parser(&self.bytes(image)?).map_err(|error| match image.source {
+            Source::Expanded(_) => error.shifted(start).expanded_from(self.offset),
+            _ if image.compression.is_some() => error.expanded_from(self.offset + start),
+            _ => error.shifted(self.offset + start),
+        })
+    }
+}
