@@ -1,0 +1,187 @@
+//! Opening files, folders, wheels and thin archives.
+
+use std::collections::HashSet;
+use std::ffi::OsStr;
+use std::fs::{self, File};
+use std::io::{self, Cursor, Read};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use fatcc_container::archive::{self, Member};
+use fatcc_container::{MAX_EXPANDED_SIZE, MAX_NESTING, Unit, is_container, scan};
+use memmap2::Mmap;
+use zip::ZipArchive;
+
+use crate::error::{About, Error, Result};
+
+const ZIP_MAGIC: &[u8] = b"PK";
+
+/// How much of a file tells what it is.
+const HEAD_SIZE: u64 = 4096;
+
+/// The most that a wheel, with any wheels inside it, may expand to.
+const MAX_WHEEL_SIZE: u64 = 64 << 30;
+
+/// Maps a file, so that only the parts that are read take memory.
+pub fn map(path: &Path) -> Result<Mmap> {
+    if !fs::metadata(path).about(path)?.is_file() {
+        return Err(Error::about(path, "not a regular file"));
+    }
+    let file = File::open(path).about(path)?;
+    // SAFETY: the map is read-only, and fatcc replaces files by renaming, never by writing into them.
+    // Like a linker, it relies on no other process changing an input while it runs.
+    unsafe { Mmap::map(&file) }.about(path)
+}
+
+/// The members of a thin archive, each with its file. Other files have none.
+pub fn thin_members<'a>(path: &Path, bytes: &'a [u8]) -> Result<Vec<(Member<'a>, PathBuf, Mmap)>> {
+    let members = if archive::is_thin(bytes) { archive::members(bytes).about(path)? } else { None };
+    let open = |member: Member<'a>| {
+        let file = path.with_file_name("").join(OsStr::from_bytes(member.name));
+        let bytes = map(&file)
+            .map_err(|error| error.with_details(vec![format!("{} lists it as a member", path.display())]))?;
+        Ok((member, file, bytes))
+    };
+    members.into_iter().flatten().map(open).collect()
+}
+
+/// A file and the units in it.
+pub struct Binary<'a> {
+    /// For a file in a wheel, `wheel(file)`.
+    pub path: PathBuf,
+    pub size: u64,
+    pub units: Vec<Unit<'a>>,
+}
+
+impl<'a> Binary<'a> {
+    pub fn scan(path: &Path, bytes: &'a [u8], members: &'a [(Member, PathBuf, Mmap)]) -> Result<Self> {
+        let units = if archive::is_thin(bytes) { Vec::new() } else { scan(bytes).about(path)? };
+        let mut binary = Self { path: path.to_owned(), size: bytes.len() as u64, units };
+        for (member, file, bytes) in members {
+            binary.size += bytes.len() as u64;
+            for mut unit in if is_container(bytes) { scan(bytes).about(file)? } else { Vec::new() } {
+                unit.member = Some(String::from_utf8_lossy(member.name).into_owned());
+                binary.units.push(unit);
+            }
+        }
+        Ok(binary)
+    }
+}
+
+/// Calls `visit` with each file that has GPU code in a file, a folder or a wheel, or else once with
+/// the input itself and no units. One bad file does not hide the others: errors are added to `errors`.
+pub fn walk(path: &Path, errors: &mut Vec<Error>, visit: &mut dyn FnMut(&Binary) -> Result<()>) {
+    let errors_before = errors.len();
+    let mut walker = Walker { visit, errors, visited: false, seen: HashSet::new() };
+    walker.attempt(|walker| if path.is_dir() { walker.folder(path) } else { walker.file(path) });
+    if !walker.visited && walker.errors.len() == errors_before {
+        let size = fs::metadata(path).map_or(0, |metadata| metadata.len());
+        walker.attempt(|walker| (walker.visit)(&Binary { path: path.to_owned(), size, units: Vec::new() }));
+    }
+}
+
+struct Walker<'a> {
+    visit: &'a mut dyn FnMut(&Binary) -> Result<()>,
+    errors: &'a mut Vec<Error>,
+    visited: bool,
+    /// By device and inode, because a library usually has several names.
+    seen: HashSet<(u64, u64)>,
+}
+
+fn head(reader: &mut impl Read) -> io::Result<Vec<u8>> {
+    let mut head = Vec::new();
+    reader.take(HEAD_SIZE).read_to_end(&mut head).map(|_| head)
+}
+
+/// Whether a file that was found, and not named, is one to look into.
+fn is_wanted(name: &Path, head: &[u8]) -> bool {
+    is_container(head) || (head.starts_with(ZIP_MAGIC) && name.extension().is_some_and(|end| end == "whl"))
+}
+
+impl Walker<'_> {
+    fn attempt(&mut self, step: impl FnOnce(&mut Self) -> Result<()>) {
+        let result = step(self);
+        self.errors.extend(result.err());
+    }
+
+    fn found(&mut self, binary: &Binary) -> Result<()> {
+        self.visited |= !binary.units.is_empty();
+        if binary.units.is_empty() { Ok(()) } else { (self.visit)(binary) }
+    }
+
+    /// Links to files are followed. Links to folders are not, since they may form a loop.
+    fn folder(&mut self, path: &Path) -> Result<()> {
+        let mut entries = fs::read_dir(path).and_then(Iterator::collect::<io::Result<Vec<_>>>).about(path)?;
+        entries.sort_by_cached_key(|entry| (entry.path().is_symlink(), entry.file_name()));
+        for entry in entries {
+            let path = entry.path();
+            self.attempt(|walker| match fs::metadata(&path) {
+                Ok(metadata) if metadata.is_dir() && !path.is_symlink() => walker.folder(&path),
+                Ok(metadata)
+                    if metadata.is_file() && walker.seen.insert((metadata.dev(), metadata.ino())) =>
+                {
+                    let head = File::open(&path).and_then(|mut file| head(&mut file)).about(&path)?;
+                    if is_wanted(&path, &head) { walker.file(&path) } else { Ok(()) }
+                }
+                Err(error) if !path.is_symlink() => Err(Error::about(&path, error)),
+                _ => Ok(()),
+            });
+        }
+        Ok(())
+    }
+
+    fn file(&mut self, path: &Path) -> Result<()> {
+        let bytes = map(path)?;
+        if bytes.starts_with(ZIP_MAGIC) {
+            return self.wheel(path, &bytes, 0, &mut { MAX_WHEEL_SIZE });
+        }
+        self.found(&Binary::scan(path, &bytes, &thin_members(path, &bytes)?)?)
+    }
+
+    fn wheel(&mut self, path: &Path, bytes: &[u8], depth: usize, allowance: &mut u64) -> Result<()> {
+        let at = |offset: u64, cause: String| Error::about(path, fatcc_container::Error::new(offset, cause));
+        let damaged = |offset: u64, cause: &dyn std::error::Error| {
+            at(offset, format!("truncated or damaged wheel: {cause}"))
+        };
+        if depth == MAX_NESTING {
+            return Err(at(0, format!("wheels are nested beyond the limit of {MAX_NESTING}")));
+        }
+        // A wheel's directory is at its end.
+        let mut wheel =
+            ZipArchive::new(Cursor::new(bytes)).map_err(|error| damaged(bytes.len() as u64, &error))?;
+        let directory = wheel.central_directory_start();
+        let too_large =
+            || at(directory, format!("it would expand beyond the limit of {} GiB", MAX_WHEEL_SIZE >> 30));
+        for index in 0..wheel.len() {
+            let mut file = wheel.by_index(index).map_err(|error| damaged(directory, &error))?;
+            let (name, start, size) =
+                (Path::new(OsStr::from_bytes(file.name_raw())).to_owned(), file.header_start(), file.size());
+            let mut contents = head(&mut file).map_err(|error| damaged(start, &error))?;
+            if !is_wanted(&name, &contents) || archive::is_thin(&contents) {
+                continue;
+            } else if size > MAX_EXPANDED_SIZE {
+                let (name, limit) = (name.display(), MAX_EXPANDED_SIZE >> 30);
+                return Err(at(
+                    start,
+                    format!("{name} would expand to {size} bytes, beyond the limit of {limit} GiB"),
+                ));
+            }
+            *allowance = allowance.checked_sub(size).ok_or_else(too_large)?;
+            // Reading past the end makes the reader compare its checksum.
+            file.take(size + 1).read_to_end(&mut contents).map_err(|error| damaged(start, &error))?;
+            let inner = PathBuf::from(format!("{}({})", path.display(), name.display()));
+            if contents.len() as u64 != size {
+                return Err(at(
+                    start,
+                    format!("damaged wheel: {} is not of the size that is recorded", name.display()),
+                ));
+            } else if contents.starts_with(ZIP_MAGIC) {
+                self.wheel(&inner, &contents, depth + 1, allowance)?;
+            } else {
+                self.attempt(|walker| walker.found(&Binary::scan(&inner, &contents, &[])?));
+            }
+        }
+        Ok(())
+    }
+}

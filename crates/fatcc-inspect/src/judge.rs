@@ -1,0 +1,95 @@
+//! What becomes of each unit of a file on one GPU.
+//!
+//! [`select`] judges one unit alone. This adds what only the whole file shows: the units that nvcc's
+//! device link leaves behind stand in for one another, and some hold nothing that could be missed.
+
+use fatcc_container::{Image, Kind, Result, Role, Unit};
+use fatcc_target::Target;
+use fatcc_target::select::{Choice, Code, Gpu, Refusal, Runtime, select};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Verdict {
+    Loads(Choice),
+    /// A device link with no image for this GPU. The driver links its inputs again.
+    Relinks,
+    /// An input of a device link that this GPU does not need, with the image that it would use.
+    Unused(Option<Choice>),
+    /// It has no image for this GPU, but neither has it kernels or variables.
+    Empty,
+    OtherVendor,
+    Fails(Refusal),
+}
+
+/// A verdict for each unit.
+pub fn judge(units: &[Unit], gpu: Gpu, runtime: &Runtime) -> Result<Vec<Verdict>> {
+    let mut verdicts =
+        units.iter().map(|unit| judge_alone(unit, gpu, runtime)).collect::<Result<Vec<_>>>()?;
+    let failures = |roles: &[Role]| -> Vec<bool> {
+        let judged = units.iter().zip(&verdicts).filter(|(unit, _)| roles.contains(&unit.role));
+        judged.map(|(_, verdict)| matches!(verdict, Verdict::Fails(_))).collect()
+    };
+    // Which inputs belong to which link is settled only at run time, so all of them must serve.
+    let inputs = failures(&[Role::LinkInput, Role::Reserve]);
+    let relinks =
+        failures(&[Role::DeviceLink]).contains(&true) && !inputs.is_empty() && !inputs.contains(&true);
+    for (unit, verdict) in units.iter().zip(&mut verdicts) {
+        match (unit.role, &*verdict) {
+            (Role::DeviceLink, Verdict::Fails(_)) if relinks => *verdict = Verdict::Relinks,
+            (Role::Reserve, Verdict::Loads(choice)) if !relinks => {
+                *verdict = Verdict::Unused(Some(choice.clone()))
+            }
+            (Role::Reserve, Verdict::Fails(_)) => *verdict = Verdict::Unused(None),
+            _ => {}
+        }
+    }
+    Ok(verdicts)
+}
+
+fn judge_alone(unit: &Unit, gpu: Gpu, runtime: &Runtime) -> Result<Verdict> {
+    if !is_for(unit, gpu) {
+        return Ok(Verdict::OtherVendor);
+    }
+    let codes: Vec<Code> = unit.images.iter().map(Image::code).collect();
+    let linked_later = || link_time_choice(unit, gpu).filter(|_| unit.role == Role::LinkInput);
+    Ok(match select(&codes, gpu, runtime).or_else(|refusal| linked_later().ok_or(refusal)) {
+        Ok(choice) => Verdict::Loads(choice),
+        Err(_) if unit.is_empty()? => Verdict::Empty,
+        Err(refusal) => Verdict::Fails(refusal),
+    })
+}
+
+pub fn is_for(unit: &Unit, gpu: Gpu) -> bool {
+    unit.images.iter().any(|image| image.vendor == Some(gpu.vendor()))
+}
+
+/// The LTO IR that a device link for this GPU would take. It fits the GPUs that PTX would fit.
+pub fn link_time_choice(unit: &Unit, gpu: Gpu) -> Option<Choice> {
+    let code = |image: &Image| match (image.kind, image.target) {
+        (Kind::LtoIr, Some(Target::Compute(sm))) => Code::Ptx { sm, isa: None },
+        _ => Code::Other,
+    };
+    select(&unit.images.iter().map(code).collect::<Vec<_>>(), gpu, &Runtime::default()).ok()
+}
+
+/// What is wrong with a unit's images: a line for each reason, with the targets that share it.
+pub fn reasons(unit: &Unit, refusal: &Refusal) -> Vec<String> {
+    let mut groups: Vec<(_, Vec<&str>)> = Vec::new();
+    for (image, mismatch) in unit.images.iter().zip(&refusal.mismatches) {
+        match groups.iter_mut().find(|(reason, _)| *reason == mismatch) {
+            Some((_, targets)) => targets.push(&image.name),
+            None => groups.push((mismatch, vec![&image.name])),
+        }
+    }
+    groups.into_iter().map(|(reason, targets)| format!("{}: {reason}", targets.join(", "))).collect()
+}
+
+/// The flags that add a target to a build.
+pub fn rebuild_advice(target: Target) -> String {
+    let (Target::Sm(sm) | Target::Compute(sm)) = target else {
+        return format!("rebuild with --offload-arch={target}");
+    };
+    format!(
+        "rebuild with --offload-arch={target} (nvcc: -gencode arch={},code={target})",
+        Target::Compute(sm)
+    )
+}

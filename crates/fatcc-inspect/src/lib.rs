@@ -1,0 +1,145 @@
+//! The subcommands of `fatcc` that read and rewrite GPU binaries. They need no toolchain and no GPU.
+//!
+//! ```
+//! use fatcc_container::bundle::{Entry, write_binary};
+//!
+//! let ptx = ".version 8.0\n.target sm_80\n.visible .entry saxpy()\n{ ret; }\n";
+//! let file = write_binary(&[Entry::new("openmp-nvptx64-nvidia-cuda--sm_80", ptx.as_bytes())], 1);
+//! let images = fatcc_inspect::kernel_names(&file)?;
+//! assert_eq!((&*images[0].target, &*images[0].kernels[0]), ("compute_80", "saxpy"));
+//! # Ok::<(), fatcc_container::Error>(())
+//! ```
+
+mod bundler;
+mod error;
+mod explain;
+mod extract;
+mod input;
+mod inspect;
+mod judge;
+mod output;
+mod table;
+mod text;
+mod trim;
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use error::{Error, Result};
+use fatcc_container::Kind;
+use fatcc_target::{Target, Version};
+
+/// A subcommand with its arguments.
+#[derive(Debug, clap::Subcommand)]
+pub enum Command {
+    /// List the GPU code in binaries, wheels and folders
+    Inspect(inspect::Arguments),
+    /// Say which image each GPU would load, or why it would load none
+    Explain(explain::Arguments),
+    /// Write a binary's images to files, decompressed
+    Extract(extract::Arguments),
+    /// Keep only the code that some GPUs would load
+    Trim(trim::Arguments),
+    /// Pack files into an offload bundle, with clang-offload-bundler's flags
+    Bundle(bundler::Arguments),
+    /// Take files out of an offload bundle, with clang-offload-bundler's flags
+    Unbundle(bundler::Arguments),
+}
+
+/// The machine that `explain` judges for when no GPU is named.
+#[derive(Clone, Debug, Default)]
+pub struct Machine {
+    /// Each GPU's product name and target, with `HSA_OVERRIDE_GFX_VERSION` already applied.
+    pub gpus: Vec<(String, Target)>,
+    /// The CUDA release of its driver.
+    pub cuda_driver: Option<Version>,
+}
+
+/// What a subcommand sees of the process around it, files apart.
+pub struct Context<'a> {
+    /// Finds the machine's GPUs. It is called only if they are needed.
+    pub machine: &'a dyn Fn() -> std::result::Result<Machine, String>,
+    /// Looks up an environment variable.
+    pub variable: &'a dyn Fn(&str) -> Option<String>,
+    /// Takes reports.
+    pub stdout: &'a mut dyn Write,
+    /// Takes errors.
+    pub stderr: &'a mut dyn Write,
+}
+
+/// How a subcommand ended, with its exit status.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Outcome {
+    /// It did its work, and any question has the answer yes.
+    Yes = 0,
+    /// Some code would not load, or no image matched.
+    No = 1,
+    /// It reported an error.
+    Error = 2,
+}
+
+/// Runs a subcommand with this process's environment and streams.
+pub fn run(command: Command, machine: &dyn Fn() -> std::result::Result<Machine, String>) -> ExitCode {
+    let variable = &|name: &str| std::env::var(name).ok();
+    let mut context = Context { machine, variable, stdout: &mut io::stdout(), stderr: &mut io::stderr() };
+    ExitCode::from(run_in(command, &mut context) as u8)
+}
+
+/// Runs a subcommand.
+pub fn run_in(command: Command, context: &mut Context) -> Outcome {
+    let result = match command {
+        Command::Inspect(arguments) => inspect::run(&arguments, context),
+        Command::Explain(arguments) => explain::run(&arguments, context),
+        Command::Extract(arguments) => extract::run(&arguments, context),
+        Command::Trim(arguments) => trim::run(&arguments, context),
+        Command::Bundle(arguments) => bundler::run(&arguments, false, context),
+        Command::Unbundle(arguments) => bundler::run(&arguments, true, context),
+    };
+    result.unwrap_or_else(|error| context.report(&[error]))
+}
+
+impl Context<'_> {
+    /// A reader that has gone away is no error: the exit status still has something to say.
+    fn print(&mut self, bytes: impl AsRef<[u8]>) -> Result<()> {
+        match self.stdout.write_all(bytes.as_ref()).and_then(|()| self.stdout.flush()) {
+            Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+                Err(Error::about("standard output", error))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn report(&mut self, errors: &[Error]) -> Outcome {
+        for line in errors.iter().flat_map(Error::lines) {
+            // There is nowhere left to report a failure to report.
+            let _ = writeln!(self.stderr, "{line}");
+        }
+        if errors.is_empty() { Outcome::Yes } else { Outcome::Error }
+    }
+}
+
+/// The kernels of one image.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ImageKernels {
+    /// The number of its unit, from 1.
+    pub unit: usize,
+    /// Its target, such as `sm_90a`, `compute_80` or `gfx90a:xnack+`.
+    pub target: String,
+    /// What it is.
+    pub kind: Kind,
+    /// Its kernels' names, mangled and sorted.
+    pub kernels: Vec<String>,
+}
+
+/// The kernels of each image in a file, in the order of the file.
+pub fn kernel_names(file: &[u8]) -> fatcc_container::Result<Vec<ImageKernels>> {
+    let mut images = Vec::new();
+    for (unit, number) in fatcc_container::scan(file)?.iter().zip(1..) {
+        let contents = unit.open()?;
+        for image in &unit.images {
+            let kernels = contents.kernels(image)?.into_iter().map(|kernel| kernel.name).collect();
+            images.push(ImageKernels { unit: number, target: image.name.clone(), kind: image.kind, kernels });
+        }
+    }
+    Ok(images)
+}

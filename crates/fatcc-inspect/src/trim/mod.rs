@@ -1,0 +1,110 @@
+//! `fatcc trim`: a file with only the code that some GPUs would load.
+
+mod keep;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use fatcc_container::archive::{self, NewMember};
+use fatcc_container::{Compression, Rope, Unit, scan, trim};
+use fatcc_target::select::Gpu;
+
+use crate::error::{About, Error, Result};
+use crate::input::{self, Binary};
+use crate::output::{Staged, replaceable};
+use crate::text::{Report, count, percent, size};
+use crate::{Context, Outcome};
+
+/// The arguments of `fatcc trim`.
+#[derive(Debug, clap::Args)]
+pub struct Arguments {
+    /// An object, an executable, a library, an archive, a fatbin or a bundle
+    file: PathBuf,
+    /// A GPU to keep code for, such as sm_90, 8.6, gfx90a:xnack+, H100 or "RTX 4090"
+    #[arg(long = "gpu", value_name = "TARGET", value_delimiter = ',', required = true)]
+    gpus: Vec<Gpu>,
+    /// The file to write, which may be the input
+    #[arg(short, long, value_name = "OUT", required_unless_present = "dry_run")]
+    output: Option<PathBuf>,
+    /// Keep all PTX and SPIR-V, for GPUs to come [default: only what a GPU would load]
+    #[arg(long, conflicts_with = "drop_ptx")]
+    keep_ptx: bool,
+    /// Drop all PTX and SPIR-V, and refuse if a GPU needs it
+    #[arg(long)]
+    drop_ptx: bool,
+    /// Accept units that had no code for a GPU to begin with, as in libraries that choose at run time
+    #[arg(long)]
+    allow_missing: bool,
+    /// Compress what is kept; bundles always use zstd
+    #[arg(long, value_name = "METHOD", num_args = 0..=1, require_equals = true, default_missing_value = "zstd")]
+    compress: Option<Method>,
+    /// Show the saving and write nothing
+    #[arg(long)]
+    dry_run: bool,
+}
+
+#[derive(Clone, Copy, Debug, clap::ValueEnum)]
+enum Method {
+    Zstd,
+    Lz4,
+}
+
+pub fn run(arguments: &Arguments, context: &mut Context) -> Result<Outcome> {
+    let path = &arguments.file;
+    let bytes = input::map(path)?;
+    let members = input::thin_members(path, &bytes)?;
+    let binary = Binary::scan(path, &bytes, &members)?;
+    // A thin archive's members are not ours to change, so it becomes an ordinary archive first.
+    let whole;
+    let (bytes, units) = if archive::is_thin(&bytes) {
+        let copies =
+            NewMember::copies(&bytes, members.iter().map(|(member, _, bytes)| (*member, &bytes[..])));
+        whole = archive::write(copies).about(path)?.to_vec();
+        (&whole[..], scan(&whole).about(path)?)
+    } else {
+        (&bytes[..], binary.units)
+    };
+
+    let kept = keep::keep(&units, arguments)?;
+    let compress = arguments.compress.map(|method| match method {
+        Method::Zstd => Compression::Zstd,
+        Method::Lz4 => Compression::Lz4,
+    });
+    let trimmed = trim::rewrite(bytes, &kept, compress)
+        .map_err(|cause| Error::about(path, format!("cannot be trimmed: {cause}")))?;
+    let output = arguments.output.as_ref().filter(|_| !arguments.dry_run);
+    if let Some(output) = output {
+        write_verified(path, output, &trimmed, |written| trim::verify(bytes, &kept, written))?;
+    }
+
+    let images = |units: &[Unit]| units.iter().map(|unit| unit.images.len()).sum::<usize>();
+    let (before, after) = (bytes.len() as u64, trimmed.len());
+    let (name, verb) = output.map_or((path.display(), "would keep"), |output| (output.display(), "kept"));
+    let sizes = format!("{} -> {} ({} of its size)", size(before), size(after), percent(after, before));
+    let mut report = Report::default();
+    report.line(
+        0,
+        match images(&units) {
+            0 => format!("{name}: no GPU code to trim"),
+            all => format!("{name}: {verb} {} of {}, {sizes}", images(&kept), count(all, "image")),
+        },
+    );
+    context.print(report)?;
+    Ok(Outcome::Yes)
+}
+
+fn write_verified(
+    input: &Path,
+    output: &Path,
+    contents: &Rope,
+    verify: impl Fn(&[u8]) -> fatcc_container::Result<()>,
+) -> Result<()> {
+    let destination = replaceable(output).ok_or_else(|| Error::about(output, "not a regular file"))?;
+    let staged = Staged::write(&destination, contents.pieces())?;
+    let faulty = |cause| {
+        Error::about(input, format!("the trimmed file failed its check, so nothing was written: {cause}"))
+    };
+    verify(&input::map(&staged.file)?).map_err(faulty)?;
+    fs::set_permissions(&staged.file, fs::metadata(input).about(input)?.permissions()).about(output)?;
+    staged.commit()
+}

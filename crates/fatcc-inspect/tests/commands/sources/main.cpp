@@ -1,0 +1,3 @@
+extern "C" int check_unwinding();
+
+int main() { return check_unwinding(); }
