@@ -1,7 +1,6 @@
 //! The form of an entry, on disk and in a shared cache: its body, a checksum, and the format's name.
 
-use serde::Serialize;
-use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 
 use crate::{Digest, Key};
 
@@ -30,6 +29,6 @@ pub fn encode(value: &impl Serialize) -> Vec<u8> {
 }
 
 /// A body as a value.
-pub fn decode<T: DeserializeOwned>(body: &[u8]) -> Option<T> {
+pub fn decode<'a, T: Deserialize<'a>>(body: &'a [u8]) -> Option<T> {
     postcard::from_bytes(body).ok()
 }

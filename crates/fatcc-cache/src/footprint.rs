@@ -56,7 +56,9 @@ impl fmt::Display for Change {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::File(path) => write!(f, "{} changed", path.display()),
-            Self::Folder(path) => write!(f, "a header that is looked for appeared in or left {}", path.display()),
+            Self::Folder(path) => {
+                write!(f, "a header that is looked for appeared in or left {}", path.display())
+            }
         }
     }
 }
@@ -67,13 +69,16 @@ pub struct Stamps(Mutex<HashMap<OsString, Option<Stamp>>>);
 
 fn name_hash(name: &[u8]) -> u32 {
     // FNV-1a, without regard to case, since some file systems have none.
-    name.iter().fold(0x811c_9dc5, |hash, byte| (hash ^ u32::from(byte.to_ascii_lowercase())).wrapping_mul(0x0100_0193))
+    name.iter().fold(0x811c_9dc5, |hash, byte| {
+        (hash ^ u32::from(byte.to_ascii_lowercase())).wrapping_mul(0x0100_0193)
+    })
 }
 
 /// The entries of a folder whose names are among `names`, in order.
 fn relevant_entries(folder: &Path, names: &[u32]) -> Vec<PathBuf> {
     let entries = fs::read_dir(folder).into_iter().flatten().flatten();
-    let relevant = entries.filter(|entry| names.binary_search(&name_hash(bytes_of(&entry.file_name()))).is_ok());
+    let relevant =
+        entries.filter(|entry| names.binary_search(&name_hash(bytes_of(&entry.file_name()))).is_ok());
     let mut paths: Vec<PathBuf> = relevant.map(|entry| entry.path()).collect();
     paths.sort();
     paths
@@ -81,7 +86,10 @@ fn relevant_entries(folder: &Path, names: &[u32]) -> Vec<PathBuf> {
 
 fn sum_up(entries: &[PathBuf]) -> Digest {
     let describe = |key: Key, entry: &PathBuf| match entry.metadata() {
-        Ok(found) => key.field(if found.is_dir() { "folder" } else { "file" }, bytes_of(entry.file_name().unwrap_or_default())),
+        Ok(found) => key.field(
+            if found.is_dir() { "folder" } else { "file" },
+            bytes_of(entry.file_name().unwrap_or_default()),
+        ),
         Err(_) => key,
     };
     entries.iter().fold(Key::new("folder"), describe).finish()
@@ -111,14 +119,20 @@ impl Lookups {
 
     /// Each folder that a look-up starts in or passes through. Where one is missing, its parent shows that.
     fn folders(&self, search: &SearchPath) -> BTreeSet<OsString> {
-        let searched = search.folders(false).flat_map(|(folder, _)| self.searched.iter().map(move |prefix| (folder, prefix)));
+        let searched = search
+            .folders(false)
+            .flat_map(|(folder, _)| self.searched.iter().map(move |prefix| (folder, prefix)));
         let (mut folders, mut missing) = (BTreeSet::new(), HashSet::new());
-        for (start, prefix) in searched.chain(self.beside.iter().map(|(folder, prefix)| (folder.as_path(), prefix))) {
+        for (start, prefix) in
+            searched.chain(self.beside.iter().map(|(folder, prefix)| (folder.as_path(), prefix)))
+        {
             let mut folder = start.to_owned();
             folders.insert(folder.clone().into_os_string());
             for part in prefix.split_str("/").filter(|part| !part.is_empty()) {
                 folder.push(path_of(part));
-                if !folders.contains(folder.as_os_str()) && (missing.contains(folder.as_os_str()) || !folder.is_dir()) {
+                if !folders.contains(folder.as_os_str())
+                    && (missing.contains(folder.as_os_str()) || !folder.is_dir())
+                {
                     missing.insert(folder.into_os_string());
                     break;
                 }
@@ -141,13 +155,20 @@ impl Footprint {
         let (mut footprint, mut lookups, mut hazard) = (Self::default(), Lookups::default(), None);
         let mut computing = HashSet::new();
         for path in files {
-            let source = sources.get(path).filter(|source| !source.stamp.changed_since(since)).ok_or(Unsafe::Edited)?;
+            let source = sources
+                .get(path)
+                .filter(|source| !source.stamp.changed_since(since))
+                .ok_or(Unsafe::Edited)?;
             hazard = hazard.max(source.scan.hazard.filter(|&found| Some(found) != tolerated));
             for include in source.scan.includes.iter().chain(&source.scan.mentions) {
                 lookups.add(&include.name, (!include.angled).then(|| folder_of(path)));
             }
             computing.extend(source.scan.computes_include.then(|| folder_of(path)));
-            footprint.files.push(Seen { path: roots.hide(bytes_of(path)), digest: source.digest, stamp: source.settled.then_some(source.stamp) });
+            footprint.files.push(Seen {
+                path: roots.hide(bytes_of(path)),
+                digest: source.digest,
+                stamp: source.settled.then_some(source.stamp),
+            });
         }
         if let Some(hazard) = hazard {
             return Err(Unsafe::Hazard(hazard));
@@ -170,7 +191,11 @@ impl Footprint {
             if is_new(folder) && entries.iter().any(|entry| is_new(entry) && entry.is_file()) {
                 return Err(Unsafe::Edited);
             }
-            footprint.folders.push(Seen { path: roots.hide(bytes_of(folder)), digest: sum_up(&entries), stamp });
+            footprint.folders.push(Seen {
+                path: roots.hide(bytes_of(folder)),
+                digest: sum_up(&entries),
+                stamp,
+            });
         }
         Ok(footprint)
     }
@@ -189,15 +214,25 @@ impl Footprint {
         };
         let mut learnt = false;
         let Self { files, names, folders } = self;
-        for (seen, is_folder) in files.iter_mut().map(|file| (file, false)).chain(folders.iter_mut().map(|folder| (folder, true))) {
+        for (seen, is_folder) in
+            files.iter_mut().map(|file| (file, false)).chain(folders.iter_mut().map(|folder| (folder, true)))
+        {
             let path = roots.reveal(&seen.path);
             let (path, stamp) = (path_of(&path), stamp_of(path_of(&path)));
             if stamp.is_some() && stamp == seen.stamp {
                 continue;
             }
-            let digest = if is_folder { Some(sum_up(&relevant_entries(path, names))) } else { path.is_file().then(|| Digest::of_file(path).ok()).flatten() };
+            let digest = if is_folder {
+                Some(sum_up(&relevant_entries(path, names)))
+            } else {
+                path.is_file().then(|| Digest::of_file(path).ok()).flatten()
+            };
             if digest != Some(seen.digest) {
-                return Err(if is_folder { Change::Folder(path.to_owned()) } else { Change::File(path.to_owned()) });
+                return Err(if is_folder {
+                    Change::Folder(path.to_owned())
+                } else {
+                    Change::File(path.to_owned())
+                });
             }
             // The folder that objects are written to has a new stamp every time.
             learnt |= stamp.is_some() && (!is_folder || seen.stamp.is_none());

@@ -37,11 +37,17 @@ fn on_disk(size: u64) -> u64 {
 
 impl Store {
     fn with_ledger<T>(&self, change: impl FnOnce(&mut Ledger) -> T) -> io::Result<T> {
-        let mut file = File::options().read(true).write(true).create(true).truncate(false).open(self.folder.join("ledger.json"))?;
+        let mut file = File::options()
+            .read(true)
+            .write(true)
+            .create(true)
+            .truncate(false)
+            .open(self.folder.join("ledger.json"))?;
         file.lock()?;
         let mut text = Vec::new();
         file.read_to_end(&mut text)?;
-        let mut ledger = serde_json::from_slice(&text).unwrap_or_else(|_| Ledger { bytes: self.usage().bytes, ..Ledger::default() });
+        let mut ledger = serde_json::from_slice(&text)
+            .unwrap_or_else(|_| Ledger { bytes: self.usage().bytes, ..Ledger::default() });
         let result = change(&mut ledger);
         if ledger.bytes > self.limit {
             // Making some room at once keeps the next stores from listing the folder again.
@@ -55,7 +61,9 @@ impl Store {
     }
 
     pub(crate) fn account(&self, before: u64, after: u64) {
-        let _ = self.with_ledger(|ledger| ledger.bytes = ledger.bytes.saturating_add(on_disk(after)).saturating_sub(on_disk(before)));
+        let _ = self.with_ledger(|ledger| {
+            ledger.bytes = ledger.bytes.saturating_add(on_disk(after)).saturating_sub(on_disk(before))
+        });
     }
 
     /// Adds to the counters, and returns their totals.
@@ -63,7 +71,8 @@ impl Store {
         self.with_ledger(|ledger| {
             for (group, counts) in more {
                 for (name, count) in counts {
-                    let total = ledger.counters.entry(group.clone()).or_default().entry(name.clone()).or_default();
+                    let total =
+                        ledger.counters.entry(group.clone()).or_default().entry(name.clone()).or_default();
                     *total = total.saturating_add(*count);
                 }
             }
@@ -92,7 +101,8 @@ impl Store {
 
     fn evict(&self, size: u64) -> Usage {
         let mut files = self.files();
-        let mut usage = Usage { entries: files.len() as u64, bytes: files.iter().map(|(_, bytes, _)| bytes).sum() };
+        let mut usage =
+            Usage { entries: files.len() as u64, bytes: files.iter().map(|(_, bytes, _)| bytes).sum() };
         files.sort_unstable();
         for (_, bytes, path) in files {
             if usage.bytes > size && fs::remove_file(path).is_ok() {
@@ -104,7 +114,8 @@ impl Store {
 
     /// Every entry, and every temporary file that a killed process left.
     fn files(&self) -> Vec<(SystemTime, u64, PathBuf)> {
-        let shards = (0..=u8::MAX).filter_map(|shard| fs::read_dir(self.folder.join(format!("{shard:02x}"))).ok());
+        let shards =
+            (0..=u8::MAX).filter_map(|shard| fs::read_dir(self.folder.join(format!("{shard:02x}"))).ok());
         let describe = |file: fs::DirEntry| {
             let metadata = file.metadata().ok()?;
             Some((metadata.modified().ok()?, on_disk(metadata.len()), file.path()))

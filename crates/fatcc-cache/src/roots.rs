@@ -16,7 +16,9 @@ pub struct Roots {
 impl Roots {
     /// Roots from their names and folders.
     pub fn new(named: &[(String, PathBuf)]) -> Self {
-        let root = |(name, folder): &(String, PathBuf)| (format!("\0{name}\0").into_bytes(), bytes_of(folder).trim_end_with(|end| end == '/').to_vec());
+        let root = |(name, folder): &(String, PathBuf)| {
+            (format!("\0{name}\0").into_bytes(), bytes_of(folder).trim_end_with(|end| end == '/').to_vec())
+        };
         let mut roots: Vec<_> = named.iter().map(root).filter(|(_, folder)| !folder.is_empty()).collect();
         roots.sort_by_key(|(_, folder)| std::cmp::Reverse(folder.len()));
         Self { roots }

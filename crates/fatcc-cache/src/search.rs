@@ -47,14 +47,27 @@ impl SearchPath {
     /// The folders for a name, each with whether it is a system folder.
     pub fn folders(&self, angled: bool) -> impl Iterator<Item = (&Path, bool)> {
         // clang ignores -I of a folder that is also a system folder.
-        let user = self.quoted.iter().filter(move |_| !angled).chain(self.user.iter().filter(|folder| !self.system.contains(folder)));
-        user.map(|folder| (folder.as_path(), false)).chain(self.system.iter().map(|folder| (folder.as_path(), true)))
+        let user = self
+            .quoted
+            .iter()
+            .filter(move |_| !angled)
+            .chain(self.user.iter().filter(|folder| !self.system.contains(folder)));
+        user.map(|folder| (folder.as_path(), false))
+            .chain(self.system.iter().map(|folder| (folder.as_path(), true)))
     }
 
     /// The header that `includer` gets for an include.
     pub fn find(&self, include: &Include, includer: &Path) -> Option<Found> {
-        let near = (!include.angled).then(|| Found { path: beside(includer, &include.name), system: false, beside: true });
-        let far = self.folders(include.angled).map(|(folder, system)| Found { path: folder.join(path_of(&include.name)), system, beside: false });
+        let near = (!include.angled).then(|| Found {
+            path: beside(includer, &include.name),
+            system: false,
+            beside: true,
+        });
+        let far = self.folders(include.angled).map(|(folder, system)| Found {
+            path: folder.join(path_of(&include.name)),
+            system,
+            beside: false,
+        });
         near.into_iter().chain(far).find(|found| found.path.is_file())
     }
 

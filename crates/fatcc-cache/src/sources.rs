@@ -34,13 +34,21 @@ impl Sources {
     pub fn get(&self, path: &Path) -> Option<Arc<Source>> {
         let known = || self.0.lock().unwrap_or_else(PoisonError::into_inner);
         let before = Stamp::of(path)?;
-        if let Some(source) = known().get(path.as_os_str()).filter(|source| source.settled && source.stamp == before) {
+        if let Some(source) =
+            known().get(path.as_os_str()).filter(|source| source.settled && source.stamp == before)
+        {
             return Some(Arc::clone(source));
         }
         let was_settled = before.settled().is_some();
         let text = path.is_file().then(|| fs::read(path).ok())??;
         let stamp = Stamp::of(path)?;
-        let source = Source { stamp, settled: was_settled && stamp == before, digest: Digest::of(&text), size: text.len() as u64, scan: scan(&text) };
+        let source = Source {
+            stamp,
+            settled: was_settled && stamp == before,
+            digest: Digest::of(&text),
+            size: text.len() as u64,
+            scan: scan(&text),
+        };
         let source = Arc::new(source);
         known().insert(path.into(), Arc::clone(&source));
         Some(source)

@@ -59,7 +59,8 @@ impl Stamp {
     /// `None` if there is no such file.
     pub fn of(path: &Path) -> Option<Self> {
         let file = path.metadata().ok()?;
-        let (modified, changed) = (Moment::new(file.mtime(), file.mtime_nsec()), Moment::new(file.ctime(), file.ctime_nsec()));
+        let (modified, changed) =
+            (Moment::new(file.mtime(), file.mtime_nsec()), Moment::new(file.ctime(), file.ctime_nsec()));
         Some(Self { inode: (file.dev(), file.ino()), size: file.size(), modified, changed })
     }
 

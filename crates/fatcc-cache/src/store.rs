@@ -36,7 +36,11 @@ pub fn make_private(folder: &Path) -> io::Result<()> {
     if !found.is_dir() || found.uid() != rustix::process::geteuid().as_raw() {
         return Err(io::Error::other("it is not a folder of this user's"));
     }
-    if found.mode() & 0o077 == 0 { Ok(()) } else { fs::set_permissions(folder, Permissions::from_mode(0o700)) }
+    if found.mode() & 0o077 == 0 {
+        Ok(())
+    } else {
+        fs::set_permissions(folder, Permissions::from_mode(0o700))
+    }
 }
 
 impl Store {
@@ -94,7 +98,12 @@ impl Store {
         (Digest::of_file(&path).ok()? == digest).then_some(path)
     }
 
-    fn install(&self, key: Digest, size: u64, write: impl FnOnce(&mut File) -> io::Result<()>) -> io::Result<()> {
+    fn install(
+        &self,
+        key: Digest,
+        size: u64,
+        write: impl FnOnce(&mut File) -> io::Result<()>,
+    ) -> io::Result<()> {
         if size > self.limit / 2 {
             return Err(io::ErrorKind::FileTooLarge.into());
         }

@@ -264,8 +264,43 @@ pub fn write<'a>(entries: &[Entry<'a>], method: Option<Compression>) -> Result<R
             None => [entry.header, entry.stored].into_iter().for_each(|part| body.push(part)),
         }
     }
-    let [version, header_size] = [1, HEADER_SIZE as u16].map(u16::to_le_bytes);
-    let mut fatbin = Rope::from([MAGIC, &version, &header_size, &body.len().to_le_bytes()].concat());
+    let mut fatbin = Rope::from(header(body.len()));
     fatbin.append(body);
     Ok(fatbin)
+}
+
+/// A fatbin of cubins and PTX, uncompressed, as `fatbinary` writes it for a 64-bit Linux host.
+pub fn create(images: &[(Kind, Sm, &[u8])]) -> Vec<u8> {
+    const ENTRY_HEADER_SIZE: usize = 64;
+    const LINUX_64: u64 = 0x11;
+    let mut body = Vec::new();
+    for &(kind, sm, bytes) in images {
+        let ptx =
+            (kind == Kind::Ptx).then(|| crate::identify::identify(0, bytes).ok()?.ptx_version).flatten();
+        let version = ptx.unwrap_or(Version::new(1, 7));
+        // The driver reads PTX up to a NUL.
+        let size = (bytes.len() + usize::from(kind == Kind::Ptx)).next_multiple_of(8);
+        let suffix = match sm.suffix {
+            Suffix::None => 0,
+            Suffix::Architecture => flag::ARCHITECTURE_SPECIFIC,
+            Suffix::Family => flag::FAMILY_SPECIFIC,
+        };
+        let mut entry = vec![0; ENTRY_HEADER_SIZE + size];
+        let mut put = |at: usize, value: &[u8]| entry[at..at + value.len()].copy_from_slice(value);
+        put(field::KIND, &[if kind == Kind::Ptx { 1 } else { 2 }, 0, 1, 1]);
+        put(field::HEADER_SIZE, &(ENTRY_HEADER_SIZE as u32).to_le_bytes());
+        put(field::PADDED_SIZE, &(size as u64).to_le_bytes());
+        put(field::MINOR_VERSION, &(version.minor as u16).to_le_bytes());
+        put(field::MAJOR_VERSION, &(version.major as u16).to_le_bytes());
+        put(field::ARCHITECTURE, &sm.number.to_le_bytes());
+        put(field::FLAGS, &(LINUX_64 | suffix).to_le_bytes());
+        put(ENTRY_HEADER_SIZE, bytes);
+        body.append(&mut entry);
+    }
+    [&header(body.len() as u64)[..], &body].concat()
+}
+
+fn header(body_size: u64) -> Vec<u8> {
+    let [version, header_size] = [1, HEADER_SIZE as u16].map(u16::to_le_bytes);
+    [MAGIC, &version, &header_size, &body_size.to_le_bytes()].concat()
 }

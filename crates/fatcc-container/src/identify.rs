@@ -13,6 +13,26 @@ const SPIRV_MAGIC: &[u8] = &0x0723_0203_u32.to_le_bytes();
 /// PTX names its version and target within this many bytes.
 const PTX_HEAD_SIZE: usize = 4096;
 
+/// The least size of an ELF file or fatbin that begins with these bytes.
+pub fn stated_size(start: &[u8]) -> Option<u64> {
+    let header = |size: usize| start.get(..size).map(crate::bytes::Record);
+    if start.starts_with(b"\x7fELF\x02\x01") {
+        let end_of = |header: crate::bytes::Record, offset: usize, size: usize| {
+            header.u64(offset).saturating_add(u64::from(header.u16(size)) * u64::from(header.u16(size + 2)))
+        };
+        Some(header(64).map_or(64, |header| end_of(header, 0x20, 0x36).max(end_of(header, 0x28, 0x3a))))
+    } else {
+        start
+            .starts_with(crate::fatbin::MAGIC)
+            .then(|| header(16).map_or(16, |header| header.u64(8).saturating_add(16)))
+    }
+}
+
+/// The target of a cubin, code object or PTX file.
+pub fn target_of(bytes: &[u8]) -> Option<Target> {
+    identify(0, bytes).ok()?.target
+}
+
 /// Describes the image that lies at `offset` in its unit.
 pub(crate) fn identify(offset: u64, bytes: &[u8]) -> Result<Image<'_>> {
     let image = |kind| Image::stored(kind, offset, bytes);

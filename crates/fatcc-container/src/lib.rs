@@ -38,6 +38,7 @@ mod unit;
 
 pub use compression::{Compression, MAX_EXPANDED_SIZE};
 pub use error::{Error, Result};
+pub use identify::{stated_size, target_of};
 pub use image::{Image, Kind};
 pub use rope::Rope;
 pub use scan::{MAX_NESTING, is_container, scan};

@@ -25,7 +25,12 @@ pub fn prerequisites(depfile: &[u8]) -> Vec<Vec<u8>> {
         }
     }
     words.push(word);
-    words.into_iter().skip_while(|word| !word.ends_with(b":")).skip(1).filter(|word| !word.is_empty()).collect()
+    words
+        .into_iter()
+        .skip_while(|word| !word.ends_with(b":"))
+        .skip(1)
+        .filter(|word| !word.is_empty())
+        .collect()
 }
 
 /// A file's name as make must read it.

@@ -62,7 +62,8 @@ impl<'a> Lexer<'a> {
     /// Reads the literal that begins here. One that is never closed ends with its line.
     fn literal(&mut self) -> &'a [u8] {
         let (start, quote) = (self.at, self.text[self.at]);
-        let prefix_length = self.text[..start].iter().rev().take(32).take_while(|&&byte| is_word(byte)).count();
+        let prefix_length =
+            self.text[..start].iter().rev().take(32).take_while(|&&byte| is_word(byte)).count();
         let prefix = &self.text[start - prefix_length..start];
         self.at += 1;
         let raw = quote == b'"' && matches!(prefix, b"R" | b"LR" | b"uR" | b"UR" | b"u8R");

@@ -86,7 +86,9 @@ pub struct Scan {
 pub fn scan(text: &[u8]) -> Scan {
     let mut scanner = Scanner { at_top: true, line: 1, ..Scanner::default() };
     // Most files have none of these anywhere, and then their code need not be searched.
-    let suspicious = ["__TIME", "__DATE__", "__BASE_FILE__", "__INCLUDE_LEVEL__"].iter().any(|name| text.contains_str(name));
+    let suspicious = ["__TIME", "__DATE__", "__BASE_FILE__", "__INCLUDE_LEVEL__"]
+        .iter()
+        .any(|name| text.contains_str(name));
     for piece in Lexer::new(text) {
         match piece {
             Piece::Directive { text: directive, start, end } => {
@@ -208,12 +210,23 @@ impl Scanner {
         self.follow_guard(name, rest);
 
         let conditions: [&[u8]; 6] = [b"if", b"ifdef", b"ifndef", b"elif", b"else", b"endif"];
-        let movable = name == b"define" || name == b"undef" || (name == b"include" && include.is_some()) || conditions.contains(&name);
-        self.at_top &= movable && !(name != b"define" && rest.contains_str("__LINE__")) && text.find_byteset(b"\r\n").is_none();
+        let movable = name == b"define"
+            || name == b"undef"
+            || (name == b"include" && include.is_some())
+            || conditions.contains(&name);
+        self.at_top &= movable
+            && !(name != b"define" && rest.contains_str("__LINE__"))
+            && text.find_byteset(b"\r\n").is_none();
         if self.at_top {
             self.line += before[self.counted..].find_iter("\n").count();
             self.counted = before.len();
-            self.scan.leading.push(Leading { text: text.to_vec(), include, conditional: self.depth > 0, line: self.line, end });
+            self.scan.leading.push(Leading {
+                text: text.to_vec(),
+                include,
+                conditional: self.depth > 0,
+                line: self.line,
+                end,
+            });
         }
     }
 
@@ -261,16 +274,30 @@ impl Scanner {
         let tested = || match name {
             b"ifndef" => Some(rest.to_vec()),
             b"if" => {
-                let operand = rest.strip_prefix(b"!")?.trim_ascii_start().strip_prefix(b"defined")?.trim_ascii();
-                Some(operand.strip_prefix(b"(").and_then(|inner| inner.strip_suffix(b")")).unwrap_or(operand).trim_ascii().to_vec())
+                let operand =
+                    rest.strip_prefix(b"!")?.trim_ascii_start().strip_prefix(b"defined")?.trim_ascii();
+                Some(
+                    operand
+                        .strip_prefix(b"(")
+                        .and_then(|inner| inner.strip_suffix(b")"))
+                        .unwrap_or(operand)
+                        .trim_ascii()
+                        .to_vec(),
+                )
             }
             _ => None,
         };
         self.guard = match std::mem::take(&mut self.guard) {
             GuardState::Possible => tested().map_or(GuardState::Impossible, GuardState::Tested),
-            GuardState::Tested(guard) if name == b"define" && split_word(rest).0 == guard => GuardState::Open(guard),
+            GuardState::Tested(guard) if name == b"define" && split_word(rest).0 == guard => {
+                GuardState::Open(guard)
+            }
             GuardState::Open(guard) if self.depth == 0 => GuardState::Closed(guard),
-            GuardState::Open(guard) if !(self.depth == 1 && name.starts_with(b"el")) && !(name == b"undef" && rest == guard) => GuardState::Open(guard),
+            GuardState::Open(guard)
+                if !(self.depth == 1 && name.starts_with(b"el")) && !(name == b"undef" && rest == guard) =>
+            {
+                GuardState::Open(guard)
+            }
             _ => GuardState::Impossible,
         };
     }

@@ -25,13 +25,18 @@ const MAX_WHEEL_SIZE: u64 = 64 << 30;
 
 /// Maps a file, so that only the parts that are read take memory.
 pub fn map(path: &Path) -> Result<Mmap> {
-    if !fs::metadata(path).about(path)?.is_file() {
-        return Err(Error::about(path, "not a regular file"));
+    map_file(path).about(path)
+}
+
+/// Maps a regular file for reading.
+pub fn map_file(path: &Path) -> std::io::Result<Mmap> {
+    if !fs::metadata(path)?.is_file() {
+        return Err(std::io::Error::other("not a regular file"));
     }
-    let file = File::open(path).about(path)?;
+    let file = File::open(path)?;
     // SAFETY: the map is read-only, and fatcc replaces files by renaming, never by writing into them.
     // Like a linker, it relies on no other process changing an input while it runs.
-    unsafe { Mmap::map(&file) }.about(path)
+    unsafe { Mmap::map(&file) }
 }
 
 /// The members of a thin archive, each with its file. Other files have none.

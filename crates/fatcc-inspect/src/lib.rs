@@ -28,6 +28,7 @@ use std::process::ExitCode;
 use error::{Error, Result};
 use fatcc_container::Kind;
 use fatcc_target::{Target, Version};
+pub use input::map_file;
 
 /// A subcommand with its arguments.
 #[derive(Debug, clap::Subcommand)]

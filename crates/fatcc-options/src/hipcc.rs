@@ -23,12 +23,16 @@ pub(crate) fn read(parser: &mut Parser, args: Vec<OsString>, variables: Variable
     let request = &mut parser.request;
     request.hip_link = true;
     request.verbose |= variables("HIPCC_VERBOSE").is_some_and(|level| !level.is_empty() && level != "0");
-    if let Some(value) = variables("HCC_AMDGPU_TARGET").filter(|list| !list.is_empty() && request.targets.is_empty()) {
+    if let Some(value) =
+        variables("HCC_AMDGPU_TARGET").filter(|list| !list.is_empty() && request.targets.is_empty())
+    {
         let name = "HCC_AMDGPU_TARGET";
         request.targets = additions(&Arg { name, words: vec![name.into()], value })?;
     }
     if !request.flags.iter().any(|flag| flag.role == Role::Optimization && flag.scope == Scope::All) {
-        request.flags.insert(0, Flag { args: vec!["-O3".into()], scope: Scope::All, role: Role::Optimization });
+        request
+            .flags
+            .insert(0, Flag { args: vec!["-O3".into()], scope: Scope::All, role: Role::Optimization });
     }
     Ok(())
 }

@@ -29,7 +29,8 @@ impl Language {
         }
     }
 
-    pub(crate) fn of_file(path: &Path) -> Self {
+    /// The language that a file's extension stands for.
+    pub fn of_file(path: &Path) -> Self {
         Self::named(match path.extension().and_then(|extension| extension.to_str()).unwrap_or_default() {
             "cu" => "cuda",
             "hip" => "hip",

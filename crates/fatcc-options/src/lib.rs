@@ -21,7 +21,7 @@ mod table;
 
 use std::ffi::OsString;
 
-pub use clang::help;
+pub use clang::{documented, help};
 pub use error::Error;
 pub use input::{Input, Language};
 pub use nvcc::{NvccFlag, Treatment, nvcc_flags};

@@ -31,7 +31,14 @@ pub(crate) type Action = fn(&mut Parser, &Arg) -> Result<(), Error>;
 impl Parser {
     pub(crate) fn new(dialect: Dialect) -> Self {
         let request = Request { dialect, ..Request::default() };
-        Self { request, words: Words::new(), language: None, taken_for_hip: &[], scope: Scope::All, nvcc: nvcc::Pending::default() }
+        Self {
+            request,
+            words: Words::new(),
+            language: None,
+            taken_for_hip: &[],
+            scope: Scope::All,
+            nvcc: nvcc::Pending::default(),
+        }
     }
 
     /// Reads `words` to their end, giving each one that begins an option to `option`.

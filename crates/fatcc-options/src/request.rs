@@ -359,7 +359,8 @@ impl Request {
 
     /// Whether fatcc's own warning `-W<name>` is on: `None` if off, else whether it is an error.
     pub fn warning(&self, name: &str) -> Option<bool> {
-        let [on, off, error, no_error] = ["-W", "-Wno-", "-Werror=", "-Wno-error="].map(|form| format!("{form}{name}"));
+        let [on, off, error, no_error] =
+            ["-W", "-Wno-", "-Werror=", "-Wno-error="].map(|form| format!("{form}{name}"));
         if self.has(&["-w"]) || self.last_of(&[&on, &off, &error]) == Some(&off) {
             return None;
         }

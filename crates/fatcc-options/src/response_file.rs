@@ -19,7 +19,12 @@ pub fn expand(args: Vec<OsString>) -> Result<Vec<OsString>, Error> {
     Ok(expanded)
 }
 
-fn expand_into(out: &mut Vec<OsString>, args: Vec<OsString>, depth: usize, files: &mut usize) -> Result<(), Error> {
+fn expand_into(
+    out: &mut Vec<OsString>,
+    args: Vec<OsString>,
+    depth: usize,
+    files: &mut usize,
+) -> Result<(), Error> {
     for arg in args {
         let named = arg.as_bytes().strip_prefix(b"@").map(|name| Path::new(OsStr::from_bytes(name)));
         match named.filter(|path| path.exists()) {
@@ -47,7 +52,8 @@ pub(crate) fn check_limits(path: &Path, depth: usize, files: usize) -> Result<()
 
 pub(crate) fn read(path: &Path) -> Result<Vec<OsString>, Error> {
     let bytes = fs::read(path).map_err(|source| Error::Unreadable { path: path.to_owned(), source })?;
-    words(&bytes).map_err(|problem| Error::ResponseFile { path: path.to_owned(), problem: problem.to_owned() })
+    words(&bytes)
+        .map_err(|problem| Error::ResponseFile { path: path.to_owned(), problem: problem.to_owned() })
 }
 
 /// The words in a response file's bytes, or what is wrong with them.
@@ -55,7 +61,10 @@ pub fn words(bytes: &[u8]) -> Result<Vec<OsString>, &'static str> {
     let utf16 = |units: &[u8], read: fn([u8; 2]) -> u16| {
         let (pairs, odd) = units.as_chunks();
         let text = String::from_utf16(&pairs.iter().copied().map(read).collect::<Vec<u16>>());
-        text.ok().filter(|_| odd.is_empty()).map(String::into_bytes).ok_or("is not valid UTF-16; save it as UTF-8")
+        text.ok()
+            .filter(|_| odd.is_empty())
+            .map(String::into_bytes)
+            .ok_or("is not valid UTF-16; save it as UTF-8")
     };
     let text = match bytes {
         [0xff, 0xfe, units @ ..] => utf16(units, u16::from_le_bytes)?,

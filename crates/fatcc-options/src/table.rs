@@ -94,7 +94,9 @@ impl Arg {
     /// The meaning of the value, which must be one of `choices`.
     pub(crate) fn choice<T: Clone>(&self, choices: &[(&str, T)]) -> Result<T, Error> {
         let chosen = choices.iter().find(|(name, _)| self.value == *name).map(|(_, meaning)| meaning.clone());
-        chosen.ok_or_else(|| self.invalid(choices.iter().map(|(name, _)| *name).collect::<Vec<_>>().join(" or ")))
+        chosen.ok_or_else(|| {
+            self.invalid(choices.iter().map(|(name, _)| *name).collect::<Vec<_>>().join(" or "))
+        })
     }
 }
 

@@ -45,7 +45,11 @@ pub fn example_toolchain(major: u32) -> Toolchain {
             version: Version::new(6, 4),
             runtime: Some("/opt/rocm/lib/libamdhip64.so".into()),
             device_libraries: Some("/opt/rocm/amdgcn/bitcode".into()),
-            processors: PROCESSORS.iter().filter(|processor| processor.first_clang <= 20).map(|processor| processor.name.into()).collect(),
+            processors: PROCESSORS
+                .iter()
+                .filter(|processor| processor.first_clang <= 20)
+                .map(|processor| processor.name.into())
+                .collect(),
             has_abi_6: true,
         }),
     }

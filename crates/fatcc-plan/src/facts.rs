@@ -101,14 +101,16 @@ impl Facts {
             Language::Gpu(vendor) | Language::GpuPreprocessed(vendor) => Some(vendor),
             Language::Other(_) | Language::Linker => None,
         });
-        let images = self.relocatable.iter().flat_map(|object| &object.images).map(|image| image.target.vendor());
+        let images =
+            self.relocatable.iter().flat_map(|object| &object.images).map(|image| image.target.vendor());
         sources.chain(self.staged.values().map(|staged| staged.vendor)).chain(images).collect()
     }
 
     /// The vendors whose toolkits the build uses if they are there.
     pub fn links_for(&self, request: &Request) -> BTreeSet<Vendor> {
         let cuda = request.dialect == Dialect::Nvcc || request.paths.cuda.is_some();
-        let asked = [cuda.then_some(Vendor::Nvidia), request.hip_link.then_some(Vendor::Amd), straight_for(request)];
+        let asked =
+            [cuda.then_some(Vendor::Nvidia), request.hip_link.then_some(Vendor::Amd), straight_for(request)];
         self.runtimes.iter().copied().chain(asked.into_iter().flatten()).collect()
     }
 }
@@ -125,5 +127,6 @@ pub fn straight_for(request: &Request) -> Option<Vendor> {
 /// Whether the plan depends on this machine's GPUs.
 pub fn wants_gpus(request: &Request) -> bool {
     let named = if request.targets.is_empty() { &request.default_targets } else { &request.targets };
-    named.contains(&TargetEdit::Native) || (straight_for(request).is_some() && request.has(&["-march=native", "-mcpu=native"]))
+    named.contains(&TargetEdit::Native)
+        || (straight_for(request).is_some() && request.has(&["-march=native", "-mcpu=native"]))
 }

@@ -15,7 +15,12 @@ const DEFAULT_ZSTD_LEVEL: i32 = 3;
 
 impl Planner<'_> {
     /// What a GPU or the device linker is given for one pass: machine code, PTX to embed, or bitcode.
-    pub(crate) fn images(&mut self, unit: &GpuUnit, device: &Device, part: &Part) -> Result<Vec<Image>, Error> {
+    pub(crate) fn images(
+        &mut self,
+        unit: &GpuUnit,
+        device: &Device,
+        part: &Part,
+    ) -> Result<Vec<Image>, Error> {
         let target = device.target;
         let form = match target {
             _ if self.request.relocatable && self.links_bitcode(unit.vendor) => Form::Bitcode,
@@ -45,18 +50,28 @@ impl Planner<'_> {
         match vendor {
             Vendor::Amd => {
                 // clang calls the empty host entry x86-64 on every machine.
-                let host = if self.toolchain.clang.major < 20 { "host-x86_64-unknown-linux--" } else { "host-x86_64-unknown-linux-gnu-" };
-                let devices = images.iter().map(|&(target, _)| format!("hipv4-{}--{target}", kind_and_triple(target).1));
+                let host = if self.toolchain.clang.major < 20 {
+                    "host-x86_64-unknown-linux--"
+                } else {
+                    "host-x86_64-unknown-linux-gnu-"
+                };
+                let devices = images
+                    .iter()
+                    .map(|&(target, _)| format!("hipv4-{}--{target}", kind_and_triple(target).1));
                 let ids = [host.to_owned()].into_iter().chain(devices).collect();
-                let pack = Pack::Bundle { ids, layout: Layout::Binary(4096), compression: self.compression()? };
+                let pack =
+                    Pack::Bundle { ids, layout: Layout::Binary(4096), compression: self.compression()? };
                 Ok(self.pack(pack, files, (stem, "hipfb")))
             }
-            Vendor::Nvidia if self.cuda()?.fatbinary.is_none() => {
-                Ok(self.pack(Pack::Fatbin(images.iter().map(|(target, _)| target.to_string()).collect()), files, (stem, "fatbin")))
-            }
+            Vendor::Nvidia if self.cuda()?.fatbinary.is_none() => Ok(self.pack(
+                Pack::Fatbin(images.iter().map(|(target, _)| target.to_string()).collect()),
+                files,
+                (stem, "fatbin"),
+            )),
             Vendor::Nvidia => {
                 let output = self.scratch(stem, "fatbin");
-                let command = self.fatbinary(images, |command| command.words(["--create"]).output("", &output))?;
+                let command =
+                    self.fatbinary(images, |command| command.words(["--create"]).output("", &output))?;
                 self.run(Step::Fatbinary, None, command);
                 Ok(output)
             }
@@ -64,9 +79,15 @@ impl Planner<'_> {
     }
 
     /// NVIDIA's packer, with `output` adding the words that say what it writes.
-    pub(crate) fn fatbinary(&mut self, images: &[Image], output: impl FnOnce(Command) -> Command) -> Result<Command, Error> {
+    pub(crate) fn fatbinary(
+        &mut self,
+        images: &[Image],
+        output: impl FnOnce(Command) -> Command,
+    ) -> Result<Command, Error> {
         let (request, cuda) = (self.request, self.cuda()?);
-        let Some(program) = &cuda.fatbinary else { refuse!("'{}' has no fatbinary; install a full toolkit", cuda.root.display()) };
+        let Some(program) = &cuda.fatbinary else {
+            refuse!("'{}' has no fatbinary; install a full toolkit", cuda.root.display())
+        };
         let mut options = Vec::new();
         for &(image, _) in images {
             if let Target::Sm(sm) | Target::Compute(sm) = image {
@@ -75,7 +96,9 @@ impl Planner<'_> {
         }
         let mut command = output(Command::new(program).words(["-64"]));
         command = command.words(options.iter().any(|(_, ptxas)| ptxas.debug == Debug::Full).then_some("-g"));
-        let embedded = options.iter().rfind(|(image, _)| request.jit_matches_ptxas && matches!(image, Target::Compute(_)));
+        let embedded = options
+            .iter()
+            .rfind(|(image, _)| request.jit_matches_ptxas && matches!(image, Target::Compute(_)));
         command = command.words(embedded.map(|(_, ptxas)| format!("--cmdline={}", ptxas.recorded())));
         command = command.words(request.compress.then_some("--compress-all"));
         for (image, file) in images {
@@ -106,16 +129,27 @@ impl Planner<'_> {
             self.keep_fat_binary(unit, &blob);
             return Ok(blob);
         }
-        let (targets, files): (Vec<Target>, Vec<File>) = images.iter().filter(|(target, _)| !matches!(target, Target::Compute(_))).cloned().unzip();
+        let (targets, files): (Vec<Target>, Vec<File>) =
+            images.iter().filter(|(target, _)| !matches!(target, Target::Compute(_))).cloned().unzip();
         let Some(&first) = targets.first() else {
-            refuse!("relocatable device code cannot be PTX alone; name a real target such as sm_90, or drop -fgpu-rdc");
+            refuse!(
+                "relocatable device code cannot be PTX alone; name a real target such as sm_90, or drop -fgpu-rdc"
+            );
         };
-        let pack = Pack::Offloading { triple: kind_and_triple(first).1.to_owned(), targets: targets.iter().map(Target::to_string).collect() };
+        let pack = Pack::Offloading {
+            triple: kind_and_triple(first).1.to_owned(),
+            targets: targets.iter().map(Target::to_string).collect(),
+        };
         Ok(self.pack(pack, files, (&unit.name, "offload")))
     }
 
     /// One file that holds several passes at the same stage.
-    pub(crate) fn stage_bundle(&mut self, unit: &GpuUnit, form: Form, parts: Vec<(Side, File)>) -> Result<File, Error> {
+    pub(crate) fn stage_bundle(
+        &mut self,
+        unit: &GpuUnit,
+        form: Form,
+        parts: Vec<(Side, File)>,
+    ) -> Result<File, Error> {
         let layout = match form {
             Form::Source | Form::Preprocessed => Layout::Text("//".into()),
             Form::Ir => Layout::Text(";".into()),
@@ -124,13 +158,21 @@ impl Planner<'_> {
             Form::Bitcode | Form::Object | Form::Loadable => Layout::Binary(1),
         };
         let id = |side: Side| match side {
-            Side::Host if self.host_triple().matches('-').count() < 3 => format!("host-{}--", self.host_triple()),
+            Side::Host if self.host_triple().matches('-').count() < 3 => {
+                format!("host-{}--", self.host_triple())
+            }
             Side::Host => format!("host-{}-", self.host_triple()),
-            Side::Device(target) => format!("{}-{}--{target}", kind_and_triple(target).0, kind_and_triple(target).1),
+            Side::Device(target) => {
+                format!("{}-{}--{target}", kind_and_triple(target).0, kind_and_triple(target).1)
+            }
         };
         let (ids, files) = parts.into_iter().map(|(side, file)| (id(side), file)).unzip();
         let compression = if layout == Layout::Binary(1) { self.compression()? } else { None };
-        Ok(self.pack(Pack::Bundle { ids, layout, compression }, files, (&format!("{}-bundle", unit.name), form.extension(unit.vendor))))
+        Ok(self.pack(
+            Pack::Bundle { ids, layout, compression },
+            files,
+            (&format!("{}-bundle", unit.name), form.extension(unit.vendor)),
+        ))
     }
 
     pub(crate) fn host_triple(&self) -> &str {
@@ -148,8 +190,17 @@ impl Planner<'_> {
             self.note(&format!("HIP {} cannot load compressed code; run this where ROCm is 6.2 or later, or drop --offload-compress", rocm.version));
         }
         let version = request.compression_version.or(readable).unwrap_or(2);
-        let reason = if request.compression_version.is_some() { "the variable says so" } else { "it is the newest that the HIP runtime is known to read" };
-        self.explain("compression", format!("format version {version}"), reason, "COMPRESSED_BUNDLE_FORMAT_VERSION, --no-offload-compress");
+        let reason = if request.compression_version.is_some() {
+            "the variable says so"
+        } else {
+            "it is the newest that the HIP runtime is known to read"
+        };
+        self.explain(
+            "compression",
+            format!("format version {version}"),
+            reason,
+            "COMPRESSED_BUNDLE_FORMAT_VERSION, --no-offload-compress",
+        );
         Ok(Some((version, request.compression_level.unwrap_or(DEFAULT_ZSTD_LEVEL))))
     }
 }

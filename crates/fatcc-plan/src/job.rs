@@ -165,7 +165,8 @@ pub enum Action {
 impl Job {
     /// The files that it is known to read, and those that it writes.
     pub fn files(&self) -> (Vec<File>, Vec<File>) {
-        let of = |command: &Command| (command.inputs().cloned().collect(), command.outputs().cloned().collect());
+        let of =
+            |command: &Command| (command.inputs().cloned().collect(), command.outputs().cloned().collect());
         match &self.action {
             Action::Pass(pass) => of(&pass.command()),
             Action::Tool(command) => of(command),
@@ -251,8 +252,14 @@ impl Command {
     pub(crate) fn self_contained_unless(mut self, users_words: &[OsString]) -> Self {
         let names_file = |word: &OsString| {
             let word = word.to_string_lossy();
-            let reads_or_writes = ["-optf", "-o", "-T", "-L", "-l", "-Map", "-map"].iter().any(|&flag| word.split('=').next() == Some(flag));
-            reads_or_writes || word.starts_with("-l") && word != "-lineinfo" || word.contains(['/', '@', '.']) || word.contains("file") || word.contains("save-temps")
+            let reads_or_writes = ["-optf", "-o", "-T", "-L", "-l", "-Map", "-map"]
+                .iter()
+                .any(|&flag| word.split('=').next() == Some(flag));
+            reads_or_writes
+                || word.starts_with("-l") && word != "-lineinfo"
+                || word.contains(['/', '@', '.'])
+                || word.contains("file")
+                || word.contains("save-temps")
         };
         self.self_contained = !users_words.iter().any(names_file);
         self
@@ -260,7 +267,9 @@ impl Command {
 
     /// The files in its arguments that it reads.
     pub fn inputs(&self) -> impl Iterator<Item = &File> {
-        self.args.iter().filter_map(|arg| if let Arg::Input(_, file) | Arg::FolderOf(file) = arg { Some(file) } else { None })
+        self.args.iter().filter_map(|arg| {
+            if let Arg::Input(_, file) | Arg::FolderOf(file) = arg { Some(file) } else { None }
+        })
     }
 
     /// The files in its arguments that it writes.
@@ -306,7 +315,8 @@ impl Pass {
             command = command.words(["-Xclang".into(), joined("-cuid=", id)]);
         }
         if let Some(Depfile { file, system }) = &self.depfile {
-            command = command.words([if *system { "-MD" } else { "-MMD" }, "-MT", "pass", "-MF"]).output("", file);
+            command =
+                command.words([if *system { "-MD" } else { "-MMD" }, "-MT", "pass", "-MF"]).output("", file);
         }
         command = command.words(["-x", &self.language]).input("", &self.source);
         self.output.iter().fold(command, |command, output| command.words(["-o"]).output("", output))

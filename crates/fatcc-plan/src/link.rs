@@ -18,7 +18,10 @@ impl Planner<'_> {
     pub(crate) fn warn_of_unused_objects(&mut self) -> Result<(), Error> {
         for (index, input) in self.request.inputs.iter().enumerate() {
             if input.language == Language::Linker && !self.facts.staged.contains_key(&index) {
-                self.warn(UNUSED, &format!("'{}' is not used, since nothing is linked", input.path.display()))?;
+                self.warn(
+                    UNUSED,
+                    &format!("'{}' is not used, since nothing is linked", input.path.display()),
+                )?;
             }
         }
         Ok(())
@@ -31,7 +34,10 @@ impl Planner<'_> {
             Stage::Archive => (self.archive(objects), "a.a"),
             _ => (self.program(objects)?, "a.out"),
         };
-        let path = request.output.clone().unwrap_or_else(|| request.output_folder.clone().unwrap_or_default().join(name));
+        let path = request
+            .output
+            .clone()
+            .unwrap_or_else(|| request.output_folder.clone().unwrap_or_default().join(name));
         self.deliver(file, (path != Path::new("-")).then_some(path), false);
         Ok(())
     }
@@ -48,9 +54,18 @@ impl Planner<'_> {
     fn archive(&mut self, objects: &[Object]) -> File {
         let request = self.request;
         let output = self.scratch("library", "a");
-        let members: Vec<File> = (0..request.inputs.len()).filter_map(|index| self.linkable(index, objects)).collect();
+        let members: Vec<File> =
+            (0..request.inputs.len()).filter_map(|index| self.linkable(index, objects)).collect();
         let archiver = Command::new(request.paths.archiver.as_deref().unwrap_or(Path::new("ar")));
-        self.run(Step::Link, None, archiver.words(&request.tool_args.archiver).words(["qcsD"]).output("", &output).each_input(&members));
+        self.run(
+            Step::Link,
+            None,
+            archiver
+                .words(&request.tool_args.archiver)
+                .words(["qcsD"])
+                .output("", &output)
+                .each_input(&members),
+        );
         output
     }
 
@@ -60,7 +75,11 @@ impl Planner<'_> {
             return Ok(linked.object);
         }
         let output = self.scratch("empty", "o");
-        self.run(Step::Compile, None, self.clang().words(["-c", "-x", "c", "/dev/null", "-o"]).output("", &output));
+        self.run(
+            Step::Compile,
+            None,
+            self.clang().words(["-c", "-x", "c", "/dev/null", "-o"]).output("", &output),
+        );
         Ok(output)
     }
 
@@ -69,14 +88,19 @@ impl Planner<'_> {
         let straight = straight_for(request).is_some();
         let linked = if request.no_device_link || straight { None } else { self.device_link(objects)? };
         let mode = if straight { "--driver-mode=gcc" } else { "--driver-mode=g++" };
-        let mut command = self.clang().words([mode]).words(self.users_flags(Side::Host, "none")).words(self.straight_flags()?);
+        let mut command = self
+            .clang()
+            .words([mode])
+            .words(self.users_flags(Side::Host, "none"))
+            .words(self.straight_flags()?);
         if request.partial_link {
             let rename = linked.as_ref().and_then(|linked| linked.renamed.clone());
             let script = self.pack(Pack::PartialLinkScript { rename }, Vec::new(), ("partial", "ld"));
             command = command.words(["-r", "-T"]).input("", &script);
         }
         // nvlink's stub refers to archive members that nothing else may, so it comes first.
-        command = command.each_input(linked.iter().filter(|linked| linked.leads).map(|linked| &linked.object));
+        command =
+            command.each_input(linked.iter().filter(|linked| linked.leads).map(|linked| &linked.object));
         // nvcc links its libraries as a group, and its Makefiles rely on that.
         let grouped = request.dialect == Dialect::Nvcc;
         command = command.words(grouped.then_some("-Wl,--start-group"));
@@ -89,7 +113,8 @@ impl Planner<'_> {
             };
         }
         command = command.words(grouped.then_some("-Wl,--end-group"));
-        command = command.each_input(linked.iter().filter(|linked| !linked.leads).map(|linked| &linked.object));
+        command =
+            command.each_input(linked.iter().filter(|linked| !linked.leads).map(|linked| &linked.object));
         if !straight {
             command = command.words(self.runtimes()?);
         }
@@ -121,10 +146,18 @@ impl Planner<'_> {
     /// The words that add the toolkits' folders and runtimes.
     fn runtimes(&mut self) -> Result<Vec<OsString>, Error> {
         let (request, toolchain) = (self.request, self.toolchain);
-        let bare = request.link.iter().any(|item| matches!(item, LinkItem::Word(word) if word == "-nostdlib" || word == "-nodefaultlibs"));
-        let choice = if request.partial_link || (bare && request.runtime.is_none()) { Runtime::None } else { request.runtime.unwrap_or(Runtime::Static) };
+        let bare = request.link.iter().any(
+            |item| matches!(item, LinkItem::Word(word) if word == "-nostdlib" || word == "-nodefaultlibs"),
+        );
+        let choice = if request.partial_link || (bare && request.runtime.is_none()) {
+            Runtime::None
+        } else {
+            request.runtime.unwrap_or(Runtime::Static)
+        };
         let shared = |library: &PathBuf| {
-            let folder = library.parent().filter(|folder| !folder.starts_with("/usr/lib") && !folder.starts_with("/usr/lib64"));
+            let folder = library
+                .parent()
+                .filter(|folder| !folder.starts_with("/usr/lib") && !folder.starts_with("/usr/lib64"));
             let rpath = folder.into_iter().flat_map(|folder| ["-Xlinker".into(), joined("-rpath=", folder)]);
             [library.into()].into_iter().chain(rpath).collect::<Vec<OsString>>()
         };
@@ -133,29 +166,63 @@ impl Planner<'_> {
         if let Some(cuda) = &toolchain.cuda {
             words.extend([joined("-L", &cuda.lib), joined("-L", cuda.lib.join("stubs"))]);
             let launches_from_device = request.relocatable || !self.facts.relocatable.is_empty();
-            words.extend(cuda.device_runtime.iter().filter(|_| launches_from_device && !request.partial_link).map(Into::into));
+            words.extend(
+                cuda.device_runtime
+                    .iter()
+                    .filter(|_| launches_from_device && !request.partial_link)
+                    .map(Into::into),
+            );
             match (choice, &cuda.static_runtime, &cuda.shared_runtime) {
                 (Runtime::None, ..) => {}
                 _ if self.links_by_name("cudart") => words.extend(SYSTEM_LIBRARIES.map(Into::into)),
-                (Runtime::Static, Some(library), _) => words.extend([library.into()].into_iter().chain(SYSTEM_LIBRARIES.map(Into::into))),
-                (_, _, Some(library)) if request.runtime != Some(Runtime::Static) => words.extend(shared(library)),
-                _ => refuse!("'{}' lacks that CUDA runtime; install cuda-cudart-static and cuda-cudart-dev, or change --cudart=", cuda.lib.display()),
+                (Runtime::Static, Some(library), _) => {
+                    words.extend([library.into()].into_iter().chain(SYSTEM_LIBRARIES.map(Into::into)))
+                }
+                (_, _, Some(library)) if request.runtime != Some(Runtime::Static) => {
+                    words.extend(shared(library))
+                }
+                _ => refuse!(
+                    "'{}' lacks that CUDA runtime; install cuda-cudart-static and cuda-cudart-dev, or change --cudart=",
+                    cuda.lib.display()
+                ),
             }
-            let runtime = if self.links_by_name("cudart") { "the one on the command line" } else { ["static", "shared", "none"][choice as usize] };
-            self.explain("CUDA runtime", runtime, "a program that holds its runtime needs only the driver", "--cudart=static|shared|none");
+            let runtime = if self.links_by_name("cudart") {
+                "the one on the command line"
+            } else {
+                ["static", "shared", "none"][choice as usize]
+            };
+            self.explain(
+                "CUDA runtime",
+                runtime,
+                "a program that holds its runtime needs only the driver",
+                "--cudart=static|shared|none",
+            );
         }
         if let Some(rocm) = &toolchain.rocm {
-            words.extend(rocm.runtime.iter().filter_map(|library| library.parent()).filter(|folder| !folder.starts_with("/usr/lib")).map(|folder| joined("-L", folder)));
+            words.extend(
+                rocm.runtime
+                    .iter()
+                    .filter_map(|library| library.parent())
+                    .filter(|folder| !folder.starts_with("/usr/lib"))
+                    .map(|folder| joined("-L", folder)),
+            );
             match &rocm.runtime {
                 _ if choice == Runtime::None || self.links_by_name("amdhip64") => {}
                 Some(library) => words.extend(shared(library)),
-                None => refuse!("'{}' has no libamdhip64.so; install HIP's runtime, or pass -no-hip-rt", rocm.root.display()),
+                None => refuse!(
+                    "'{}' has no libamdhip64.so; install HIP's runtime, or pass -no-hip-rt",
+                    rocm.root.display()
+                ),
             }
         }
         for &vendor in &self.facts.runtimes {
-            let found = if vendor == Vendor::Nvidia { toolchain.cuda.is_some() } else { toolchain.rocm.is_some() };
+            let found =
+                if vendor == Vendor::Nvidia { toolchain.cuda.is_some() } else { toolchain.rocm.is_some() };
             if !found && choice != Runtime::None {
-                self.note(&format!("the objects call the {} runtime, which was not found; see 'fatcc doctor'", vendor.language()));
+                self.note(&format!(
+                    "the objects call the {} runtime, which was not found; see 'fatcc doctor'",
+                    vendor.language()
+                ));
             }
         }
         Ok(words)

@@ -24,7 +24,10 @@ fn unless_dash(path: &Path) -> Option<PathBuf> {
 impl Planner<'_> {
     /// A name for an output of a unit, in the output folder.
     pub(crate) fn named(&self, unit: &Unit, suffix: &str, extension: &str) -> PathBuf {
-        let name = concatenated(&unit.stem, &format!("{suffix}.{}", self.request.output_extension.unwrap_or(extension)));
+        let name = concatenated(
+            &unit.stem,
+            &format!("{suffix}.{}", self.request.output_extension.unwrap_or(extension)),
+        );
         self.request.output_folder.as_ref().map_or(name.clone(), |folder| folder.join(name))
     }
 
@@ -36,7 +39,9 @@ impl Planner<'_> {
     fn suffix_for(&self, side: Side) -> String {
         match side {
             Side::Host => format!("-host-{}", self.host_triple()),
-            Side::Device(target) => format!("-{}-{}-{target}", kind_and_triple(target).0, kind_and_triple(target).1),
+            Side::Device(target) => {
+                format!("-{}-{}-{target}", kind_and_triple(target).0, kind_and_triple(target).1)
+            }
         }
     }
 
@@ -45,7 +50,11 @@ impl Planner<'_> {
     }
 
     pub(crate) fn fat_binary_name(&self, unit: &Unit, vendor: Vendor) -> PathBuf {
-        self.named(unit, &format!(".{}{}", Form::Source.extension(vendor), bundle_suffix(vendor)), fat_binary_extension(vendor))
+        self.named(
+            unit,
+            &format!(".{}{}", Form::Source.extension(vendor), bundle_suffix(vendor)),
+            fat_binary_extension(vendor),
+        )
     }
 
     /// The path that the only product of a unit will have, if it is a file for the user.
@@ -59,13 +68,22 @@ impl Planner<'_> {
 
     /// Where a pass writes, and the flags that go with that. clang names coverage notes, split DWARF
     /// and the like after its output, so with those it must write to the real path or be told of it.
-    pub(crate) fn pass_output(&mut self, stem: &str, extension: &str, destination: Option<&Path>) -> (File, Vec<OsString>) {
+    pub(crate) fn pass_output(
+        &mut self,
+        stem: &str,
+        extension: &str,
+        destination: Option<&Path>,
+    ) -> (File, Vec<OsString>) {
         match destination {
             _ if !self.has_side_outputs() => (self.scratch(stem, extension), Vec::new()),
             Some(path) => (File::Given(path.to_owned()), Vec::new()),
             None => {
                 let output = self.request.output.as_deref().unwrap_or(Path::new("a"));
-                let prefix = if self.links() { concatenated(output.as_os_str(), "-") } else { output.with_file_name("") };
+                let prefix = if self.links() {
+                    concatenated(output.as_os_str(), "-")
+                } else {
+                    output.with_file_name("")
+                };
                 (self.scratch(stem, extension), vec!["-dumpdir".into(), Path::new(".").join(prefix).into()])
             }
         }
@@ -79,24 +97,39 @@ impl Planner<'_> {
         self.beside_output(format!("{}{}", gpu.name, self.suffix_for(Side::Device(target))))
     }
 
-    pub(crate) fn deliver_products(&mut self, unit: &Unit, mut products: Vec<(PathBuf, File)>) -> Result<(), Error> {
+    pub(crate) fn deliver_products(
+        &mut self,
+        unit: &Unit,
+        mut products: Vec<(PathBuf, File)>,
+    ) -> Result<(), Error> {
         let request = self.request;
         let path = unit.path.display();
         match (&mut products[..], &request.output) {
             ([(name, _)], _) if request.output_extension.is_some() => *name = self.named(unit, "", ""),
-            ([_, _, ..], Some(output)) if unless_dash(output).is_some() && output != Path::new("/dev/null") => refuse!(
-                "'{path}' gives {} outputs, one for each pass, and -o can name only one; pass --gpu-bundle-output to get them \
+            ([_, _, ..], Some(output))
+                if unless_dash(output).is_some() && output != Path::new("/dev/null") =>
+            {
+                refuse!(
+                    "'{path}' gives {} outputs, one for each pass, and -o can name only one; pass --gpu-bundle-output to get them \
                  in one file, drop -o to get a file for each, or name a single target",
-                products.len()
-            ),
+                    products.len()
+                )
+            }
             _ => {}
         }
         for (name, file) in products {
             let destination = self.destination(&name);
-            if let Some(taken) = destination.as_ref().filter(|&path| path != Path::new("/dev/null") && self.is_taken(path)) {
+            if let Some(taken) =
+                destination.as_ref().filter(|&path| path != Path::new("/dev/null") && self.is_taken(path))
+            {
                 match request.output {
-                    Some(_) => refuse!("several inputs give an output each, and -o can name only one; drop -o, or compile them one at a time"),
-                    None => refuse!("'{path}' and another input would both be compiled to '{}'; compile them one at a time", taken.display()),
+                    Some(_) => refuse!(
+                        "several inputs give an output each, and -o can name only one; drop -o, or compile them one at a time"
+                    ),
+                    None => refuse!(
+                        "'{path}' and another input would both be compiled to '{}'; compile them one at a time",
+                        taken.display()
+                    ),
                 }
             }
             self.deliver(file, destination, false);
@@ -105,7 +138,9 @@ impl Planner<'_> {
     }
 
     fn is_taken(&self, path: &Path) -> bool {
-        self.destinations.get(&Some(path.to_owned())).is_some_and(|&index| !self.plan.outputs[index].despite_failure)
+        self.destinations
+            .get(&Some(path.to_owned()))
+            .is_some_and(|&index| !self.plan.outputs[index].despite_failure)
     }
 
     /// Hands a file to the user. Files for the same path follow one another.
@@ -133,9 +168,12 @@ impl Planner<'_> {
         }
         // The host's list leads, as it does in clang's depfile.
         passes.rotate_right(1);
-        let output = request.output.as_deref().filter(|_| request.stage != Stage::Dependencies).and_then(unless_dash);
+        let output =
+            request.output.as_deref().filter(|_| request.stage != Stage::Dependencies).and_then(unless_dash);
         let object = output.clone().unwrap_or_else(|| self.named(unit, "", "o"));
-        let quoted = |(target, quote): &(OsString, bool)| if *quote { quote_for_make(target.as_bytes()) } else { target.as_bytes().to_vec() };
+        let quoted = |(target, quote): &(OsString, bool)| {
+            if *quote { quote_for_make(target.as_bytes()) } else { target.as_bytes().to_vec() }
+        };
         let mut targets: Vec<Vec<u8>> = options.targets.iter().map(quoted).collect();
         if targets.is_empty() {
             targets.push(quote_for_make(object.as_os_str().as_bytes()));
@@ -143,7 +181,9 @@ impl Planner<'_> {
         let path = match (&options.file, request.stage) {
             (Some(file), _) => unless_dash(file),
             (None, Stage::Dependencies) => request.output.as_deref().and_then(unless_dash),
-            (None, _) => Some(object.with_extension("d")).filter(|_| !object.starts_with("/dev")).or(Some(object)),
+            (None, _) => {
+                Some(object.with_extension("d")).filter(|_| !object.starts_with("/dev")).or(Some(object))
+            }
         };
         let pack = Pack::Depfile { targets: targets.join(&b' '), phony: options.phony };
         let file = self.pack(pack, passes, (&unit.stem.to_string_lossy(), "d"));
@@ -157,7 +197,16 @@ impl Planner<'_> {
 
     pub(crate) fn keep_fat_binary(&mut self, gpu: &GpuUnit, file: &File) {
         let vendor = gpu.vendor;
-        self.keep(format!("{}.{}{}.{}", gpu.name, Form::Source.extension(vendor), bundle_suffix(vendor), fat_binary_extension(vendor)), file);
+        self.keep(
+            format!(
+                "{}.{}{}.{}",
+                gpu.name,
+                Form::Source.extension(vendor),
+                bundle_suffix(vendor),
+                fat_binary_extension(vendor)
+            ),
+            file,
+        );
     }
 
     fn keep(&mut self, name: String, file: &File) {

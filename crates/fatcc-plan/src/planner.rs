@@ -28,7 +28,17 @@ pub(crate) struct Planner<'a> {
 impl<'a> Planner<'a> {
     pub(crate) fn new(request: &'a Request, toolchain: &'a Toolchain, facts: &'a Facts) -> Self {
         let (destinations, scratch_names, placeholders) = Default::default();
-        Self { request, toolchain, facts, plan: Plan::default(), unit: None, depfiles: Vec::new(), destinations, scratch_names, placeholders }
+        Self {
+            request,
+            toolchain,
+            facts,
+            plan: Plan::default(),
+            unit: None,
+            depfiles: Vec::new(),
+            destinations,
+            scratch_names,
+            placeholders,
+        }
     }
 
     pub(crate) fn plan(mut self) -> Result<Plan, Error> {
@@ -36,7 +46,9 @@ impl<'a> Planner<'a> {
             refuse!("no input files");
         }
         if self.facts.compiles_for(self.request).len() > 1 {
-            refuse!("CUDA and HIP code cannot be built by one command; compile each with -c, then link the objects");
+            refuse!(
+                "CUDA and HIP code cannot be built by one command; compile each with -c, then link the objects"
+            );
         }
         let mut objects = Vec::new();
         for unit in self.units()? {
@@ -69,20 +81,35 @@ impl<'a> Planner<'a> {
             ("device-libraries", rocm.as_ref().and_then(|rocm| rocm.device_libraries.as_deref())),
             ("fatcc", self.facts.nvcc_header.as_deref().and_then(Path::parent)),
         ];
-        let tools = tools.into_iter().filter_map(|(name, folder)| Some((name.to_owned(), folder?.to_owned())));
-        let mapped = prefix_maps(self.request).enumerate().map(|(index, (old, _))| (format!("map{index}"), old.to_owned()));
+        let tools =
+            tools.into_iter().filter_map(|(name, folder)| Some((name.to_owned(), folder?.to_owned())));
+        let mapped = prefix_maps(self.request)
+            .enumerate()
+            .map(|(index, (old, _))| (format!("map{index}"), old.to_owned()));
         // Everything lies below / and most things below /usr, so those say nothing of an installation.
-        tools.chain(mapped).filter(|(_, folder)| folder.is_absolute() && !["/", "/usr"].map(Path::new).contains(&folder.as_path())).collect()
+        tools
+            .chain(mapped)
+            .filter(|(_, folder)| {
+                folder.is_absolute() && !["/", "/usr"].map(Path::new).contains(&folder.as_path())
+            })
+            .collect()
     }
 
     pub(crate) fn cuda(&self) -> Result<&'a Cuda, Error> {
-        let missing = || Missing::new("this step needs a CUDA toolkit", "name one with --cuda-path, or stop at PTX with -S");
+        let missing = || {
+            Missing::new(
+                "this step needs a CUDA toolkit",
+                "name one with --cuda-path, or stop at PTX with -S",
+            )
+        };
         Ok(self.toolchain.cuda.as_ref().ok_or_else(missing)?)
     }
 
     /// A new temporary file. Its name is safe in any tool's argument, and the same on every run.
     pub(crate) fn scratch(&mut self, stem: &str, extension: &str) -> File {
-        let safe = |letter: char| if letter.is_ascii_alphanumeric() || "_+-".contains(letter) { letter } else { '_' };
+        let safe = |letter: char| {
+            if letter.is_ascii_alphanumeric() || "_+-".contains(letter) { letter } else { '_' }
+        };
         let stem: String = stem.trim_start_matches('-').chars().map(safe).take(120).collect();
         let mut name = format!("{stem}.{extension}");
         if self.scratch_names.contains(&name) {
@@ -121,17 +148,28 @@ impl<'a> Planner<'a> {
     pub(crate) fn relocatable_container(&self, vendor: Vendor) -> Container {
         let request = self.request;
         // nvcc's Makefiles and CMake run nvlink on the objects themselves. CMake also passes ptxas -c.
-        let for_nvlink = request.dialect == fatcc_options::Dialect::Nvcc || request.tool_args.ptxas.iter().any(|(_, word)| word == "-c");
+        let for_nvlink = request.dialect == fatcc_options::Dialect::Nvcc
+            || request.tool_args.ptxas.iter().any(|(_, word)| word == "-c");
         let major = self.toolchain.clang.major;
         match vendor {
-            Vendor::Nvidia if request.new_driver.unwrap_or(request.device_lto || (major >= 20 && !for_nvlink)) => Container::Offloading,
+            Vendor::Nvidia
+                if request.new_driver.unwrap_or(request.device_lto || (major >= 20 && !for_nvlink)) =>
+            {
+                Container::Offloading
+            }
             Vendor::Nvidia => Container::Fatbin,
             Vendor::Amd if request.new_driver.unwrap_or(major >= 23) => Container::Offloading,
             Vendor::Amd => Container::Bundle,
         }
     }
 
-    pub(crate) fn explain(&mut self, topic: &'static str, choice: impl Into<String>, reason: impl Into<String>, change: &'static str) {
+    pub(crate) fn explain(
+        &mut self,
+        topic: &'static str,
+        choice: impl Into<String>,
+        reason: impl Into<String>,
+        change: &'static str,
+    ) {
         let decision = Decision { topic, choice: choice.into(), reason: reason.into(), change };
         if !self.plan.decisions.contains(&decision) {
             self.plan.decisions.push(decision);

@@ -9,7 +9,10 @@ use crate::{Action, Command, Job, Plan};
 /// Words as one line for a POSIX shell.
 pub fn quote<W: AsRef<OsStr>>(words: impl IntoIterator<Item = W>) -> Vec<u8> {
     let quoter = shlex::bytes::Quoter::new().allow_nul(true);
-    let plain = |word: &[u8]| !word.is_empty() && word.iter().all(|byte| byte.is_ascii_alphanumeric() || b"+,-./:=@_".contains(byte));
+    let plain = |word: &[u8]| {
+        !word.is_empty()
+            && word.iter().all(|byte| byte.is_ascii_alphanumeric() || b"+,-./:=@_".contains(byte))
+    };
     let quoted = |word: W| {
         let word = word.as_ref().as_bytes();
         if plain(word) { word.to_vec() } else { quoter.quote(word).unwrap_or_default().into_owned() }
@@ -19,8 +22,13 @@ pub fn quote<W: AsRef<OsStr>>(words: impl IntoIterator<Item = W>) -> Vec<u8> {
 
 impl Command {
     fn line(&self, scratch: &Path) -> Vec<u8> {
-        let words = [self.program.clone().into()].into_iter().chain(self.args.iter().map(|arg| arg.resolve(|file| file.locate(scratch))));
-        let path = self.tools.iter().flat_map(|folder| [b"PATH=".to_vec(), quote([folder]), b":\"$PATH\" ".to_vec()]);
+        let words = [self.program.clone().into()]
+            .into_iter()
+            .chain(self.args.iter().map(|arg| arg.resolve(|file| file.locate(scratch))));
+        let path = self
+            .tools
+            .iter()
+            .flat_map(|folder| [b"PATH=".to_vec(), quote([folder]), b":\"$PATH\" ".to_vec()]);
         path.flatten().chain(quote(words)).collect()
     }
 }

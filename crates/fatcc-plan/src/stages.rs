@@ -33,13 +33,19 @@ impl Planner<'_> {
             (Kind::Gpu(gpu), Some(goal)) => {
                 self.keep_early_stages(gpu, goal)?;
                 match (&gpu.host, goal) {
-                    (Some(host), Form::Object) if !gpu.devices.is_empty() => self.whole_object(unit, gpu, host, &mut relocatable)?,
+                    (Some(host), Form::Object) if !gpu.devices.is_empty() => {
+                        self.whole_object(unit, gpu, host, &mut relocatable)?
+                    }
                     (None, Form::Object) => self.device_objects(unit, gpu)?,
                     _ => self.early_stage(unit, gpu, goal)?,
                 }
             }
         };
-        let object = products.first().filter(|_| self.links()).map(|(_, file)| Object { input: unit.input, file: file.clone(), relocatable });
+        let object = products.first().filter(|_| self.links()).map(|(_, file)| Object {
+            input: unit.input,
+            file: file.clone(),
+            relocatable,
+        });
         if object.is_none() {
             self.deliver_products(unit, products)?;
         }
@@ -67,25 +73,48 @@ impl Planner<'_> {
             Some(form) => form.extension(Vendor::Nvidia),
         };
         let name = self.named(unit, "", extension);
-        let (output, side_outputs) = self.pass_output(&unit.stem.to_string_lossy(), extension, self.destination(&name).as_deref());
+        let (output, side_outputs) =
+            self.pass_output(&unit.stem.to_string_lossy(), extension, self.destination(&name).as_deref());
         let output = goal.map(|_| output);
-        let clang = self.clang().words(self.users_flags(Side::Host, language)).words(self.straight_flags()?).words(self.toolkit_headers());
-        let pass = self.pass(clang.words(side_outputs).words(stage_flags(goal)), language, &File::Given(unit.path.clone()), output.clone());
+        let clang = self
+            .clang()
+            .words(self.users_flags(Side::Host, language))
+            .words(self.straight_flags()?)
+            .words(self.toolkit_headers());
+        let pass = self.pass(
+            clang.words(side_outputs).words(stage_flags(goal)),
+            language,
+            &File::Given(unit.path.clone()),
+            output.clone(),
+        );
         self.add(Step::Compile, None, Action::Pass(pass));
         Ok(output.map(|file| (name, file)).into_iter().collect())
     }
 
     /// C and C++ files beside CUDA or HIP ones call the runtime too.
     fn toolkit_headers(&self) -> Vec<PathBuf> {
-        let cuda = self.toolchain.cuda.iter().flat_map(|cuda| [&cuda.include].into_iter().chain(&cuda.more_includes)).cloned();
+        let cuda = self
+            .toolchain
+            .cuda
+            .iter()
+            .flat_map(|cuda| [&cuda.include].into_iter().chain(&cuda.more_includes))
+            .cloned();
         let folders = cuda.chain(self.toolchain.rocm.iter().map(|rocm| rocm.root.join("include")));
-        let flags = folders.filter(|folder| folder.as_os_str() != "/usr/include").flat_map(|folder| ["-isystem".into(), folder]);
+        let flags = folders
+            .filter(|folder| folder.as_os_str() != "/usr/include")
+            .flat_map(|folder| ["-isystem".into(), folder]);
         let platform = self.toolchain.rocm.iter().map(|_| "-D__HIP_PLATFORM_AMD__".into());
         if crate::straight_for(self.request).is_some() { Vec::new() } else { flags.chain(platform).collect() }
     }
 
     fn check_passes(&mut self, gpu: &GpuUnit) -> Result<Products, Error> {
-        for part in gpu.devices.iter().map(|(_, part)| part).chain(&gpu.host).filter(|part| part.form <= Form::Preprocessed) {
+        for part in gpu
+            .devices
+            .iter()
+            .map(|(_, part)| part)
+            .chain(&gpu.host)
+            .filter(|part| part.form <= Form::Preprocessed)
+        {
             let clang = self.gpu_clang(gpu, part.side)?.words(stage_flags(None));
             self.gpu_pass(gpu, part, clang, None);
         }
@@ -93,7 +122,13 @@ impl Planner<'_> {
     }
 
     /// Host and device code, as an object.
-    fn whole_object(&mut self, unit: &Unit, gpu: &GpuUnit, host: &Part, relocatable: &mut Vec<Image>) -> Result<Products, Error> {
+    fn whole_object(
+        &mut self,
+        unit: &Unit,
+        gpu: &GpuUnit,
+        host: &Part,
+        relocatable: &mut Vec<Image>,
+    ) -> Result<Products, Error> {
         let images = self.all_images(gpu)?;
         let name = self.named(unit, "", "o");
         if self.request.relocatable {
@@ -101,7 +136,9 @@ impl Planner<'_> {
         }
         if self.bundles_object(gpu) && self.request.bundle == Some(false) && !self.links() {
             let object = self.host_code(gpu, host, Form::Object, None, None)?;
-            let devices = images.into_iter().map(|(target, file)| (self.named_for(unit, Side::Device(target), "bc"), file));
+            let devices = images
+                .into_iter()
+                .map(|(target, file)| (self.named_for(unit, Side::Device(target), "bc"), file));
             return Ok([(name, object)].into_iter().chain(devices).collect());
         }
         let object = self.fat_object(gpu, host, &images, self.destination(&name).as_deref())?;
@@ -116,7 +153,10 @@ impl Planner<'_> {
     fn device_objects(&mut self, unit: &Unit, gpu: &GpuUnit) -> Result<Products, Error> {
         let (request, vendor) = (self.request, gpu.vendor);
         if self.links() {
-            refuse!("'{}' holds only device code, so it cannot be linked into a program; add the host's file, or -c", unit.path.display());
+            refuse!(
+                "'{}' holds only device code, so it cannot be linked into a program; add the host's file, or -c",
+                unit.path.display()
+            );
         }
         let form = match vendor {
             _ if request.relocatable && self.links_bitcode(vendor) => Form::Bitcode,
@@ -126,7 +166,10 @@ impl Planner<'_> {
         let images = self.all_images(gpu)?;
         if self.bundles(vendor == Vendor::Amd && form == Form::Loadable) {
             if form == Form::Loadable {
-                return Ok(vec![(self.fat_binary_name(unit, vendor), self.fat_binary(vendor, &images, &gpu.name)?)]);
+                return Ok(vec![(
+                    self.fat_binary_name(unit, vendor),
+                    self.fat_binary(vendor, &images, &gpu.name)?,
+                )]);
             }
             let parts = images.into_iter().map(|(target, file)| (Side::Device(target), file)).collect();
             return Ok(vec![(self.bundle_name(unit, gpu, form), self.stage_bundle(gpu, form, parts)?)]);
@@ -135,9 +178,17 @@ impl Planner<'_> {
         for (target, file) in images {
             match target {
                 // PTX is a file of its own only where it is all that was asked for.
-                Target::Compute(sm) if gpu.devices.iter().any(|(device, _)| device.target == Target::Sm(sm) && !device.cubins.is_empty()) => {}
-                Target::Compute(sm) => products.push((self.named_for(unit, Side::Device(Target::Sm(sm)), "s"), file)),
-                _ => products.push((self.named_for(unit, Side::Device(target), form.extension(vendor)), file)),
+                Target::Compute(sm)
+                    if gpu
+                        .devices
+                        .iter()
+                        .any(|(device, _)| device.target == Target::Sm(sm) && !device.cubins.is_empty()) => {}
+                Target::Compute(sm) => {
+                    products.push((self.named_for(unit, Side::Device(Target::Sm(sm)), "s"), file))
+                }
+                _ => {
+                    products.push((self.named_for(unit, Side::Device(target), form.extension(vendor)), file))
+                }
             }
         }
         Ok(products)
@@ -152,8 +203,16 @@ impl Planner<'_> {
             return Ok(vec![(name, self.host_code(gpu, host, goal, None, destination.as_deref())?)]);
         }
         let embeds = goal != Form::Preprocessed && !self.bundles_object(gpu);
-        if let Some(host) = gpu.host.as_ref().filter(|host| embeds && vendor == Vendor::Nvidia && self.request.bundle.is_none() && host.form <= Form::Preprocessed) {
-            self.explain_files("the host's file, with the fat binary in it", "it is clang's default for CUDA");
+        if let Some(host) = gpu.host.as_ref().filter(|host| {
+            embeds
+                && vendor == Vendor::Nvidia
+                && self.request.bundle.is_none()
+                && host.form <= Form::Preprocessed
+        }) {
+            self.explain_files(
+                "the host's file, with the fat binary in it",
+                "it is clang's default for CUDA",
+            );
             let images = self.all_images(gpu)?;
             let blob = self.blob(gpu, &images)?;
             return Ok(vec![(name, self.host_code(gpu, host, goal, Some(&blob), destination.as_deref())?)]);
@@ -170,10 +229,20 @@ impl Planner<'_> {
             parts.push((Side::Host, self.host_code(gpu, host, goal, placeholder.as_ref(), None)?));
         }
         if self.bundles(gpu.host.is_some()) {
-            let (name, form) = if gpu.host.is_some() { (name, goal) } else { (self.bundle_name(unit, gpu, device_goal), device_goal) };
+            let (name, form) = if gpu.host.is_some() {
+                (name, goal)
+            } else {
+                (self.bundle_name(unit, gpu, device_goal), device_goal)
+            };
             return Ok(vec![(name, self.stage_bundle(gpu, form, parts)?)]);
         }
-        let name_of = |side| if side == Side::Host { name.clone() } else { self.named_for(unit, side, device_goal.extension(vendor)) };
+        let name_of = |side| {
+            if side == Side::Host {
+                name.clone()
+            } else {
+                self.named_for(unit, side, device_goal.extension(vendor))
+            }
+        };
         Ok(parts.into_iter().map(|(side, file)| (name_of(side), file)).collect())
     }
 
@@ -185,12 +254,20 @@ impl Planner<'_> {
             (None, Sides::Both) => "build tools and caches expect one output from a whole compile",
             (None, _) => "it is clang's default for device code at this stage",
         };
-        self.explain_files(if bundles { "one file that holds every pass" } else { "a file for each pass" }, reason);
+        self.explain_files(
+            if bundles { "one file that holds every pass" } else { "a file for each pass" },
+            reason,
+        );
         bundles
     }
 
     fn explain_files(&mut self, choice: &str, reason: &str) {
-        self.explain("outputs", choice, reason, "--gpu-bundle-output, --no-gpu-bundle-output, --offload-device-only");
+        self.explain(
+            "outputs",
+            choice,
+            reason,
+            "--gpu-bundle-output, --no-gpu-bundle-output, --offload-device-only",
+        );
     }
 
     /// For `-save-temps`: the stages that the real compile passes through without writing them. They are
@@ -199,14 +276,18 @@ impl Planner<'_> {
         if self.request.save_temps.is_none() {
             return Ok(());
         }
-        for form in [Form::Preprocessed, Form::Bitcode, Form::Assembly].into_iter().filter(|&form| form < goal) {
+        for form in
+            [Form::Preprocessed, Form::Bitcode, Form::Assembly].into_iter().filter(|&form| form < goal)
+        {
             // PTX is a stage of the real compile.
-            let skipped = form == Form::Assembly && (gpu.vendor == Vendor::Nvidia || self.links_bitcode(gpu.vendor));
+            let skipped =
+                form == Form::Assembly && (gpu.vendor == Vendor::Nvidia || self.links_bitcode(gpu.vendor));
             for (device, part) in gpu.devices.iter().filter(|(_, part)| part.form < form && !skipped) {
                 self.device_code(gpu, device.target, part, form)?;
             }
             if let Some(host) = gpu.host.as_ref().filter(|host| host.form < form) {
-                let embeds = form != Form::Preprocessed && !gpu.devices.is_empty() && !self.bundles_object(gpu);
+                let embeds =
+                    form != Form::Preprocessed && !gpu.devices.is_empty() && !self.bundles_object(gpu);
                 let placeholder = embeds.then(|| self.placeholder(self.embedded(gpu.vendor).0));
                 let file = self.host_code(gpu, host, form, placeholder.as_ref(), None)?;
                 self.keep_temporary(gpu, Side::Host, form, &file);

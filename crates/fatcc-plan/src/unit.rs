@@ -80,7 +80,9 @@ impl Form {
 /// The stem of a file, without the pass's name that clang adds to it.
 fn stem_of(path: &Path, staged: bool) -> &OsStr {
     let stem = path.file_stem().unwrap_or_default().as_bytes();
-    let added = ["-cuda-nvptx64-", "-hip-amdgcn-", "-hip-spirv64-", "-host-"].iter().find_map(|name| stem.rfind(name));
+    let added = ["-cuda-nvptx64-", "-hip-amdgcn-", "-hip-spirv64-", "-host-"]
+        .iter()
+        .find_map(|name| stem.rfind(name));
     OsStr::from_bytes(&stem[..added.filter(|_| staged).unwrap_or(stem.len())])
 }
 
@@ -96,10 +98,16 @@ impl<'a> Planner<'a> {
                     files if files[0].0 == index => Kind::Gpu(self.staged_unit(name, &files)?),
                     _ => continue,
                 },
-                (None, &Language::Gpu(vendor)) => Kind::Gpu(self.source_unit(name, vendor, Form::Source, &input.path)?),
-                (None, &Language::GpuPreprocessed(vendor)) => Kind::Gpu(self.source_unit(name, vendor, Form::Preprocessed, &input.path)?),
+                (None, &Language::Gpu(vendor)) => {
+                    Kind::Gpu(self.source_unit(name, vendor, Form::Source, &input.path)?)
+                }
+                (None, &Language::GpuPreprocessed(vendor)) => {
+                    Kind::Gpu(self.source_unit(name, vendor, Form::Preprocessed, &input.path)?)
+                }
                 (None, Language::Other(language)) => Kind::Plain(language.clone()),
-                (None, Language::Linker) if input.is_stdin() => refuse!("name the language of standard input, as in '-x cuda -'"),
+                (None, Language::Linker) if input.is_stdin() => {
+                    refuse!("name the language of standard input, as in '-x cuda -'")
+                }
                 (None, Language::Linker) => continue,
             };
             units.push(Unit { input: index, path: input.path.clone(), stem: stem.to_owned(), kind });
@@ -107,12 +115,26 @@ impl<'a> Planner<'a> {
         Ok(units)
     }
 
-    fn source_unit(&mut self, name: String, vendor: Vendor, form: Form, path: &Path) -> Result<GpuUnit, Error> {
+    fn source_unit(
+        &mut self,
+        name: String,
+        vendor: Vendor,
+        form: Form,
+        path: &Path,
+    ) -> Result<GpuUnit, Error> {
         let part = |side| Part { side, form, file: File::Given(path.to_owned()) };
-        let devices = self.devices(vendor)?.into_iter().map(|device| (part(Side::Device(device.target)), device));
+        let devices =
+            self.devices(vendor)?.into_iter().map(|device| (part(Side::Device(device.target)), device));
         let devices = devices.map(|(part, device)| (device, part)).collect();
         let id = self.unit_id(path);
-        self.keep_sides(GpuUnit { vendor, name, id, host: Some(part(Side::Host)), devices, targets: Vec::new() })
+        self.keep_sides(GpuUnit {
+            vendor,
+            name,
+            id,
+            host: Some(part(Side::Host)),
+            devices,
+            targets: Vec::new(),
+        })
     }
 
     /// The staged inputs that hold the passes of one source: they lie in one folder under clang's names.
@@ -121,30 +143,53 @@ impl<'a> Planner<'a> {
             let path = &self.request.inputs[index].path;
             (path.parent(), stem_of(path, true))
         };
-        self.facts.staged.iter().map(|(&other, staged)| (other, staged)).filter(|&(other, _)| identity(other) == identity(index)).collect()
+        self.facts
+            .staged
+            .iter()
+            .map(|(&other, staged)| (other, staged))
+            .filter(|&(other, _)| identity(other) == identity(index))
+            .collect()
     }
 
     fn staged_unit(&mut self, name: String, files: &[(usize, &Staged)]) -> Result<GpuUnit, Error> {
         let (first_index, first) = files[0];
         let (vendor, path) = (first.vendor, &self.request.inputs[first_index].path);
-        let held = files.iter().flat_map(|&(index, staged)| staged.parts.iter().map(move |part| (index, part)));
+        let held =
+            files.iter().flat_map(|&(index, staged)| staged.parts.iter().map(move |part| (index, part)));
         let held: Vec<_> = held.collect();
-        let targets = || held.iter().filter_map(|(_, part)| if let Side::Device(target) = part.side { Some(target) } else { None });
+        let targets = || {
+            held.iter().filter_map(
+                |(_, part)| if let Side::Device(target) = part.side { Some(target) } else { None },
+            )
+        };
 
         let named = !self.request.targets.is_empty() && targets().next().is_some();
-        let wanted = if named { self.named_targets(vendor)? } else { targets().map(|target| (target, None)).collect() };
+        let wanted = if named {
+            self.named_targets(vendor)?
+        } else {
+            targets().map(|target| (target, None)).collect()
+        };
         let take = |planner: &mut Self, side: Side| {
             let &(index, part) = held.iter().find(|(_, part)| part.side == side)?;
             let file = File::Given(planner.request.inputs[index].path.clone());
             let file = part.entry.clone().map_or(file.clone(), |entry| {
-                planner.pack(Pack::Extract { member: None, entry }, vec![file], (&format!("{name}-{side}-in"), part.form.extension(vendor)))
+                planner.pack(
+                    Pack::Extract { member: None, entry },
+                    vec![file],
+                    (&format!("{name}-{side}-in"), part.form.extension(vendor)),
+                )
             });
             Some(Part { side, form: part.form, file })
         };
         let mut devices = Vec::new();
         for device in self.devices_for(&wanted)? {
             let Some(part) = take(self, Side::Device(device.target)) else {
-                refuse!("'{}' holds code for {}, but not for {}; make it again for that target", path.display(), list(targets()), device.target);
+                refuse!(
+                    "'{}' holds code for {}, but not for {}; make it again for that target",
+                    path.display(),
+                    list(targets()),
+                    device.target
+                );
             };
             devices.push((device, part));
         }
@@ -161,7 +206,10 @@ impl<'a> Planner<'a> {
             Sides::Device => unit.host = None,
         }
         if unit.host.is_none() && unit.devices.is_empty() {
-            refuse!("'{}' holds no code for the passes that were asked for; drop --offload-host-only or --offload-device-only", unit.name);
+            refuse!(
+                "'{}' holds no code for the passes that were asked for; drop --offload-host-only or --offload-device-only",
+                unit.name
+            );
         }
         if !unit.devices.is_empty() {
             self.check_debug_flags(unit.vendor, &unit.targets)?;

@@ -55,45 +55,77 @@ impl Clang {
     ) -> Result<Self, Missing> {
         let suitable = suitable_versions(cuda, rocm);
         let newest = (*suitable.end()).min(22);
-        let install = format!("install one ('apt install clang-{newest} lld-{newest}'), or name it with FATCC_CLANG");
+        let install =
+            format!("install one ('apt install clang-{newest} lld-{newest}'), or name it with FATCC_CLANG");
         let (path, origin) = match search.named(("the command line", given), &["FATCC_CLANG"]) {
             Some((name, origin)) => {
-                let missing = || Missing::new(format!("'{}', {origin}, is not a program", name.display()), &install);
+                let missing =
+                    || Missing::new(format!("'{}', {origin}, is not a program", name.display()), &install);
                 (search.program(&name).ok_or_else(missing)?, origin)
             }
             None => {
-                let version = |path: &Path| installed_version(path).or_else(|| banner_version(&ask(path, &["--version".into()], &[]).ok()?));
-                let found = candidates(search, rocm).into_iter().filter_map(|(path, origin)| Some((version(&path)?, path, origin)));
-                let rank = |(major, _, origin): &(u32, PathBuf, Origin)| (*origin != ROCMS_OWN, !suitable.contains(major), Reverse(*major));
+                let version = |path: &Path| {
+                    installed_version(path)
+                        .or_else(|| banner_version(&ask(path, &["--version".into()], &[]).ok()?))
+                };
+                let found = candidates(search, rocm)
+                    .into_iter()
+                    .filter_map(|(path, origin)| Some((version(&path)?, path, origin)));
+                let rank = |(major, _, origin): &(u32, PathBuf, Origin)| {
+                    (*origin != ROCMS_OWN, !suitable.contains(major), Reverse(*major))
+                };
                 let best = found.filter(|(major, ..)| *major >= OLDEST_CLANG).min_by_key(rank);
-                let (_, path, origin) = best.ok_or_else(|| Missing::new(format!("no clang {OLDEST_CLANG} or later was found"), &install))?;
+                let (_, path, origin) = best.ok_or_else(|| {
+                    Missing::new(format!("no clang {OLDEST_CLANG} or later was found"), &install)
+                })?;
                 (path, origin)
             }
         };
 
-        let clang = Self::question(search, path, origin, cuda, ask).map_err(|problem| Missing::new(problem, &install))?;
+        let clang = Self::question(search, path, origin, cuda, ask)
+            .map_err(|problem| Missing::new(problem, &install))?;
         if clang.major < *suitable.start() {
-            let toolkit = cuda.filter(|_| clang.major >= OLDEST_CLANG).map_or("fatcc".into(), |cuda| format!("CUDA {}", cuda.version));
+            let toolkit = cuda
+                .filter(|_| clang.major >= OLDEST_CLANG)
+                .map_or("fatcc".into(), |cuda| format!("CUDA {}", cuda.version));
             let (path, major, oldest) = (clang.path.display(), clang.major, suitable.start());
-            return Err(Missing::new(format!("'{path}' is clang {major}, and {toolkit} needs clang {oldest} or later"), install));
+            return Err(Missing::new(
+                format!("'{path}' is clang {major}, and {toolkit} needs clang {oldest} or later"),
+                install,
+            ));
         }
         Ok(clang)
     }
 
-    fn question(search: &Search<'_>, path: PathBuf, origin: Origin, cuda: Option<&Cuda>, ask: Ask<'_>) -> Result<Self, String> {
+    fn question(
+        search: &Search<'_>,
+        path: PathBuf,
+        origin: Origin,
+        cuda: Option<&Cuda>,
+        ask: Ask<'_>,
+    ) -> Result<Self, String> {
         let mut args: Vec<OsString> = ["-###", "-S", "-x", "c++"].map(Into::into).into();
         if let Some(cuda) = cuda {
-            args.extend(["-x", "cuda", "--cuda-device-only", "--offload-arch=sm_80", "--cuda-path="].map(Into::into));
+            args.extend(
+                ["-x", "cuda", "--cuda-device-only", "--offload-arch=sm_80", "--cuda-path="].map(Into::into),
+            );
             args.last_mut().into_iter().for_each(|flag| flag.push(&cuda.for_clang));
         }
         args.push("/dev/null".into());
         let watched = Vec::from_iter(cuda.map(|cuda| cuda.include.join("cuda.h")));
-        let answer = ask(&path, &args, &watched).map_err(|error| format!("cannot run '{}': {error}", path.display()))?;
+        let answer = ask(&path, &args, &watched)
+            .map_err(|error| format!("cannot run '{}': {error}", path.display()))?;
 
         let field = |name: &str| answer.lines().find_map(|line| line.strip_prefix(name));
         let banner = answer.lines().find(|line| line.contains("clang version"));
-        let (Some(banner), Some(major), Some(triple), Some(bin)) = (banner, banner_version(&answer), field("Target: "), field("InstalledDir: ")) else {
-            return Err(format!("'{}' is not clang: it answers '{}'", path.display(), answer.lines().next().unwrap_or_default()));
+        let (Some(banner), Some(major), Some(triple), Some(bin)) =
+            (banner, banner_version(&answer), field("Target: "), field("InstalledDir: "))
+        else {
+            return Err(format!(
+                "'{}' is not clang: it answers '{}'",
+                path.display(),
+                answer.lines().next().unwrap_or_default()
+            ));
         };
         let bin = PathBuf::from(bin);
         let tool = |name: &str| {
@@ -126,11 +158,18 @@ fn suitable_versions(cuda: Option<&Cuda>, rocm: Option<&Rocm>) -> RangeInclusive
 const ROCMS_OWN: Origin = Origin::Search("it comes with ROCm");
 
 fn candidates(search: &Search<'_>, rocm: Option<&Rocm>) -> Vec<(PathBuf, Origin)> {
-    let rocms = rocm.into_iter().flat_map(|rocm| ["lib/llvm", "llvm"].map(|llvm| rocm.root.join(llvm).join("bin/clang++")));
-    let names = ["clang++".to_owned()].into_iter().chain((OLDEST_CLANG..=NEWEST_NAME).map(|major| format!("clang++-{major}")));
+    let rocms = rocm
+        .into_iter()
+        .flat_map(|rocm| ["lib/llvm", "llvm"].map(|llvm| rocm.root.join(llvm).join("bin/clang++")));
+    let names = ["clang++".to_owned()]
+        .into_iter()
+        .chain((OLDEST_CLANG..=NEWEST_NAME).map(|major| format!("clang++-{major}")));
     let on_path = names.filter_map(|name| search.program(name));
-    let debians = versioned(&search.root.join("usr/lib"), "llvm-").into_iter().map(|(_, llvm)| llvm.join("bin/clang++"));
-    let newest = on_path.chain(debians).map(|path| (path, Origin::Search("the newest that suits the toolkit")));
+    let debians = versioned(&search.root.join("usr/lib"), "llvm-")
+        .into_iter()
+        .map(|(_, llvm)| llvm.join("bin/clang++"));
+    let newest =
+        on_path.chain(debians).map(|path| (path, Origin::Search("the newest that suits the toolkit")));
     rocms.map(|path| (path, ROCMS_OWN)).chain(newest).filter(|(path, _)| is_program(path)).collect()
 }
 

@@ -42,11 +42,17 @@ pub struct Missing {
     pub problem: String,
     /// What to do about it.
     pub remedy: String,
+    /// For a target that cannot be built: the release or tool that it needs.
+    pub need: String,
 }
 
 impl Missing {
     /// A problem and its remedy.
     pub fn new(problem: impl Into<String>, remedy: impl Into<String>) -> Self {
-        Self { problem: problem.into(), remedy: remedy.into() }
+        Self { problem: problem.into(), remedy: remedy.into(), need: String::new() }
+    }
+
+    fn needing(self, need: impl Into<String>) -> Self {
+        Self { need: need.into(), ..self }
     }
 }

@@ -58,28 +58,40 @@ impl Rocm {
                 let problem = format!("'{}', {origin}, has no include/hip/hip_runtime.h", folder.display());
                 return Err(Missing::new(problem, HOW_TO_GET));
             }
-            None => usual_places(search).into_iter().find(has_hip).ok_or_else(|| Missing::new("ROCm was not found", HOW_TO_GET))?,
+            None => usual_places(search)
+                .into_iter()
+                .find(has_hip)
+                .ok_or_else(|| Missing::new("ROCm was not found", HOW_TO_GET))?,
         };
 
-        let device_libraries = match search.named(("--rocm-device-lib-path", flags.device_libraries), &["HIP_DEVICE_LIB_PATH"]) {
+        let device_libraries = match search
+            .named(("--rocm-device-lib-path", flags.device_libraries), &["HIP_DEVICE_LIB_PATH"])
+        {
             Some((folder, _)) if folder.join("ocml.bc").exists() => Some(folder),
             Some((folder, origin)) => {
-                return Err(Missing::new(format!("'{}', {origin}, has no ocml.bc", folder.display()), HOW_TO_GET));
+                return Err(Missing::new(
+                    format!("'{}', {origin}, has no ocml.bc", folder.display()),
+                    HOW_TO_GET,
+                ));
             }
             None => rocm.and_then(|(folder, _)| libraries_in(&folder)).or_else(|| libraries_in(&root)),
         };
         let files = device_libraries.iter().flat_map(fs::read_dir).flatten().flatten();
         let names: Vec<String> = files.filter_map(|file| file.file_name().into_string().ok()).collect();
-        let processor = |name: &String| Some(format!("gfx{}", name.strip_prefix("oclc_isa_version_")?.strip_suffix(".bc")?));
+        let processor = |name: &String| {
+            Some(format!("gfx{}", name.strip_prefix("oclc_isa_version_")?.strip_suffix(".bc")?))
+        };
 
         let header = root.join("include/hip/hip_version.h");
         let number = |name: &str| {
-            let missing = || Missing::new(format!("'{}' does not define {name}", header.display()), HOW_TO_GET);
+            let missing =
+                || Missing::new(format!("'{}' does not define {name}", header.display()), HOW_TO_GET);
             defined_number(&header, name).ok_or_else(missing)
         };
         Ok(Self {
             version: Version::new(number("HIP_VERSION_MAJOR")?, number("HIP_VERSION_MINOR")?),
-            runtime: holding(&root, &["lib", "lib64", &multiarch()], "libamdhip64.so").map(|lib| lib.join("libamdhip64.so")),
+            runtime: holding(&root, &["lib", "lib64", &multiarch()], "libamdhip64.so")
+                .map(|lib| lib.join("libamdhip64.so")),
             processors: names.iter().filter_map(processor).map(|name| name.replace('_', "-")).collect(),
             has_abi_6: names.iter().any(|name| name == "oclc_abi_version_600.bc"),
             device_libraries,
@@ -90,7 +102,10 @@ impl Rocm {
 
     /// The newest format of compressed bundle that this runtime is known to read, if it reads any.
     pub fn compressed_bundle_version(&self) -> Option<u16> {
-        [(Version::new(7, 2), 3), (Version::new(6, 2), 2)].into_iter().find(|&(first, _)| self.version >= first).map(|(_, format)| format)
+        [(Version::new(7, 2), 3), (Version::new(6, 2), 2)]
+            .into_iter()
+            .find(|&(first, _)| self.version >= first)
+            .map(|(_, format)| format)
     }
 }
 
@@ -98,7 +113,9 @@ fn usual_places(search: &Search<'_>) -> Vec<(PathBuf, Origin)> {
     let releases = versioned(&search.root.join("opt"), "rocm-").into_iter().map(|(_, folder)| folder);
     let amd = [search.root.join("opt/rocm")].into_iter().chain(releases);
     let mut places = Vec::new();
-    let mut add = |reason, folders: Vec<PathBuf>| places.extend(folders.into_iter().map(|folder| (folder, Origin::Search(reason))));
+    let mut add = |reason, folders: Vec<PathBuf>| {
+        places.extend(folders.into_iter().map(|folder| (folder, Origin::Search(reason))))
+    };
     add("the active conda environment", Vec::from_iter(search.path_in("CONDA_PREFIX")));
     add("where AMD's packages put it", amd.collect());
     add("its hipconfig is on PATH", Vec::from_iter(search.prefix_of("hipconfig")));
@@ -111,8 +128,12 @@ fn libraries_in(root: &Path) -> Option<PathBuf> {
     holding(root, &plain, "ocml.bc").map(|folder| folder.components().collect()).or_else(|| {
         // Newer packages keep them among the resources of some clang.
         let debian = versioned(&root.join("lib"), "llvm-").into_iter().map(|(_, folder)| folder);
-        let llvms = ["lib/llvm", "llvm", "lib64/rocm/llvm", "."].map(|folder| root.join(folder)).into_iter().chain(debian);
+        let llvms = ["lib/llvm", "llvm", "lib64/rocm/llvm", "."]
+            .map(|folder| root.join(folder))
+            .into_iter()
+            .chain(debian);
         let mut resources = llvms.flat_map(|llvm| versioned(&llvm.join("lib/clang"), ""));
-        resources.find_map(|(_, folder)| holding(&folder, &["lib/amdgcn/bitcode", "amdgcn/bitcode"], "ocml.bc"))
+        resources
+            .find_map(|(_, folder)| holding(&folder, &["lib/amdgcn/bitcode", "amdgcn/bitcode"], "ocml.bc"))
     })
 }

@@ -58,7 +58,8 @@ impl<'a> Search<'a> {
         (flag, value): (&'static str, Option<&Path>),
         variables: &[&'static str],
     ) -> Option<(PathBuf, Origin)> {
-        let from_variable = || variables.iter().find_map(|&name| Some((self.path_in(name)?, Origin::Variable(name))));
+        let from_variable =
+            || variables.iter().find_map(|&name| Some((self.path_in(name)?, Origin::Variable(name))));
         value.map(|path| (path.to_owned(), Origin::Flag(flag))).or_else(from_variable)
     }
 
@@ -88,7 +89,8 @@ pub(crate) fn versioned(folder: &Path, prefix: &str) -> Vec<(Vec<u32>, PathBuf)>
         let numbers = name.to_str()?.strip_prefix(prefix)?.split('.').map(|part| part.parse().ok());
         Some((numbers.collect::<Option<Vec<u32>>>()?, entry.path()))
     };
-    let mut found: Vec<_> = fs::read_dir(folder).into_iter().flatten().flatten().filter_map(version).collect();
+    let mut found: Vec<_> =
+        fs::read_dir(folder).into_iter().flatten().flatten().filter_map(version).collect();
     found.sort_by(|a, b| b.cmp(a));
     found
 }

@@ -30,7 +30,8 @@ impl Toolchain {
             _ => format!("CUDA {} or later", facts.first_cuda),
         };
         let problem = format!("{sm} needs {needed}, and '{}' is CUDA {}", cuda.root.display(), cuda.version);
-        Err(Missing::new(problem, "name another toolkit with --cuda-path or CUDA_PATH, or drop the target"))
+        Err(Missing::new(problem, "name another toolkit with --cuda-path or CUDA_PATH, or drop the target")
+            .needing(needed))
     }
 
     fn check_clang(&self, target: Target, first: u32) -> Result<(), Missing> {
@@ -41,8 +42,13 @@ impl Toolchain {
     }
 
     fn other_clang(&self, target: &str, needed: &str) -> Missing {
-        let problem = format!("{target} needs clang {needed}, and '{}' is clang {}", self.clang.path.display(), self.clang.major);
+        let problem = format!(
+            "{target} needs clang {needed}, and '{}' is clang {}",
+            self.clang.path.display(),
+            self.clang.major
+        );
         Missing::new(problem, "name another with FATCC_CLANG, or drop the target")
+            .needing(format!("clang {needed}"))
     }
 
     fn check_amd(&self, processor: &Processor) -> Result<(), Missing> {
@@ -52,7 +58,13 @@ impl Toolchain {
         }
         if processor.is_spirv() {
             let major = self.clang.major;
-            let missing = || Missing::new(format!("{name} needs llvm-spirv"), format!("install it ('apt install llvm-spirv-{major}')"));
+            let missing = || {
+                Missing::new(
+                    format!("{name} needs llvm-spirv"),
+                    format!("install it ('apt install llvm-spirv-{major}')"),
+                )
+                .needing("llvm-spirv")
+            };
             return self.clang.has_spirv.then_some(()).ok_or_else(missing);
         }
         match self.rocm.as_ref().and_then(|rocm| Some((rocm, rocm.device_libraries.as_ref()?))) {
@@ -62,8 +74,15 @@ impl Toolchain {
                     (_, ..=20) => "ROCm 6.4 or later",
                     _ => "ROCm 7 or later",
                 };
-                let problem = format!("the device libraries in '{}' do not know {name}; those of {needed} do", folder.display());
-                Err(Missing::new(problem, "name them with --rocm-device-lib-path or ROCM_PATH, or drop the target"))
+                let problem = format!(
+                    "the device libraries in '{}' do not know {name}; those of {needed} do",
+                    folder.display()
+                );
+                Err(Missing::new(
+                    problem,
+                    "name them with --rocm-device-lib-path or ROCM_PATH, or drop the target",
+                )
+                .needing(format!("the device libraries of {needed}")))
             }
             _ => Ok(()),
         }

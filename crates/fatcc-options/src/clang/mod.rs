@@ -106,3 +106,8 @@ pub(crate) fn device_debug(parser: &mut Parser, scope: Scope) {
     parser.scoped(scope, |parser| parser.flag(Role::Debug, ["-g"]));
     parser.request.noopt_device_debug = Some("-G");
 }
+
+/// The name, the name of the value and the description of each option in [`help`].
+pub fn documented() -> impl Iterator<Item = (&'static str, &'static str, &'static str)> {
+    TABLE.iter().filter(|row| !row.help.is_empty()).map(|row| (row.names[0], row.value, row.help))
+}

@@ -9,7 +9,9 @@ use crate::{Error, TargetEdit};
 /// The targets of `-arch` and `-code`.
 pub(super) fn arch_and_codes(arch: Option<&Arg>, codes: &[Arg]) -> Result<Vec<TargetEdit>, Error> {
     let Some(arch) = arch else {
-        return codes.first().map_or(Ok(Vec::new()), |code| Err(code.refused("it needs '-arch=compute_XX' as well")));
+        return codes
+            .first()
+            .map_or(Ok(Vec::new()), |code| Err(code.refused("it needs '-arch=compute_XX' as well")));
     };
     if !codes.is_empty() {
         let names: Vec<String> = codes.iter().map(Arg::text).collect();
@@ -30,7 +32,10 @@ pub(super) fn arch_and_codes(arch: Option<&Arg>, codes: &[Arg]) -> Result<Vec<Ta
 pub(super) fn gencode(arg: &Arg) -> Result<Vec<TargetEdit>, Error> {
     let text = arg.text().replace(['[', ']', '"', '\'', '\\'], "");
     let forward = text.strip_prefix("arch=").and_then(|rest| rest.split_once(",code="));
-    let backward = text.strip_prefix("code=").and_then(|rest| rest.split_once(",arch=")).map(|(code, arch)| (arch, code));
+    let backward = text
+        .strip_prefix("code=")
+        .and_then(|rest| rest.split_once(",arch="))
+        .map(|(code, arch)| (arch, code));
     let (arch, codes) = forward.or(backward).ok_or_else(|| arg.invalid("'arch=compute_XX,code=sm_XX'"))?;
     images(arg, arch, codes)
 }

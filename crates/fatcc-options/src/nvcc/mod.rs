@@ -9,7 +9,9 @@ use std::path::Path;
 
 use crate::parser::{Action, Parser};
 use crate::table::{Arg, Form, joined, lossy};
-use crate::{Dialect, Error, Flag, Language, PtxRule, Role, SaveTemps, Scope, Variables, clang, response_file};
+use crate::{
+    Dialect, Error, Flag, Language, PtxRule, Role, SaveTemps, Scope, Variables, clang, response_file,
+};
 use table::TABLE;
 
 /// What fatcc does with one of nvcc's flags.
@@ -80,8 +82,11 @@ impl Spelled {
             })
         };
         // One letter may have its value joined to it, unless the word is another flag.
-        let letters = spellings().filter(|it| it.flag.takes_value && (it.name.len() == 2 || it.name == "-isystem"));
-        spellings().chain(letters.map(|it| Self { form: Form::Either, ..it })).find(|it| it.form.matches(it.name, word))
+        let letters =
+            spellings().filter(|it| it.flag.takes_value && (it.name.len() == 2 || it.name == "-isystem"));
+        spellings()
+            .chain(letters.map(|it| Self { form: Form::Either, ..it }))
+            .find(|it| it.form.matches(it.name, word))
     }
 
     pub(crate) fn apply(self, parser: &mut Parser, word: OsString) -> Result<(), Error> {
@@ -117,8 +122,10 @@ pub(crate) fn borrowed(parser: &Parser, word: &OsStr) -> Option<Spelled> {
 
 pub(crate) fn read(parser: &mut Parser, args: Vec<OsString>, variables: Variables<'_>) -> Result<(), Error> {
     let words_of = |name: &str| response_file::split(variables(name).unwrap_or_default().as_bytes());
-    let words = [words_of("NVCC_PREPEND_FLAGS"), response_file::expand(args)?, words_of("NVCC_APPEND_FLAGS")].concat();
-    parser.nvcc.forward_unknown = words.iter().any(|word| lossy(word).trim_start_matches('-').starts_with("forward-unknown"));
+    let words = [words_of("NVCC_PREPEND_FLAGS"), response_file::expand(args)?, words_of("NVCC_APPEND_FLAGS")]
+        .concat();
+    parser.nvcc.forward_unknown =
+        words.iter().any(|word| lossy(word).trim_start_matches('-').starts_with("forward-unknown"));
     parser.request.nvcc_source = true;
     parser.request.paths.host_compiler = variables("NVCC_CCBIN").map(Into::into);
     parser.read(words, option)
@@ -126,10 +133,13 @@ pub(crate) fn read(parser: &mut Parser, args: Vec<OsString>, variables: Variable
 
 fn option(parser: &mut Parser, word: OsString) -> Result<(), Error> {
     // -m and -e begin many of the host compiler's flags, too.
-    let host_flag = |found: &Spelled| found.form == Form::Either && ["-m", "-e", "-t", "-x"].contains(&found.name);
+    let host_flag =
+        |found: &Spelled| found.form == Form::Either && ["-m", "-e", "-t", "-x"].contains(&found.name);
     match Spelled::find(&word).filter(|found| !(parser.nvcc.forward_unknown && host_flag(found))) {
         Some(found) => found.apply(parser, word),
-        None if FATCCS_OWN.iter().any(|name| Form::Valued.matches(name, &word)) => clang::option(parser, word),
+        None if FATCCS_OWN.iter().any(|name| Form::Valued.matches(name, &word)) => {
+            clang::option(parser, word)
+        }
         None if parser.nvcc.forward_unknown => host_option(parser, word),
         None => Err(unknown(&lossy(&word))),
     }
@@ -152,7 +162,19 @@ fn unknown(flag: &str) -> Error {
 /// Reads an option meant for the host compiler. nvcc preprocesses every pass with that compiler, so
 /// what steers the preprocessor reaches the device too.
 fn host_option(parser: &mut Parser, word: OsString) -> Result<(), Error> {
-    let shared = ["-D", "-U", "-I", "-i", "-std=", "--sysroot", "-ffile-prefix-map=", "-Wno-", "-w", "-fno-exceptions", "-fno-rtti"];
+    let shared = [
+        "-D",
+        "-U",
+        "-I",
+        "-i",
+        "-std=",
+        "--sysroot",
+        "-ffile-prefix-map=",
+        "-Wno-",
+        "-w",
+        "-fno-exceptions",
+        "-fno-rtti",
+    ];
     let everywhere = shared.iter().any(|prefix| word.as_bytes().starts_with(prefix.as_bytes()));
     parser.scoped(if everywhere { Scope::All } else { Scope::Host }, |parser| clang::option(parser, word))
 }
@@ -188,7 +210,8 @@ fn tool_words(arg: &Arg) -> Vec<OsString> {
 
 /// Reads each item of the value as clang's option `name`.
 fn each_as(parser: &mut Parser, arg: &Arg, name: &str) -> Result<(), Error> {
-    let words = |item: OsString| if name.len() == 2 { vec![joined(name, item)] } else { vec![name.into(), item] };
+    let words =
+        |item: OsString| if name.len() == 2 { vec![joined(name, item)] } else { vec![name.into(), item] };
     parser.read(items(arg).into_iter().flat_map(words), clang::option)
 }
 
@@ -220,7 +243,8 @@ pub(crate) fn settle(parser: &mut Parser) -> Result<(), Error> {
 
     let request = &mut parser.request;
     if let Some(language) = pending.language {
-        let sources = request.inputs.iter_mut().filter(|input| input.language != Language::Linker || input.is_stdin());
+        let sources =
+            request.inputs.iter_mut().filter(|input| input.language != Language::Linker || input.is_stdin());
         sources.for_each(|input| input.language = language.clone());
     }
     if pending.keep {
@@ -235,7 +259,8 @@ pub(crate) fn settle(parser: &mut Parser) -> Result<(), Error> {
 
     // These come first, so that anything the user wrote outranks them.
     let mut defaults = Vec::new();
-    let mut default = |scope: Scope, role: Role, word: &str| defaults.push(Flag { args: vec![word.into()], scope, role });
+    let mut default =
+        |scope: Scope, role: Role, word: &str| defaults.push(Flag { args: vec![word.into()], scope, role });
     if pending.line_info {
         default(Scope::Device, Role::Debug, "-gline-directives-only");
     }
@@ -244,8 +269,13 @@ pub(crate) fn settle(parser: &mut Parser) -> Result<(), Error> {
         default(Scope::All, Role::Messages, "-Wno-c++11-narrowing");
     }
     if request.dialect == Dialect::Nvcc {
-        default(Scope::Device, Role::Optimization, if request.noopt_device_debug.is_some() { "-O0" } else { "-O3" });
-        request.jit_matches_ptxas = !request.tool_args.ptxas.is_empty() || request.noopt_device_debug.is_some();
+        default(
+            Scope::Device,
+            Role::Optimization,
+            if request.noopt_device_debug.is_some() { "-O0" } else { "-O3" },
+        );
+        request.jit_matches_ptxas =
+            !request.tool_args.ptxas.is_empty() || request.noopt_device_debug.is_some();
         if !request.targets.is_empty() {
             request.ptx_rules.push(PtxRule { architecture: None, include: false });
         }

@@ -10,7 +10,13 @@ use crate::{Error, Language, Query, Role, Scope, Sides, Stage};
 const SWITCH: bool = false;
 const VALUE: bool = true;
 
-const fn translate(long: &'static str, short: &'static str, takes_value: bool, note: &'static str, action: Action) -> NvccFlag {
+const fn translate(
+    long: &'static str,
+    short: &'static str,
+    takes_value: bool,
+    note: &'static str,
+    action: Action,
+) -> NvccFlag {
     NvccFlag { long, short, treatment: Treatment::Translated, note, takes_value, action }
 }
 
@@ -45,8 +51,13 @@ fn ptxas(parser: &mut Parser, words: impl IntoIterator<Item = std::ffi::OsString
 }
 
 /// The kinds of `-Werror` that are no warning's name in clang.
-pub(super) const NVCC_ONLY_WARNINGS: &[&str] =
-    &["all-warnings", "cross-execution-space-call", "default-stream-launch", "missing-launch-bounds", "ext-lambda-captures-this"];
+pub(super) const NVCC_ONLY_WARNINGS: &[&str] = &[
+    "all-warnings",
+    "cross-execution-space-call",
+    "default-stream-launch",
+    "missing-launch-bounds",
+    "ext-lambda-captures-this",
+];
 
 fn warnings_as_errors(parser: &mut Parser, arg: &Arg) -> Result<(), Error> {
     for kind in items(arg) {
@@ -54,7 +65,10 @@ fn warnings_as_errors(parser: &mut Parser, arg: &Arg) -> Result<(), Error> {
             "all-warnings" => parser.flag(Role::Messages, ["-Werror"]),
             "reorder" | "deprecated-declarations" => parser.flag(Role::Messages, [joined("-Werror=", kind)]),
             kind if NVCC_ONLY_WARNINGS.contains(&kind) => {}
-            _ => return Err(arg.invalid(format!("reorder, deprecated-declarations, {}", NVCC_ONLY_WARNINGS.join(", ")))),
+            _ => {
+                return Err(arg
+                    .invalid(format!("reorder, deprecated-declarations, {}", NVCC_ONLY_WARNINGS.join(", "))));
+            }
         }
     }
     Ok(())

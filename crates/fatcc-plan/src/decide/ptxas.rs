@@ -32,13 +32,20 @@ impl Ptxas {
     pub(crate) fn recorded(&self) -> String {
         let outranked = |word: &&str| word.starts_with("-O") && level_in(&self.users).is_some();
         let ours = self.ours.iter().copied().filter(|word| !outranked(word)).map(str::to_owned);
-        ours.chain(self.users.iter().map(|word| word.to_string_lossy().into_owned())).collect::<Vec<_>>().join(" ")
+        ours.chain(self.users.iter().map(|word| word.to_string_lossy().into_owned()))
+            .collect::<Vec<_>>()
+            .join(" ")
     }
 }
 
 impl<'a> Planner<'a> {
     pub(crate) fn last_flag(&self, role: Role, side: Side) -> Option<&'a str> {
-        self.request.flags.iter().rev().find(|flag| flag.role == role && reaches(flag.scope, side)).map(Flag::text)
+        self.request
+            .flags
+            .iter()
+            .rev()
+            .find(|flag| flag.role == role && reaches(flag.scope, side))
+            .map(Flag::text)
     }
 
     pub(crate) fn ptxas(&mut self, target: Target) -> Result<Ptxas, Error> {
@@ -56,7 +63,12 @@ impl<'a> Planner<'a> {
             Debug::Lines => vec![level, "-lineinfo"],
             Debug::Full => vec!["-g", "--dont-merge-basicblocks", "--return-at-end"],
         };
-        let users = request.tool_args.ptxas.iter().filter(|(scope, _)| reaches(*scope, side)).map(|(_, word)| word.clone());
+        let users = request
+            .tool_args
+            .ptxas
+            .iter()
+            .filter(|(scope, _)| reaches(*scope, side))
+            .map(|(_, word)| word.clone());
         let ptxas = Ptxas { debug, ours, users: users.collect() };
 
         let users_level = level_in(&ptxas.users).map(|level| format!("-O{level}"));
@@ -68,7 +80,9 @@ impl<'a> Planner<'a> {
                 Some(flag) => flag,
                 None => self.last_flag(Role::Debug, side).unwrap_or("-g"),
             };
-            let level_flag = users_level.as_ref().map_or(optimization.unwrap_or_default().into(), |level| format!("-Xcuda-ptxas {level}"));
+            let level_flag = users_level
+                .as_ref()
+                .map_or(optimization.unwrap_or_default().into(), |level| format!("-Xcuda-ptxas {level}"));
             refuse!(
                 "'{debug_flag}' asks for full device debugging and '{level_flag}' for optimisation, and ptxas cannot do both; \
                  drop one, or pass '-O2 -g' for optimised code with line information"
@@ -76,7 +90,12 @@ impl<'a> Planner<'a> {
         }
 
         let amount = ["none", "line information", "full"][debug as usize];
-        self.explain("device debugging", amount, debug_reason, "-g, -G or --cuda-noopt-device-debug, -Xarch_device -g0");
+        self.explain(
+            "device debugging",
+            amount,
+            debug_reason,
+            "-g, -G or --cuda-noopt-device-debug, -Xarch_device -g0",
+        );
         let reason = match (&users_level, debug, optimization) {
             (Some(_), ..) => "-Xcuda-ptxas outranks -O".into(),
             (_, Debug::Full, _) => "ptxas cannot optimise with full debugging".into(),
@@ -85,23 +104,43 @@ impl<'a> Planner<'a> {
         };
         self.explain("ptxas level", level, reason, "-O, -Xarch_device -O, -Xcuda-ptxas -O");
         if request.jit_matches_ptxas {
-            self.explain("JIT level", level, "ptxas's options are recorded with the PTX", "--no-jit-matches-ptxas");
+            self.explain(
+                "JIT level",
+                level,
+                "ptxas's options are recorded with the PTX",
+                "--no-jit-matches-ptxas",
+            );
         } else {
-            self.explain("JIT level", "-O3", "it is the driver's default for embedded PTX", "--jit-matches-ptxas");
+            self.explain(
+                "JIT level",
+                "-O3",
+                "it is the driver's default for embedded PTX",
+                "--jit-matches-ptxas",
+            );
         }
         Ok(ptxas)
     }
 
     fn device_debug(&self, side: Side, optimization: Option<&str>) -> (Debug, String) {
-        let remarks = ["-fsave-optimization-record", "-foptimization-record-"].iter().any(|flag| self.request.last_value(flag).is_some());
-        match (self.last_flag(Role::Debug, side), optimization.filter(|&level| level != "-O0"), self.request.noopt_device_debug) {
+        let remarks = ["-fsave-optimization-record", "-foptimization-record-"]
+            .iter()
+            .any(|flag| self.request.last_value(flag).is_some());
+        match (
+            self.last_flag(Role::Debug, side),
+            optimization.filter(|&level| level != "-O0"),
+            self.request.noopt_device_debug,
+        ) {
             (None, ..) if remarks => (Debug::Lines, "optimisation records need source positions".into()),
             (None, ..) => (Debug::None, "no -g reaches the device".into()),
             (Some(flag @ ("-g0" | "-ggdb0")), ..) => (Debug::None, format!("{flag} comes last")),
             (Some(flag @ "-gline-directives-only"), ..) => (Debug::Lines, format!("{flag} asks for no more")),
             (Some(flag), None, _) => (Debug::Full, format!("{flag} without optimisation")),
-            (Some(_), Some(level), Some(flag)) => (Debug::Full, format!("{flag} turns ptxas's optimiser off, while clang keeps {level}")),
-            (Some(flag), Some(level), None) => (Debug::Lines, format!("{flag} must not slow the code that {level} asks for")),
+            (Some(_), Some(level), Some(flag)) => {
+                (Debug::Full, format!("{flag} turns ptxas's optimiser off, while clang keeps {level}"))
+            }
+            (Some(flag), Some(level), None) => {
+                (Debug::Lines, format!("{flag} must not slow the code that {level} asks for"))
+            }
         }
     }
 
@@ -110,10 +149,18 @@ impl<'a> Planner<'a> {
         let request = self.request;
         let is_full = |&target: &Target| self.device_debug(Side::Device(target), None).0 == Debug::Full;
         let idle = match (vendor, request.noopt_device_debug) {
-            (Vendor::Amd, Some("-G")) => Some("'-G' is only '-g' in HIP, which has full debugging at every level".to_owned()),
-            (Vendor::Amd, Some(flag)) => Some(format!("'{flag}' has no effect in HIP, where -g gives full debugging at every level")),
-            (_, Some(flag)) if !targets.iter().any(is_full) => Some(format!("'{flag}' has no effect unless -g reaches the device; add -g last")),
-            (Vendor::Amd, None) if !request.tool_args.ptxas.is_empty() => Some("'-Xcuda-ptxas' has no effect in HIP".to_owned()),
+            (Vendor::Amd, Some("-G")) => {
+                Some("'-G' is only '-g' in HIP, which has full debugging at every level".to_owned())
+            }
+            (Vendor::Amd, Some(flag)) => {
+                Some(format!("'{flag}' has no effect in HIP, where -g gives full debugging at every level"))
+            }
+            (_, Some(flag)) if !targets.iter().any(is_full) => {
+                Some(format!("'{flag}' has no effect unless -g reaches the device; add -g last"))
+            }
+            (Vendor::Amd, None) if !request.tool_args.ptxas.is_empty() => {
+                Some("'-Xcuda-ptxas' has no effect in HIP".to_owned())
+            }
             _ => None,
         };
         if vendor == Vendor::Amd {

@@ -13,11 +13,18 @@ impl Planner<'_> {
     pub(crate) fn straight_flags(&mut self) -> Result<Vec<OsString>, Error> {
         let Some(vendor) = straight_for(self.request) else { return Ok(Vec::new()) };
         let flag = if vendor == Vendor::Nvidia { "-march=" } else { "-mcpu=" };
-        let (target, reason) = match self.request.last_value(flag).or_else(|| self.request.last_value("-march=")) {
-            None => (None, ""),
-            Some("native") => (Some(self.first_gpu(vendor, flag)?), "'native' is device 0, since this code has one target"),
-            Some(name) => (Some(name.parse().map_err(|error| Error(format!("in '{flag}{name}': {error}")))?), "the command line names it"),
-        };
+        let (target, reason) =
+            match self.request.last_value(flag).or_else(|| self.request.last_value("-march=")) {
+                None => (None, ""),
+                Some("native") => (
+                    Some(self.first_gpu(vendor, flag)?),
+                    "'native' is device 0, since this code has one target",
+                ),
+                Some(name) => (
+                    Some(name.parse().map_err(|error| Error(format!("in '{flag}{name}': {error}")))?),
+                    "the command line names it",
+                ),
+            };
         let mut flags = Vec::new();
         if let Some(target) = target {
             if target.vendor() != vendor {
@@ -29,7 +36,13 @@ impl Planner<'_> {
         }
         if let Some(cuda) = &self.toolchain.cuda {
             flags.extend([joined("--cuda-path=", &cuda.for_clang), joined("--ptxas-path=", &cuda.ptxas)]);
-            flags.extend(self.request.tool_args.ptxas.iter().flat_map(|(_, word)| ["-Xcuda-ptxas".into(), word.clone()]));
+            flags.extend(
+                self.request
+                    .tool_args
+                    .ptxas
+                    .iter()
+                    .flat_map(|(_, word)| ["-Xcuda-ptxas".into(), word.clone()]),
+            );
         }
         let libraries = self.toolchain.rocm.as_ref().and_then(|rocm| rocm.device_libraries.as_ref());
         flags.extend(libraries.map(|folder| joined("--rocm-device-lib-path=", folder)));
@@ -40,7 +53,10 @@ impl Planner<'_> {
         let gpus = self.visible_gpus(vendor, flag)?;
         let first = gpus[0];
         if gpus.iter().any(|&gpu| gpu != first) {
-            self.warn("multi-gpu", &format!("the GPUs differ ({}); building for device 0, {first}", list(gpus)))?;
+            self.warn(
+                "multi-gpu",
+                &format!("the GPUs differ ({}); building for device 0, {first}", list(gpus)),
+            )?;
         }
         Ok(first)
     }

@@ -43,7 +43,9 @@ impl Planner<'_> {
         if let Some((foreign, _)) = wanted.iter().find(|(target, _)| target.vendor() != vendor) {
             let (language, other) = (vendor.language(), foreign.vendor());
             let other_language = other.language().to_lowercase();
-            refuse!("{foreign} is an {other} target, and this is {language} code; drop the target, or pass '-x {other_language}'");
+            refuse!(
+                "{foreign} is an {other} target, and this is {language} code; drop the target, or pass '-x {other_language}'"
+            );
         }
         if wanted.is_empty() {
             let defaults = self.apply(&request.default_targets, vendor)?.into_iter();
@@ -55,7 +57,12 @@ impl Planner<'_> {
             reason += ", and 'native' is each distinct visible GPU";
         }
         if !wanted.is_empty() {
-            self.explain("targets", list(wanted.iter().map(|(target, _)| *target)), reason, "--offload-arch=, --no-offload-arch=");
+            self.explain(
+                "targets",
+                list(wanted.iter().map(|(target, _)| *target)),
+                reason,
+                "--offload-arch=, --no-offload-arch=",
+            );
         }
         Ok(wanted)
     }
@@ -67,8 +74,12 @@ impl Planner<'_> {
             match edit {
                 TargetEdit::Add(target) => wanted.push(alone(target)),
                 TargetEdit::AddFrom { arch, code } => wanted.push((Target::Sm(code), Some(arch))),
-                TargetEdit::Native => wanted.extend(self.visible_gpus(vendor, "--offload-arch=")?.into_iter().map(alone)),
-                TargetEdit::All | TargetEdit::AllMajor => wanted.extend(self.all(vendor, edit == TargetEdit::AllMajor).into_iter().map(alone)),
+                TargetEdit::Native => {
+                    wanted.extend(self.visible_gpus(vendor, "--offload-arch=")?.into_iter().map(alone))
+                }
+                TargetEdit::All | TargetEdit::AllMajor => {
+                    wanted.extend(self.all(vendor, edit == TargetEdit::AllMajor).into_iter().map(alone))
+                }
                 TargetEdit::Remove(target) => wanted.retain(|(other, _)| *other != target),
                 TargetEdit::Clear => wanted.clear(),
             }
@@ -80,7 +91,8 @@ impl Planner<'_> {
 
     /// This machine's GPUs of one vendor; never none. `flag` is how to name one instead.
     pub(crate) fn visible_gpus(&self, vendor: Vendor, flag: &str) -> Result<Vec<Target>, Error> {
-        let gpus: Vec<Target> = self.facts.gpus.iter().copied().filter(|gpu| gpu.vendor() == vendor).collect();
+        let gpus: Vec<Target> =
+            self.facts.gpus.iter().copied().filter(|gpu| gpu.vendor() == vendor).collect();
         if gpus.is_empty() {
             let why = self.facts.gpu_trouble.clone().unwrap_or_else(|| format!("no {vendor} GPU is visible"));
             let example = if vendor == Vendor::Nvidia { "sm_90" } else { "gfx90a" };
@@ -106,18 +118,37 @@ impl Planner<'_> {
 
     fn default_target(&mut self, vendor: Vendor) -> Result<Target, Error> {
         let (target, reason) = match vendor {
-            Vendor::Amd => (Processor::named("gfx906").map(|processor| Target::Amd(TargetId::any(processor))), "it is clang's default"),
+            Vendor::Amd => (
+                Processor::named("gfx906").map(|processor| Target::Amd(TargetId::any(processor))),
+                "it is clang's default",
+            ),
             Vendor::Nvidia => {
-                let oldest = if self.request.dialect == Dialect::Nvcc || self.toolchain.cuda.is_none() { 52 } else { 0 };
+                let oldest = if self.request.dialect == Dialect::Nvcc || self.toolchain.cuda.is_none() {
+                    52
+                } else {
+                    0
+                };
                 let fits = |target: &Target| matches!(target, Target::Sm(sm) if sm.number >= oldest);
-                (self.toolchain.targets(vendor).into_iter().find(fits), "it is the oldest that the toolkit supports")
+                (
+                    self.toolchain.targets(vendor).into_iter().find(fits),
+                    "it is the oldest that the toolkit supports",
+                )
             }
         };
-        let Some(target) = target else { refuse!("this toolchain builds no {vendor} target; see 'fatcc doctor'") };
+        let Some(target) = target else {
+            refuse!("this toolchain builds no {vendor} target; see 'fatcc doctor'")
+        };
         if self.request.dialect != Dialect::Nvcc {
-            self.note(&format!("no target named, so building for {target}; choose with --offload-arch= or FATCC_ARCHS"));
+            self.note(&format!(
+                "no target named, so building for {target}; choose with --offload-arch= or FATCC_ARCHS"
+            ));
         }
-        self.explain("targets", target.to_string(), format!("none is named, and {reason}"), "--offload-arch=, FATCC_ARCHS");
+        self.explain(
+            "targets",
+            target.to_string(),
+            format!("none is named, and {reason}"),
+            "--offload-arch=, FATCC_ARCHS",
+        );
         Ok(target)
     }
 
@@ -131,7 +162,11 @@ impl Planner<'_> {
                 amd => amd,
             };
             self.toolchain.check(target)?;
-            let device = devices.entry(target.to_string()).or_insert(Device { target, cubins: Vec::new(), embeds_ptx: false });
+            let device = devices.entry(target.to_string()).or_insert(Device {
+                target,
+                cubins: Vec::new(),
+                embeds_ptx: false,
+            });
             match image {
                 Target::Sm(sm) => {
                     self.toolchain.check_assembler(sm)?;
@@ -147,15 +182,24 @@ impl Planner<'_> {
     }
 
     pub(crate) fn check_ids(&mut self, targets: impl Iterator<Item = Target>) -> Result<(), Error> {
-        let ids: Vec<TargetId> = targets.filter_map(|target| if let Target::Amd(id) = target { Some(id) } else { None }).collect();
+        let ids: Vec<TargetId> =
+            targets.filter_map(|target| if let Target::Amd(id) = target { Some(id) } else { None }).collect();
         check_compatible(&ids).map_err(|error| Error(error.to_string()))?;
         let entry_size = |id: &TargetId| 24 + "hipv4-amdgcn-amd-amdhsa--".len() + id.to_string().len();
         if 96 + ids.iter().map(entry_size).sum::<usize>() > MAX_BUNDLE_TABLE && !self.request.compress {
-            refuse!("the HIP runtime cannot find {} targets in one fat binary; use generic targets, or --offload-compress", ids.len());
+            refuse!(
+                "the HIP runtime cannot find {} targets in one fat binary; use generic targets, or --offload-compress",
+                ids.len()
+            );
         }
         if !ids.is_empty() {
             let choice = format!("a code object each for {}", list(ids.iter().copied().map(Target::Amd)));
-            self.explain("target IDs", choice, "each ID in canonical form; a feature that is not named may be on or off", "--offload-arch=gfx90a:xnack+");
+            self.explain(
+                "target IDs",
+                choice,
+                "each ID in canonical form; a feature that is not named may be on or off",
+                "--offload-arch=gfx90a:xnack+",
+            );
         }
         Ok(())
     }
@@ -172,14 +216,24 @@ impl Planner<'_> {
             let rule = rules.iter().rev().find(|rule| rule.architecture.is_none() || rule.architecture == sm);
             device.embeds_ptx |= rule.map_or(sm == newest, |rule| rule.include);
         }
-        let embedded: Vec<Target> = devices.iter().filter(|device| device.embeds_ptx).filter_map(architecture).map(Target::Compute).collect();
+        let embedded: Vec<Target> = devices
+            .iter()
+            .filter(|device| device.embeds_ptx)
+            .filter_map(architecture)
+            .map(Target::Compute)
+            .collect();
         let reason = match (rules.is_empty(), newest) {
             (false, _) => "the command line says so",
             (true, Some(_)) => "later GPUs can compile the PTX of the newest target without a suffix",
             (true, None) => "every target has a suffix, so no later GPU could use its PTX",
         };
         let choice = if embedded.is_empty() { "none".into() } else { list(embedded) };
-        self.explain("embedded PTX", choice, reason, "--cuda-include-ptx=, --no-cuda-include-ptx=, --offload-arch=compute_90");
+        self.explain(
+            "embedded PTX",
+            choice,
+            reason,
+            "--cuda-include-ptx=, --no-cuda-include-ptx=, --offload-arch=compute_90",
+        );
     }
 }
 

@@ -78,7 +78,8 @@ impl TargetId {
 
     /// Whether `other` is this processor, with each feature that this ID names set the same way.
     pub fn covers(self, other: Self) -> bool {
-        self.processor == other.processor && self.settings().all(|(feature, _)| self.get(feature) == other.get(feature))
+        self.processor == other.processor
+            && self.settings().all(|(feature, _)| self.get(feature) == other.get(feature))
     }
 
     fn naming(self, feature: Feature, on: bool, text: &str) -> Result<Self, TargetError> {

@@ -37,7 +37,11 @@ pub fn amd_gpus(search: &Search<'_>) -> Result<Vec<Gpu>, String> {
 }
 
 /// `None` for a CPU, and for a GPU that the runtime would not know.
-fn read_node(number: u32, folder: &Path, variable: &dyn Fn(&str) -> Option<String>) -> Result<Option<Node>, String> {
+fn read_node(
+    number: u32,
+    folder: &Path,
+    variable: &dyn Fn(&str) -> Option<String>,
+) -> Result<Option<Node>, String> {
     // A container is refused the nodes that it was not given.
     let properties = fs::read_to_string(folder.join("properties")).unwrap_or_default();
     let property = |name: &str| {
@@ -49,33 +53,49 @@ fn read_node(number: u32, folder: &Path, variable: &dyn Fn(&str) -> Option<Strin
         return Ok(None);
     }
     let names = [format!("HSA_OVERRIDE_GFX_VERSION_{number}"), "HSA_OVERRIDE_GFX_VERSION".to_owned()];
-    let [major, minor, step] = match names.iter().find_map(|name| Some((name, variable(name).filter(|value| !value.is_empty())?))) {
-        Some((name, value)) => parse_override(&value).ok_or_else(|| format!("{name} is '{value}', not three numbers such as 10.3.0"))?,
-        None => [version / 10_000, version / 100 % 100, version % 100],
-    };
+    let [major, minor, step] =
+        match names.iter().find_map(|name| Some((name, variable(name).filter(|value| !value.is_empty())?))) {
+            Some((name, value)) => parse_override(&value)
+                .ok_or_else(|| format!("{name} is '{value}', not three numbers such as 10.3.0"))?,
+            None => [version / 10_000, version / 100 % 100, version % 100],
+        };
     let Some(processor) = Processor::numbered(major, minor, step) else { return Ok(None) };
 
-    let switch = |name: &str| variable(name).and_then(|value| ["0", "1"].contains(&value.as_str()).then(|| value == "1"));
+    let switch = |name: &str| {
+        variable(name).and_then(|value| ["0", "1"].contains(&value.as_str()).then(|| value == "1"))
+    };
     let setting = |feature: Feature| match feature {
-        Feature::SramEcc => switch("HSA_ENABLE_SRAMECC").or(Some(property("capability") & SRAMECC_IS_ON != 0)),
+        Feature::SramEcc => {
+            switch("HSA_ENABLE_SRAMECC").or(Some(property("capability") & SRAMECC_IS_ON != 0))
+        }
         // Off unless asked for, on every kernel that was not booted with amdgpu.noretry=0.
         Feature::Xnack => switch("HSA_XNACK").or(Some(false)),
     };
-    let id = processor.features.iter().fold(TargetId::any(processor), |id, &feature| id.with(feature, setting(feature)));
+    let id = processor
+        .features
+        .iter()
+        .fold(TargetId::any(processor), |id, &feature| id.with(feature, setting(feature)));
     let name = fs::read_to_string(folder.join("name")).unwrap_or_default().trim().to_owned();
-    Ok(Some(Node { gpu: Gpu { name, target: Target::Amd(id) }, uuid: format!("gpu-{:016x}", property("unique_id")) }))
+    Ok(Some(Node {
+        gpu: Gpu { name, target: Target::Amd(id) },
+        uuid: format!("gpu-{:016x}", property("unique_id")),
+    }))
 }
 
 fn parse_override(text: &str) -> Option<[u32; 3]> {
     let numbers: Vec<u32> = text.split('.').map(|part| part.parse().ok()).collect::<Option<_>>()?;
-    <[u32; 3]>::try_from(numbers).ok().filter(|&[major, minor, step]| major <= 63 && minor <= 255 && step <= 255)
+    <[u32; 3]>::try_from(numbers)
+        .ok()
+        .filter(|&[major, minor, step]| major <= 63 && minor <= 255 && step <= 255)
 }
 
 /// The nodes that a list of indices and UUID prefixes picks. An invalid or repeated item ends it.
 fn visible(nodes: &[Node], list: &str) -> Vec<Node> {
     let mut picked = Vec::new();
     for item in list.split(',').map(|item| item.trim().to_ascii_lowercase()) {
-        let by_uuid: Vec<usize> = (0..nodes.len()).filter(|&index| item.len() > 4 && nodes[index].uuid.starts_with(&item)).collect();
+        let by_uuid: Vec<usize> = (0..nodes.len())
+            .filter(|&index| item.len() > 4 && nodes[index].uuid.starts_with(&item))
+            .collect();
         let index = if let [only] = by_uuid[..] { Some(only) } else { item.parse().ok() };
         match index.filter(|index| *index < nodes.len() && !picked.contains(index)) {
             Some(index) => picked.push(index),

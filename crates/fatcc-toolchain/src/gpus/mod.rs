@@ -59,14 +59,21 @@ pub fn probe(command: &mut Command, patience: Duration) -> Result<Listing, Strin
             _ => {
                 // A process that is stuck in the kernel may never die, so it is not waited for.
                 let _ = child.kill();
-                return Err(format!("the GPU probe gave no answer in {} s (FATCC_GPU_TIMEOUT)", patience.as_secs_f32()));
+                return Err(format!(
+                    "the GPU probe gave no answer in {} s (FATCC_GPU_TIMEOUT)",
+                    patience.as_secs_f32()
+                ));
             }
         }
     };
     let text = |pipe: mpsc::Receiver<String>| pipe.recv_timeout(patience).unwrap_or_default();
     if !status.success() {
         let said = text(stderr);
-        return Err(if said.trim().is_empty() { format!("'{program}' failed ({status})") } else { said.trim().to_owned() });
+        return Err(if said.trim().is_empty() {
+            format!("'{program}' failed ({status})")
+        } else {
+            said.trim().to_owned()
+        });
     }
     parse_listing(&text(stdout)).map_err(|problem| format!("'{program}' printed {problem}"))
 }
@@ -88,8 +95,10 @@ fn parse_listing(text: &str) -> Result<Listing, String> {
             ("driver", version) => listing.cuda_driver = Version::parse(version),
             (target, name) => {
                 // A GPU that is newer than the tables can still be listed, and can still run PTX.
-                let unknown_sm = || Some(Target::Sm(fatcc_target::Sm::from_digits(target.strip_prefix("sm_")?)?));
-                let target = target.parse().or_else(|error| unknown_sm().ok_or_else(|| format!("an {error}")))?;
+                let unknown_sm =
+                    || Some(Target::Sm(fatcc_target::Sm::from_digits(target.strip_prefix("sm_")?)?));
+                let target =
+                    target.parse().or_else(|error| unknown_sm().ok_or_else(|| format!("an {error}")))?;
                 listing.gpus.push(Gpu { name: name.to_owned(), target });
             }
         }

@@ -1,0 +1,125 @@
+//! Deciding when a tool may start: it needs a slot and memory, and the most urgent job goes first.
+
+mod memory;
+mod slots;
+
+use std::cmp::Reverse;
+use std::collections::BTreeSet;
+use std::sync::{Arc, Condvar, Mutex, PoisonError};
+use std::time::Duration;
+
+use crate::janitor::Janitor;
+use crate::{Settings, lock};
+pub(crate) use memory::{ALONE, Reservation};
+pub use slots::jobserver;
+use slots::{Slot, Slots};
+
+/// How often the first in line looks for what other processes have freed.
+const POLL: Duration = Duration::from_millis(4);
+
+/// A place in line: the longest chain of work first, then the order of the plan.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Ticket {
+    pub urgency: Reverse<u32>,
+    pub job: usize,
+}
+
+pub(crate) struct Gate {
+    line: Mutex<Line>,
+    moved: Arc<Condvar>,
+    memory: memory::Ledger,
+    limit: usize,
+}
+
+struct Line {
+    waiting: BTreeSet<Ticket>,
+    slots: Slots,
+    /// The numbers of the seats that are taken; a trace draws a lane for each.
+    seated: BTreeSet<usize>,
+    closed: bool,
+}
+
+/// The right to run one tool at a time.
+pub(crate) struct Seat<'a> {
+    gate: &'a Gate,
+    slot: Option<Slot>,
+    pub lane: usize,
+    pub memory: Reservation,
+}
+
+impl Gate {
+    pub(crate) fn new(settings: &Settings, janitor: Arc<Janitor>) -> Self {
+        let moved = Arc::new(Condvar::new());
+        let slots = Slots::new(settings, janitor, Arc::clone(&moved));
+        let line =
+            Mutex::new(Line { waiting: BTreeSet::new(), slots, seated: BTreeSet::new(), closed: false });
+        Self {
+            line,
+            moved,
+            memory: memory::Ledger::new(settings),
+            limit: settings.limit.map_or(usize::MAX, Into::into),
+        }
+    }
+
+    /// Holds a job's place while it looks in the cache, so that a less urgent one cannot slip past.
+    pub(crate) fn queue(&self, ticket: Ticket) {
+        lock(&self.line).waiting.insert(ticket);
+    }
+
+    pub(crate) fn leave(&self, ticket: Ticket) {
+        let mut line = lock(&self.line);
+        line.waiting.remove(&ticket);
+        self.after_change(&mut line);
+    }
+
+    /// Waits for a seat with `bytes` of memory; `None` if the build stops first.
+    pub(crate) fn enter(&self, ticket: Ticket, bytes: u64) -> Option<Seat<'_>> {
+        let mut line = lock(&self.line);
+        line.waiting.insert(ticket);
+        while !line.closed {
+            if line.waiting.first() != Some(&ticket) || line.seated.len() >= self.limit {
+                line = self.moved.wait(line).unwrap_or_else(PoisonError::into_inner);
+                continue;
+            }
+            let mut pause = POLL;
+            if let Some(slot) = line.slots.take() {
+                if let Some(memory) = self.memory.reserve(bytes, line.seated.is_empty()) {
+                    let lane = (0..).find(|lane| !line.seated.contains(lane)).unwrap_or_default();
+                    line.seated.insert(lane);
+                    line.waiting.remove(&ticket);
+                    self.after_change(&mut line);
+                    return Some(Seat { gate: self, slot: Some(slot), lane, memory });
+                }
+                line.slots.give_back(slot);
+                pause *= 8;
+            }
+            line = self.moved.wait_timeout(line, pause).unwrap_or_else(PoisonError::into_inner).0;
+        }
+        None
+    }
+
+    /// Turns away everyone who waits, now or later.
+    pub(crate) fn close(&self) {
+        let mut line = lock(&self.line);
+        line.closed = true;
+        line.waiting.clear();
+        self.after_change(&mut line);
+    }
+
+    fn after_change(&self, line: &mut Line) {
+        if line.waiting.is_empty() {
+            line.slots.want_no_more();
+        }
+        self.moved.notify_all();
+    }
+}
+
+impl Drop for Seat<'_> {
+    fn drop(&mut self) {
+        self.memory.release();
+        let mut line = lock(&self.gate.line);
+        line.seated.remove(&self.lane);
+        self.slot.take().into_iter().for_each(|slot| line.slots.give_back(slot));
+        self.gate.after_change(&mut line);
+    }
+}

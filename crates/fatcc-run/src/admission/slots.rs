@@ -1,0 +1,148 @@
+//! Slots: tokens of a jobserver, or else lock files that all of a user's fatcc processes share.
+
+use std::fs::File;
+use std::path::PathBuf;
+use std::sync::{Arc, Condvar, Mutex};
+
+use jobserver::{Acquired, Client, HelperThread};
+
+use crate::janitor::Janitor;
+use crate::{Settings, lock};
+
+/// The jobserver that the environment offers, as a pipe or a fifo.
+///
+/// # Safety
+///
+/// Call this before the process opens any file. make may name descriptors that it has closed, and a
+/// file opened earlier could have one of their numbers.
+pub unsafe fn jobserver() -> Option<Client> {
+    // SAFETY: the caller has opened nothing, so an open descriptor of that number is inherited.
+    unsafe { Client::from_env_ext(true) }.client.ok()
+}
+
+pub(super) enum Slot {
+    /// The one that a jobserver's every client has without asking.
+    Implicit,
+    Token(#[allow(dead_code, reason = "dropping it returns it")] Token),
+    /// The kernel unlocks the file if this process dies.
+    Locked(#[allow(dead_code, reason = "closing it unlocks")] File),
+    /// Counted by this process alone, since there is no folder to share.
+    Private,
+}
+
+pub(super) struct Token {
+    _acquired: Acquired,
+    janitor: Arc<Janitor>,
+}
+
+impl Drop for Token {
+    fn drop(&mut self) {
+        self.janitor.tell("tokens", -1);
+    }
+}
+
+/// What the thread that waits for tokens shares with the gate.
+#[derive(Default)]
+struct Request {
+    wanted: bool,
+    pending: bool,
+    arrived: Option<Token>,
+}
+
+pub(super) struct Slots {
+    jobserver: Option<Client>,
+    helper: Option<HelperThread>,
+    request: Arc<Mutex<Request>>,
+    implicit_is_free: bool,
+    folder: Option<PathBuf>,
+    count: usize,
+    private: usize,
+    janitor: Arc<Janitor>,
+    moved: Arc<Condvar>,
+}
+
+impl Slots {
+    pub(super) fn new(settings: &Settings, janitor: Arc<Janitor>, moved: Arc<Condvar>) -> Self {
+        let (jobserver, folder, count) =
+            (settings.jobserver.clone(), settings.runtime_folder.clone(), settings.slots.get());
+        Self {
+            jobserver,
+            helper: None,
+            request: Arc::default(),
+            implicit_is_free: true,
+            folder,
+            count,
+            private: 0,
+            janitor,
+            moved,
+        }
+    }
+
+    /// A slot, if one is free now.
+    pub(super) fn take(&mut self) -> Option<Slot> {
+        if self.jobserver.is_none() {
+            return self.take_shared();
+        }
+        if std::mem::take(&mut self.implicit_is_free) {
+            return Some(Slot::Implicit);
+        }
+        if self.helper.is_none() {
+            self.helper = self.start_helper();
+        }
+        let mut request = lock(&self.request);
+        request.wanted = true;
+        if request.arrived.is_none() && !std::mem::replace(&mut request.pending, true) {
+            self.helper.as_ref()?.request_token();
+        }
+        request.arrived.take().map(Slot::Token)
+    }
+
+    fn start_helper(&self) -> Option<HelperThread> {
+        let (request, janitor, moved) =
+            (Arc::clone(&self.request), Arc::clone(&self.janitor), Arc::clone(&self.moved));
+        janitor.tell("tokens", 0);
+        // If the jobserver breaks, the request stays pending and the build goes on in the implicit slot.
+        let arrive = move |token: std::io::Result<Acquired>| {
+            let Ok(acquired) = token else { return };
+            janitor.tell("tokens", 1);
+            let token = Token { _acquired: acquired, janitor: Arc::clone(&janitor) };
+            let mut request = lock(&request);
+            *request =
+                Request { wanted: request.wanted, pending: false, arrived: request.wanted.then_some(token) };
+            moved.notify_all();
+        };
+        self.jobserver.clone()?.into_helper_thread(arrive).ok()
+    }
+
+    fn take_shared(&mut self) -> Option<Slot> {
+        for number in 0..self.count {
+            let Some(file) = self
+                .folder
+                .as_ref()
+                .and_then(|folder| File::create(folder.join(format!("slot-{number}"))).ok())
+            else {
+                return (self.private < self.count).then(|| self.private += 1).map(|()| Slot::Private);
+            };
+            match file.try_lock() {
+                Ok(()) => return Some(Slot::Locked(file)),
+                Err(std::fs::TryLockError::WouldBlock) => {}
+                Err(std::fs::TryLockError::Error(_)) => self.folder = None,
+            }
+        }
+        None
+    }
+
+    pub(super) fn give_back(&mut self, slot: Slot) {
+        match slot {
+            Slot::Implicit => self.implicit_is_free = true,
+            Slot::Private => self.private -= 1,
+            Slot::Token(_) | Slot::Locked(_) => {}
+        }
+    }
+
+    /// Returns a token that arrived after its job had found another slot.
+    pub(super) fn want_no_more(&mut self) {
+        let mut request = lock(&self.request);
+        (request.wanted, request.arrived) = (false, None);
+    }
+}

@@ -1,0 +1,162 @@
+//! What happened the last time that a source was built: why each step ran, and how much memory it took.
+
+use std::collections::{BTreeMap, HashMap};
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+
+use fatcc_cache::{Digest, Key, Store, bytes_of, path_of};
+use fatcc_plan::{Job, Plan, Step};
+use serde::{Deserialize, Serialize};
+
+use crate::lock;
+
+/// The last build of one source.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct History {
+    /// Each step of that build, by its name and target, with why it ran. A step that did not is a hit.
+    pub verdicts: BTreeMap<String, String>,
+    inputs: BTreeMap<String, PassInputs>,
+    peaks: BTreeMap<String, u64>,
+}
+
+/// What a pass's key is made of.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct PassInputs {
+    pub tool: Digest,
+    pub flags: Vec<Vec<u8>>,
+    /// The files that the flags name.
+    pub files: Vec<Digest>,
+    pub source: Digest,
+}
+
+fn key_of(source: &Path) -> Digest {
+    let path = source.canonicalize().or_else(|_| std::path::absolute(source)).unwrap_or_default();
+    Key::new("history 1").field("source", bytes_of(&path)).finish()
+}
+
+fn last_source_key() -> Digest {
+    Key::new("last source 1").finish()
+}
+
+/// The source whose build last differed from the one before it.
+pub fn last_source(store: &Store) -> Option<PathBuf> {
+    store.get(last_source_key()).map(|path| path_of(&path).to_owned())
+}
+
+impl History {
+    /// The last build of a source, if the cache remembers it.
+    pub fn of(store: &Store, source: &Path) -> Option<Self> {
+        store.load(key_of(source))
+    }
+}
+
+/// The histories of a plan's sources: each as it was, and as it is becoming.
+pub(crate) struct Histories<'a> {
+    plan: &'a Plan,
+    store: Option<&'a Store>,
+    units: Mutex<HashMap<Option<usize>, (History, History)>>,
+}
+
+fn label(name: &str, job: &Job) -> String {
+    job.side.map_or_else(|| name.to_owned(), |side| format!("{name} ({side})"))
+}
+
+impl<'a> Histories<'a> {
+    pub(crate) fn new(plan: &'a Plan, store: Option<&'a Store>) -> Self {
+        Self { plan, store, units: Mutex::default() }
+    }
+
+    /// The steps of a link go under the name of its output.
+    fn path(&self, unit: Option<usize>) -> &Path {
+        let linked = || self.plan.outputs.last().and_then(|output| output.path.as_deref());
+        unit.map_or_else(linked, |unit| Some(&self.plan.units[unit])).unwrap_or(Path::new("-"))
+    }
+
+    fn with<T>(&self, job: &Job, action: impl FnOnce(&History, &mut History) -> T) -> T {
+        let mut units = lock(&self.units);
+        let (before, now) = units.entry(job.unit).or_insert_with(|| {
+            let before =
+                self.store.and_then(|store| History::of(store, self.path(job.unit))).unwrap_or_default();
+            let now = History { verdicts: BTreeMap::new(), ..before.clone() };
+            (before, now)
+        });
+        action(before, now)
+    }
+
+    pub(crate) fn verdict(&self, job: &Job, step: &str, verdict: impl Into<String>) {
+        self.with(job, |_, now| now.verdicts.insert(label(step, job), verdict.into()));
+    }
+
+    /// Records a pass's inputs, and says how they differ from last time.
+    pub(crate) fn compare(&self, job: &Job, inputs: &PassInputs) -> String {
+        let name = label("", job);
+        self.with(job, |before, now| {
+            now.inputs.insert(name.clone(), inputs.clone());
+            let Some(last) = before.inputs.get(&name) else {
+                return "it had not been compiled before".into();
+            };
+            let only_in = |one: &[Vec<u8>], other: &[Vec<u8>], sign: &str| -> Vec<String> {
+                let shown =
+                    |flag: &Vec<u8>| format!("{sign} {}", String::from_utf8_lossy(flag).replace('\0', "%"));
+                one.iter().filter(|flag| !other.contains(flag)).take(6).map(shown).collect()
+            };
+            match () {
+                () if last.tool != inputs.tool => "the compiler changed".into(),
+                () if last.flags != inputs.flags => {
+                    let changes = [
+                        only_in(&inputs.flags, &last.flags, "added"),
+                        only_in(&last.flags, &inputs.flags, "removed"),
+                    ]
+                    .concat();
+                    format!(
+                        "its flags changed: {}",
+                        if changes.is_empty() { "their order".into() } else { changes.join(", ") }
+                    )
+                }
+                () if last.files != inputs.files => {
+                    "a device library, or another file that a flag names, changed".into()
+                }
+                () if last.source != inputs.source => format!("{} changed", self.path(job.unit).display()),
+                () => "its result had not been stored, or has been evicted".into(),
+            }
+        })
+    }
+
+    /// The memory to reserve for a job.
+    pub(crate) fn expected_memory(&self, job: &Job) -> u64 {
+        let name = job.step.name();
+        let known = self.with(job, |before, now| {
+            // The passes of one source are much alike.
+            let alike =
+                || now.peaks.iter().filter(|(step, _)| step.starts_with(name)).map(|(_, peak)| *peak).max();
+            before.peaks.get(&label(name, job)).copied().or_else(alike)
+        });
+        let guess = match job.step {
+            Step::DevicePass | Step::HostPass => 1500 << 20,
+            Step::Ptxas | Step::DeviceLink | Step::Compile => 750 << 20,
+            Step::Link | Step::Lld | Step::Assemble | Step::Fatbinary | Step::Pack => 250 << 20,
+        };
+        known.map_or(guess, |peak| peak + peak / 8)
+    }
+
+    pub(crate) fn note_memory(&self, job: &Job, peak: u64) {
+        let name = label(job.step.name(), job);
+        self.with(job, |before, now| {
+            // A pass with a preamble takes less than the same pass without, so an old peak fades slowly.
+            let floor = now.peaks.get(&name).map_or(0, |&kept| {
+                if before.peaks.get(&name) == Some(&kept) { kept - kept / 16 } else { kept }
+            });
+            now.peaks.insert(name, peak.max(floor));
+        });
+    }
+
+    pub(crate) fn save(&self) {
+        let Some(store) = self.store else { return };
+        for (&unit, (_, now)) in lock(&self.units).iter().filter(|(_, (before, now))| before != now) {
+            store.save(key_of(self.path(unit)), now);
+            if let (Some(_), Ok(path)) = (unit, std::path::absolute(self.path(unit))) {
+                store.put(last_source_key(), bytes_of(&path));
+            }
+        }
+    }
+}

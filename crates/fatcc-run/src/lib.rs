@@ -1,0 +1,68 @@
+//! Runs a [`Plan`]: every ready job at once, within the slots and memory that the machine has to spare,
+//! taking from the cache whatever is already known.
+//!
+//! ```
+//! use fatcc_plan::Plan;
+//! use fatcc_run::{Outcome, Settings, run};
+//!
+//! let settings = Settings::plain(|_, _, _| Ok(()));
+//! assert_eq!(run(&Plan::default(), &settings), Outcome::Success);
+//! ```
+
+mod admission;
+mod cache;
+mod crash;
+mod farm;
+mod history;
+mod identity;
+pub mod janitor;
+mod messages;
+mod pass;
+mod process;
+mod progress;
+mod publish;
+mod schedule;
+mod settings;
+mod tool;
+mod trace;
+mod worker;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use fatcc_plan::Plan;
+
+pub use ::jobserver::Client as Jobserver;
+pub use admission::jobserver;
+pub use history::{History, last_source};
+pub use identity::ask;
+pub use settings::{Packer, Preambles, Settings};
+
+/// How a build ended. Its messages have been printed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Outcome {
+    /// Every output is in place.
+    Success,
+    /// No output was written; exit with this code.
+    Failure(u8),
+    /// No output was written; die of this signal.
+    Interrupted(i32),
+}
+
+/// Runs a plan.
+pub fn run(plan: &Plan, settings: &Settings) -> Outcome {
+    schedule::run(plan, settings)
+}
+
+/// No lock here guards anything that a panic could leave half done.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// A number of bytes for people.
+pub fn human_size(bytes: u64) -> String {
+    match bytes {
+        ..1_000_000 => format!("{} kB", bytes.div_ceil(1000)),
+        1_000_000..1_000_000_000 => format!("{} MB", bytes / 1_000_000),
+        _ => format!("{:.1} GB", bytes as f64 / 1e9),
+    }
+}

@@ -1,0 +1,135 @@
+//! Skipping the back end when its input is already known.
+//!
+//! Compiling saved IR in a second process does not give clang's code: IR cannot say that CUDA, or
+//! `-ffast-math`, lets the back end fuse any multiply and add. So a pass is always one process. It
+//! writes its IR out just before optimising it, and is ended there if the cache has that IR's result.
+
+use std::collections::HashSet;
+use std::ffi::OsString;
+use std::fs;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::path::PathBuf;
+
+use bstr::ByteSlice;
+use fatcc_cache::{Digest, Key};
+use fatcc_plan::joined;
+use rustix::fs::inotify;
+
+use super::Context;
+use super::cc1::Cc1;
+
+/// A folder that the compiler writes its IR into.
+pub(super) struct Dump {
+    folder: PathBuf,
+    /// Readable once the IR is complete. Without it the back end always runs, and is still recorded.
+    watch: Option<OwnedFd>,
+}
+
+impl Dump {
+    pub(super) fn new(folder: PathBuf) -> Option<Self> {
+        let _ = fs::remove_dir_all(&folder);
+        fs::create_dir(&folder).ok()?;
+        let watch = inotify::init(inotify::CreateFlags::CLOEXEC).ok();
+        Some(Self {
+            watch: watch
+                .filter(|watch| inotify::add_watch(watch, &folder, inotify::WatchFlags::CLOSE_WRITE).is_ok()),
+            folder,
+        })
+    }
+
+    pub(super) fn descriptor(&self) -> Option<BorrowedFd<'_>> {
+        self.watch.as_ref().map(AsFd::as_fd)
+    }
+
+    pub(super) fn flags(&self, cc1: &Cc1) -> Vec<OsString> {
+        print_flags(cc1)
+            .into_iter()
+            .chain(["-mllvm".into(), joined("-ir-dump-directory=", &self.folder)])
+            .collect()
+    }
+
+    pub(super) fn read(&self) -> Option<Vec<u8>> {
+        // The names begin with the number of the pass.
+        let files = fs::read_dir(&self.folder).ok()?.flatten().map(|file| file.path());
+        fs::read(files.min()?).ok()
+    }
+}
+
+impl Drop for Dump {
+    fn drop(&mut self) {
+        let _ = fs::remove_dir_all(&self.folder);
+    }
+}
+
+/// The flags that print the IR before the first pass that works on the whole module.
+pub(super) fn print_flags(cc1: &Cc1) -> [OsString; 2] {
+    let first = if cc1.last_value("-O").is_none_or(|level| level == b"0") {
+        "always-inline"
+    } else {
+        "annotation2metadata"
+    };
+    ["-mllvm".into(), joined("-print-before=", first)]
+}
+
+/// The IR without the lines that name the source file.
+pub(super) fn body(ir: &[u8]) -> &[u8] {
+    &ir[ir.find("\ntarget ").unwrap_or(0)..]
+}
+
+/// The digest of IR, whatever the source positions that inline assembly carries for its messages.
+pub(super) fn digest(ir: &[u8]) -> Digest {
+    let ir = body(ir);
+    let node_at = |start: usize| {
+        &ir[start..start + ir[start + 1..].iter().take_while(|byte| byte.is_ascii_digit()).count() + 1]
+    };
+    let positions: HashSet<&[u8]> =
+        ir.find_iter("!srcloc !").map(|found| node_at(found + "!srcloc ".len())).collect();
+    let (code, metadata) = ir.split_at(ir.find("\n!0 = ").unwrap_or(ir.len()));
+    // A small number could also be an alignment or a range that shares the node. Positions are large.
+    let is_position = |line: &[u8]| {
+        line.split_once_str(" = !{i64 ").is_some_and(|(node, rest)| {
+            positions.contains(node) && rest.iter().take_while(|byte| byte.is_ascii_digit()).count() > 5
+        })
+    };
+    Key::new("ir")
+        .field("code", code)
+        .fields("node", metadata.lines().filter(|line| !is_position(line)))
+        .finish()
+}
+
+impl Context<'_> {
+    /// The key of what the back end makes of this IR; `None` if it reads other files too.
+    pub(super) fn back_end_key(&self, ir: &[u8]) -> Option<Digest> {
+        if ir.contains_str(".incbin") || ir.contains_str(".include ") {
+            return None;
+        }
+        let roots = &self.cache.roots;
+        let flags = self.cc1.for_back_end().map(|flag| roots.hide(flag));
+        let key = Key::new("back end 1")
+            .field("tool", self.inputs.tool)
+            .fields("flag", flags)
+            .fields("file", &self.inputs.files);
+        Some(
+            key.field("source", roots.hide(fatcc_cache::bytes_of(&self.source)))
+                .field("ir", digest(ir))
+                .finish(),
+        )
+    }
+}
+
+/// Whether the back end may have printed any of this. What it prints depends on source positions, so
+/// such a result is not used for other sources.
+pub(super) fn may_have_spoken(stderr: &[u8]) -> bool {
+    WARNINGS.iter().chain(&["[-Rpass"]).any(|name| stderr.contains_str(name))
+}
+
+/// The back end's warnings.
+pub(super) const WARNINGS: [&str; 7] = [
+    "-Wpass-failed",
+    "-Wbackend-plugin",
+    "-Winline-asm",
+    "-Wsource-mgr",
+    "-Wframe-larger-than",
+    "-Wattribute-warning",
+    "-Wmisexpect",
+];

@@ -1,0 +1,131 @@
+//! Making a preamble invisible, or noticing that it was not.
+//!
+//! A precompiled header differs from its text in two ways that matter. It makes the names of files
+//! absolute. And it forgets the errors that CUDA defers until a function is used, such as a call to a
+//! host function from an inline `__host__ __device__` one; such a call leaves an undefined symbol behind.
+
+use std::collections::HashSet;
+
+use bstr::ByteSlice;
+use fatcc_cache::bytes_of;
+
+use super::preamble::{NAME, Preamble};
+
+/// What device code may use without defining it.
+const PROVIDED: &[&str] = &[
+    "llvm.",
+    "vprintf",
+    "malloc",
+    "free",
+    "__assertfail",
+    "__nvvm_",
+    "__cxa_pure_virtual",
+    "__cxa_deleted_virtual",
+    "__ockl_",
+    "__ocml_",
+    "__oclc_",
+];
+const WRONG_SIDE: &str = "an inline function may call across host and device";
+
+/// The names that follow each `@` of a line of IR.
+fn globals(line: &[u8]) -> impl Iterator<Item = &[u8]> {
+    let is_name = |byte: &u8| byte.is_ascii_alphanumeric() || b"_.$\"".contains(byte);
+    line.split_str("@").skip(1).map(move |rest| &rest[..rest.iter().take_while(|byte| is_name(byte)).count()])
+}
+
+impl Preamble {
+    fn leaks_names(&self, output: &[u8]) -> Option<&'static str> {
+        let leaks = output.contains_str(NAME)
+            || self.respelled.iter().any(|(absolute, _)| output.contains_str(bytes_of(absolute)));
+        leaks.then_some("the code holds a header's name")
+    }
+
+    pub(super) fn doubt_about_ir(&self, ir: &[u8]) -> Option<&'static str> {
+        let is_external = |line: &&[u8]| {
+            line.starts_with(b"declare ")
+                || (line.starts_with(b"@")
+                    && line.contains_str(" = external ")
+                    && !line.contains_str("addrspace(3)"))
+        };
+        let declared = ir.lines().filter(is_external).filter_map(|line| globals(line).next());
+        let undefined: HashSet<&[u8]> = declared
+            .filter(|name| !PROVIDED.iter().any(|prefix| name.starts_with(prefix.as_bytes())))
+            .collect();
+
+        let mut is_inline = false;
+        let deferred = |line: &[u8]| {
+            if line.starts_with(b"define ") || line == b"}" {
+                is_inline = ["linkonce", "internal", "weak", "available_externally"]
+                    .iter()
+                    .any(|linkage| line[line.len().min(7)..].starts_with(linkage.as_bytes()));
+            }
+            let is_variable_length_array = || {
+                line.contains_str(" = alloca ")
+                    && (line.contains_str(", i64 %") || line.contains_str(", i32 %"))
+            };
+            is_inline
+                && ((!undefined.is_empty() && globals(line).any(|name| undefined.contains(name)))
+                    || is_variable_length_array())
+        };
+        self.leaks_names(ir).or_else(|| ir.lines().any(deferred).then_some(WRONG_SIDE))
+    }
+
+    pub(super) fn doubt_about_object(&self, object: &[u8]) -> Option<&'static str> {
+        let Ok(symbols) = fatcc_container::elf::symbols(object) else {
+            return Some("its output cannot be checked");
+        };
+        let mangled: Vec<Vec<u8>> = self
+            .built
+            .device_functions
+            .iter()
+            .map(|name| [name.len().to_string().as_bytes(), name].concat())
+            .collect();
+        // The toolkits' device functions are static, and nothing static can be defined elsewhere.
+        let is_devices = |name: &[u8]| {
+            name.starts_with(b"_ZL")
+                || self.built.device_functions.iter().any(|plain| plain == name)
+                || (name.starts_with(b"_Z") && mangled.iter().any(|part| name.contains_str(part)))
+        };
+        self.leaks_names(object).or_else(|| {
+            symbols.iter().any(|symbol| !symbol.defined && is_devices(symbol.name)).then_some(WRONG_SIDE)
+        })
+    }
+
+    /// The messages of the preamble and of the compile, as one plain compile would have worded them.
+    pub(super) fn as_if_plain(&self, stderr: &[u8]) -> Result<Vec<u8>, &'static str> {
+        const INCLUDED: &str = "In file included from ";
+        let mut text = Vec::new();
+        for line in self.built.stderr.lines_with_terminator().chain(stderr.lines_with_terminator()) {
+            let ours = line.split_once_str(INCLUDED).and_then(|(color, place)| {
+                let number: usize = place
+                    .split_once_str(&format!("{NAME}:"))?
+                    .1
+                    .split_once_str(":")?
+                    .0
+                    .to_str()
+                    .ok()?
+                    .parse()
+                    .ok()?;
+                Some((color, self.prefix.lines.get(number.checked_sub(1)?)?))
+            });
+            match ours {
+                Some((color, ours)) => {
+                    text.extend(color);
+                    text.extend(ours.origin.iter().flat_map(|(file, line)| {
+                        [INCLUDED.as_bytes(), bytes_of(file), format!(":{line}:\n").as_bytes()].concat()
+                    }));
+                }
+                None => {
+                    text.extend(self.respelled.iter().fold(line.to_vec(), |line, (absolute, spelled)| {
+                        line.replace([bytes_of(absolute), b":"].concat(), [bytes_of(spelled), b":"].concat())
+                    }))
+                }
+            }
+        }
+        if text.contains_str(NAME) || text.contains_str("could not pop") {
+            Err("a message points into it")
+        } else {
+            Ok(text)
+        }
+    }
+}

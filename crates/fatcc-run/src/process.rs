@@ -1,0 +1,218 @@
+//! Starting tools, watching them, and ending them all at once.
+
+use std::collections::HashSet;
+use std::ffi::OsString;
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::os::fd::{BorrowedFd, OwnedFd};
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, ExitStatus, Stdio};
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::process::{
+    Pid, Signal, WaitId, WaitIdOptions, kill_process_group, set_parent_process_death_signal, waitid,
+};
+
+use crate::janitor::Janitor;
+use crate::lock;
+
+/// How often a running tool is looked at.
+const TICK: Duration = Duration::from_millis(50);
+
+/// A command with real paths.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Launch {
+    pub program: PathBuf,
+    pub args: Vec<OsString>,
+    pub folder: Option<PathBuf>,
+    pub stdin: Option<PathBuf>,
+    /// A folder to put first on `PATH`.
+    pub tools: Option<PathBuf>,
+}
+
+/// What a tool printed.
+#[derive(Clone, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+pub(crate) struct Said {
+    pub stdout: Vec<u8>,
+    pub stderr: Vec<u8>,
+}
+
+pub(crate) struct Finished {
+    pub status: ExitStatus,
+    /// Whether the watcher ended it.
+    pub halted: bool,
+    pub said: Said,
+    /// Its greatest resident size.
+    pub peak: u64,
+}
+
+/// Something that the watcher of a tool may act on.
+pub(crate) enum Event {
+    /// Time has passed; the tool and its children now take this much memory.
+    Tick { resident: u64 },
+    /// The watched descriptor is readable, and the tool has written this much to standard error.
+    Watched { stderr_length: usize },
+}
+
+/// The tools that are running.
+pub(crate) struct Children {
+    pub janitor: Arc<Janitor>,
+    scratch: PathBuf,
+    /// `None` once the build has been stopped.
+    groups: Mutex<Option<HashSet<Pid>>>,
+}
+
+impl Children {
+    pub(crate) fn new(janitor: Arc<Janitor>, scratch: &Path) -> Self {
+        Self { janitor, scratch: scratch.to_owned(), groups: Mutex::new(Some(HashSet::new())) }
+    }
+
+    /// Ends every tool, and each that starts later.
+    pub(crate) fn stop(&self) {
+        lock(&self.groups).take().into_iter().flatten().for_each(kill);
+    }
+
+    pub(crate) fn stopped(&self) -> bool {
+        lock(&self.groups).is_none()
+    }
+
+    fn spawn(&self, launch: &Launch) -> io::Result<Child> {
+        let mut command = Command::new(&launch.program);
+        let stdin = launch.stdin.as_ref().map(File::open).transpose()?.map_or(Stdio::null(), Stdio::from);
+        // Whatever a tool leaves behind goes with our own temporary files.
+        command
+            .args(&launch.args)
+            .env("TMPDIR", &self.scratch)
+            .stdin(stdin)
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped());
+        launch.folder.iter().for_each(|folder| _ = command.current_dir(folder));
+        if let Some(tools) = &launch.tools {
+            command
+                .env("PATH", [tools.into(), std::env::var_os("PATH").unwrap_or_default()].join(":".as_ref()));
+        }
+        // SAFETY: the closure makes one system call, and neither allocates nor locks.
+        unsafe { command.pre_exec(|| Ok(set_parent_process_death_signal(Some(Signal::KILL))?)) };
+        self.janitor.tell("starting", 0);
+        command.process_group(0).spawn()
+    }
+
+    /// Runs a tool to its end, or until `watcher` returns false.
+    pub(crate) fn run(
+        &self,
+        launch: &Launch,
+        watched: Option<BorrowedFd<'_>>,
+        watcher: &mut dyn FnMut(Event) -> bool,
+    ) -> io::Result<Finished> {
+        let mut child = self.spawn(launch)?;
+        let pid = Pid::from_child(&child);
+        self.janitor.tell("started", pid.as_raw_pid());
+        match lock(&self.groups).as_mut() {
+            Some(groups) => drop(groups.insert(pid)),
+            None => kill(pid),
+        }
+
+        let mut streams = [child.stdout.take().map(OwnedFd::from), child.stderr.take().map(OwnedFd::from)]
+            .map(|pipe| Stream { pipe: pipe.map(File::from), text: Vec::new() });
+        let (mut halted, mut next_tick, mut watched) = (false, Instant::now() + TICK, watched);
+        let mut act = |event: Event| {
+            if !halted && !watcher(event) {
+                halted = true;
+                kill(pid);
+            }
+        };
+        while streams.iter().any(|stream| stream.pipe.is_some()) {
+            let (ready, is_watched) = wait_for(&streams, watched);
+            streams.iter_mut().zip(ready).filter(|(_, ready)| *ready).for_each(|(stream, _)| stream.read());
+            if is_watched && !ready[1] {
+                watched = None;
+                act(Event::Watched { stderr_length: streams[1].text.len() });
+            }
+            if Instant::now() >= next_tick {
+                next_tick = Instant::now() + TICK;
+                // Something that it started may hold the pipes open for ever.
+                if !ready.contains(&true) && has_exited(pid, WaitIdOptions::NOHANG) {
+                    break;
+                }
+                act(Event::Tick { resident: resident(pid.as_raw_pid()) });
+            }
+        }
+
+        // Its id cannot be reused until it is reaped, so until then it is safe to kill.
+        has_exited(pid, WaitIdOptions::empty());
+        lock(&self.groups).iter_mut().for_each(|groups| _ = groups.remove(&pid));
+        self.janitor.tell("ended", pid.as_raw_pid());
+        let (status, peak) = reap(pid)?;
+        let [stdout, stderr] = streams.map(|stream| stream.text);
+        Ok(Finished { status, halted, said: Said { stdout, stderr }, peak })
+    }
+}
+
+struct Stream {
+    pipe: Option<File>,
+    text: Vec<u8>,
+}
+
+impl Stream {
+    fn read(&mut self) {
+        let mut buffer = [0; 16 << 10];
+        match self.pipe.as_mut().map(|pipe| pipe.read(&mut buffer)) {
+            Some(Ok(length @ 1..)) => self.text.extend(&buffer[..length]),
+            Some(Err(error)) if error.kind() == io::ErrorKind::Interrupted => {}
+            _ => self.pipe = None,
+        }
+    }
+}
+
+/// Waits a tick at most. Returns which streams are readable, and whether `watched` is.
+fn wait_for(streams: &[Stream; 2], watched: Option<BorrowedFd<'_>>) -> ([bool; 2], bool) {
+    use std::os::fd::AsFd;
+    let descriptors =
+        [streams[0].pipe.as_ref().map(File::as_fd), streams[1].pipe.as_ref().map(File::as_fd), watched];
+    let mut polled: Vec<PollFd<'_>> =
+        descriptors.iter().flatten().map(|descriptor| PollFd::new(descriptor, PollFlags::IN)).collect();
+    let _ = poll(&mut polled, Timespec::try_from(TICK).ok().as_ref());
+    let mut events = polled.iter().map(|descriptor| !descriptor.revents().is_empty());
+    let [stdout, stderr, watched] =
+        descriptors.map(|descriptor| descriptor.is_some() && events.next() == Some(true));
+    ([stdout, stderr], watched)
+}
+
+fn kill(group: Pid) {
+    let _ = kill_process_group(group, Signal::KILL);
+}
+
+fn has_exited(pid: Pid, options: WaitIdOptions) -> bool {
+    let wait = || waitid(WaitId::Pid(pid), WaitIdOptions::EXITED | WaitIdOptions::NOWAIT | options);
+    !matches!(rustix::io::retry_on_intr(wait), Ok(None))
+}
+
+/// The exit status and peak memory of a child that has exited. Only `wait4` gives both.
+fn reap(pid: Pid) -> io::Result<(ExitStatus, u64)> {
+    let mut status = 0;
+    // SAFETY: `rusage` is plain integers, for which zero is valid, and both pointers outlive the call.
+    let (reaped, usage) = unsafe {
+        let mut usage: libc::rusage = std::mem::zeroed();
+        (libc::wait4(pid.as_raw_pid(), &raw mut status, 0, &raw mut usage), usage)
+    };
+    if reaped < 0 {
+        Err(io::Error::last_os_error())
+    } else {
+        Ok((ExitStatus::from_raw(status), usage.ru_maxrss.unsigned_abs() << 10))
+    }
+}
+
+/// The resident size of a process and its descendants.
+fn resident(pid: i32) -> u64 {
+    let read = |file: &str| fs::read_to_string(format!("/proc/{pid}/{file}")).unwrap_or_default();
+    let pages: u64 = read("statm").split(' ').nth(1).and_then(|pages| pages.parse().ok()).unwrap_or(0);
+    let children: u64 = read(&format!("task/{pid}/children"))
+        .split_ascii_whitespace()
+        .filter_map(|child| child.parse().ok())
+        .map(resident)
+        .sum();
+    pages * rustix::param::page_size() as u64 + children
+}

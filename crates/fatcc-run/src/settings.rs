@@ -1,0 +1,85 @@
+//! How a plan is run, as opposed to what it builds.
+
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use fatcc_cache::Store;
+use fatcc_plan::Pack;
+
+/// Does one of fatcc's own steps, from the paths of its inputs to the path of its output.
+pub type Packer = fn(&Pack, &[PathBuf], &Path) -> Result<(), String>;
+
+/// When shared preambles are used.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Preambles {
+    /// Never.
+    Off,
+    /// Where the output is the same to the byte.
+    On,
+    /// Under full debug information too, which then lacks the headers' `using` declarations.
+    EvenWithDebugInfo,
+}
+
+/// How a plan is run.
+pub struct Settings {
+    /// Does fatcc's own steps.
+    pub packer: Packer,
+    /// The jobserver of make, ninja or Cargo.
+    pub jobserver: Option<jobserver::Client>,
+    /// Without one, how many tools all of this user's processes run at once.
+    pub slots: NonZeroUsize,
+    /// The most tools that this process runs at once.
+    pub limit: Option<NonZeroUsize>,
+    /// The memory that all of this user's tools may take; by default, what is available.
+    pub memory: Option<u64>,
+    /// How long one tool may run.
+    pub timeout: Option<Duration>,
+    /// A private folder through which processes share slots and memory.
+    pub runtime_folder: Option<PathBuf>,
+    /// A program that calls [`crate::janitor::serve`] when given [`crate::janitor::FLAG`].
+    pub janitor: Option<PathBuf>,
+    /// The cache.
+    pub store: Option<Store>,
+    /// When shared preambles are used.
+    pub preambles: Preambles,
+    /// Whether a build tool is running, so that more sources are likely to follow.
+    pub in_build: bool,
+    /// The URL of a shared cache.
+    pub remote_cache: Option<String>,
+    /// The URL of a build farm.
+    pub remote_exec: Option<String>,
+    /// Where to write a timeline.
+    pub trace: Option<PathBuf>,
+    /// Whether messages are coloured.
+    pub color: bool,
+    /// Whether to show what is running.
+    pub progress: bool,
+    /// Whether to print each command.
+    pub verbose: bool,
+}
+
+impl Settings {
+    /// A slot for each core, and nothing shared or kept.
+    pub fn plain(packer: Packer) -> Self {
+        Self {
+            packer,
+            jobserver: None,
+            slots: std::thread::available_parallelism().unwrap_or(NonZeroUsize::MIN),
+            limit: None,
+            memory: None,
+            timeout: None,
+            runtime_folder: None,
+            janitor: None,
+            store: None,
+            preambles: Preambles::Off,
+            in_build: false,
+            remote_cache: None,
+            remote_exec: None,
+            trace: None,
+            color: false,
+            progress: false,
+            verbose: false,
+        }
+    }
+}

@@ -1,0 +1,108 @@
+//! `fatcc cache`.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use fatcc_cache::{Counters, Store, Usage};
+use fatcc_run::{History, human_size, last_source};
+use serde_json::{Value, json};
+
+use crate::environment::{self, A_SIZE};
+use crate::{Result, print};
+
+#[derive(clap::Args)]
+pub(super) struct Arguments {
+    #[command(subcommand)]
+    action: Action,
+    /// Print JSON
+    #[arg(long, global = true)]
+    json: bool,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    /// Show its size, and its hits and misses by step
+    Stats {
+        /// Then set the counters back to zero
+        #[arg(long)]
+        zero: bool,
+    },
+    /// Remove every entry, and set the counters back to zero
+    Clear,
+    /// Remove the least recently used entries
+    Prune {
+        /// What to shrink it to [default: FATCC_CACHE_SIZE]
+        #[arg(long, value_name = "SIZE", value_parser = |text: &str| environment::size(text).ok_or(format!("expected {A_SIZE}")))]
+        size: Option<u64>,
+    },
+    /// Say why each step of a file's last compile ran
+    Why {
+        /// The source [default: the last one compiled]
+        file: Option<PathBuf>,
+    },
+}
+
+pub(super) fn run(arguments: &Arguments) -> Result<ExitCode> {
+    let folder = environment::cache_folder().unwrap_or_default();
+    let unusable = |error| format!("cannot use the cache folder '{}': {error}", folder.display());
+    let store = environment::open_cache()?.map_err(unusable)?;
+    let (text, mut value) = match &arguments.action {
+        Action::Stats { zero } => {
+            let counters = store.count(&Counters::new()).map_err(unusable)?;
+            zero.then(|| store.reset_counters()).transpose().map_err(unusable)?;
+            stats(&store, &folder, &counters)
+        }
+        Action::Clear => store.reset_counters().and_then(|()| prune(&store, 0)).map_err(unusable)?,
+        Action::Prune { size } => prune(&store, size.unwrap_or(store.limit)).map_err(unusable)?,
+        Action::Why { file } => {
+            let file = file.clone().or_else(|| last_source(&store));
+            let Some((file, history)) =
+                file.and_then(|file| Some((file.clone(), History::of(&store, &file)?)))
+            else {
+                print(if arguments.json {
+                    "{\"version\": 1, \"steps\": {}}\n"
+                } else {
+                    "The cache remembers no compile of that file.\n"
+                })?;
+                return Ok(ExitCode::FAILURE);
+            };
+            let steps: String =
+                history.verdicts.iter().map(|(step, verdict)| format!("  {step}: {verdict}\n")).collect();
+            (
+                format!("The last compile of {}:\n{steps}", file.display()),
+                json!({ "file": file.to_string_lossy(), "steps": history.verdicts }),
+            )
+        }
+    };
+    value["version"] = 1.into();
+    print(if arguments.json { format!("{value:#}\n") } else { text })
+}
+
+fn stats(store: &Store, folder: &std::path::Path, counters: &Counters) -> (String, Value) {
+    let Usage { entries, bytes } = store.usage();
+    let mut text = format!(
+        "{}: {entries} entries, {} of {}\n",
+        folder.display(),
+        human_size(bytes),
+        human_size(store.limit)
+    );
+    let mut value = json!({ "folder": folder.to_string_lossy(), "entries": entries, "size": bytes, "limit": store.limit, "hits": {}, "misses": {} });
+    for (group, counts) in counters {
+        text += &format!("{group}\n");
+        text.extend(counts.iter().map(|(name, count)| format!("  {count:>7}  {name}\n")));
+        value[group.replace(' ', "_")] = json!(counts);
+    }
+    (text, value)
+}
+
+fn prune(store: &Store, size: u64) -> std::io::Result<(String, Value)> {
+    let (before, after) = (store.usage(), store.prune(size)?);
+    let (entries, bytes) =
+        (before.entries.saturating_sub(after.entries), before.bytes.saturating_sub(after.bytes));
+    let text =
+        format!("Removed {entries} entries ({}); {} left.\n", human_size(bytes), human_size(after.bytes));
+    Ok((
+        text,
+        json!({ "removed_entries": entries, "removed_size": bytes, "entries": after.entries, "size": after.bytes }),
+    ))
+}

@@ -1,0 +1,134 @@
+//! fatcc's own variables and folders.
+
+use std::env;
+use std::io::{self, IsTerminal};
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use fatcc_cache::{Store, make_private};
+use fatcc_options::Request;
+use fatcc_run::{Jobserver, Preambles, Settings};
+
+use crate::{Result, pack};
+
+const DEFAULT_CACHE_SIZE: u64 = 10_000_000_000;
+
+fn path_in(name: &str) -> Option<PathBuf> {
+    env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
+}
+
+/// A variable's meaning, if it is set. `expected` says what `read` accepts.
+fn variable<T>(name: &str, expected: &str, read: impl FnOnce(&str) -> Option<T>) -> Result<Option<T>> {
+    let Some(value) = path_in(name) else { return Ok(None) };
+    let meaning = value.to_str().and_then(|text| read(text.trim()));
+    meaning.map(Some).ok_or_else(|| format!("{name} is '{}'; expected {expected}", value.display()).into())
+}
+
+fn switch(text: &str) -> Option<bool> {
+    match text.to_ascii_lowercase().as_str() {
+        "on" | "1" | "true" | "yes" => Some(true),
+        "off" | "0" | "false" | "no" => Some(false),
+        _ => None,
+    }
+}
+
+pub(crate) const A_SIZE: &str = "a size such as 500M, 10G or 1.5GiB";
+
+/// Bytes, from `500M`, `10 GB` or `1.5GiB`.
+pub(crate) fn size(text: &str) -> Option<u64> {
+    let (number, unit) =
+        text.split_at(text.find(|letter: char| letter.is_ascii_alphabetic()).unwrap_or(text.len()));
+    let unit = unit.to_ascii_lowercase();
+    let unit = unit.strip_suffix('b').unwrap_or(&unit);
+    let (base, prefix): (f64, _) = unit.strip_suffix('i').map_or((1000.0, unit), |prefix| (1024.0, prefix));
+    let power = ["", "k", "m", "g", "t"].iter().position(|known| *known == prefix)?;
+    let number: f64 = number.trim().parse().ok().filter(|number| *number >= 0.0)?;
+    Some((number * base.powi(power as i32)) as u64)
+}
+
+pub(crate) fn seconds(name: &str) -> Result<Option<Duration>> {
+    variable(name, "a number of seconds", |text| Duration::try_from_secs_f64(text.parse().ok()?).ok())
+}
+
+pub(crate) fn cache_folder() -> Option<PathBuf> {
+    let usual = || {
+        path_in("XDG_CACHE_HOME")
+            .filter(|folder| folder.is_absolute())
+            .or_else(|| Some(env::home_dir()?.join(".cache")))
+    };
+    path_in("FATCC_CACHE_DIR").or_else(|| Some(usual()?.join("fatcc")))
+}
+
+/// The cache, or why it cannot be used.
+pub(crate) fn open_cache() -> Result<io::Result<Store>> {
+    let limit = variable("FATCC_CACHE_SIZE", A_SIZE, size)?.unwrap_or(DEFAULT_CACHE_SIZE);
+    Ok(cache_folder()
+        .ok_or_else(|| io::Error::other("there is no home folder; set FATCC_CACHE_DIR"))
+        .and_then(|folder| Store::open(&folder, limit)))
+}
+
+pub(crate) fn cache_is_on() -> Result<bool> {
+    Ok(variable("FATCC_CACHE", "on or off", switch)?.unwrap_or(true))
+}
+
+/// The cache for a build, which does without one that is off or unusable.
+pub(crate) fn cache() -> Result<Option<Store>> {
+    Ok(if cache_is_on()? { open_cache()?.ok() } else { None })
+}
+
+/// A private folder for what this user's processes share while they run.
+pub(crate) fn runtime_folder() -> Option<PathBuf> {
+    // Not TMPDIR, which build tools give each job its own of.
+    let in_tmp = || Some(PathBuf::from(format!("/tmp/fatcc-{}", rustix::process::geteuid().as_raw())));
+    let candidates = [
+        path_in("FATCC_RUNTIME_DIR"),
+        in_tmp(),
+        path_in("XDG_RUNTIME_DIR").map(|folder| folder.join("fatcc")),
+    ];
+    candidates
+        .into_iter()
+        .flatten()
+        .filter_map(|folder| std::path::absolute(folder).ok())
+        .find(|folder| make_private(folder).is_ok())
+}
+
+pub(crate) fn settings(
+    request: &Request,
+    store: Option<Store>,
+    jobserver: Option<Jobserver>,
+) -> Result<Settings> {
+    let plain = Settings::plain(pack::pack);
+    let pool = variable("FATCC_JOBS", "a number above 0", |text| text.parse::<NonZeroUsize>().ok())?
+        .unwrap_or(plain.slots);
+    let preambles = variable("FATCC_PREAMBLE", "on, off or debug", |text| match text {
+        "debug" => Some(Preambles::EvenWithDebugInfo),
+        _ => switch(text).map(|on| if on { Preambles::On } else { Preambles::Off }),
+    })?;
+    let in_build = jobserver.is_some() || env::var_os("MAKELEVEL").is_some();
+    let is_terminal = io::stderr().is_terminal() && env::var_os("TERM").is_none_or(|kind| kind != "dumb");
+    let url = |name: &str| {
+        variable(name, "a URL", |text| Some(text.to_owned())).map_err(|_| format!("{name} is not text"))
+    };
+    Ok(Settings {
+        // The variable is the size of the pool that all processes share; the flag is this one's share.
+        slots: request.jobs.map_or(pool, |asked| asked.max(pool)),
+        limit: request.jobs,
+        jobserver,
+        memory: variable("FATCC_MEMORY", A_SIZE, size)?,
+        timeout: seconds("FATCC_TIMEOUT")?,
+        runtime_folder: runtime_folder(),
+        janitor: env::current_exe().ok(),
+        store,
+        preambles: preambles.unwrap_or(Preambles::On),
+        in_build,
+        remote_cache: url("FATCC_REMOTE_CACHE")?,
+        remote_exec: url("FATCC_REMOTE_EXEC")?,
+        trace: request.trace.clone(),
+        color: request.color.unwrap_or(is_terminal && path_in("NO_COLOR").is_none()),
+        // Under make, several processes would fight over the line.
+        progress: is_terminal && !in_build && !request.verbose,
+        verbose: request.verbose,
+        ..plain
+    })
+}

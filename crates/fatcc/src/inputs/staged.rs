@@ -1,0 +1,140 @@
+//! Recognising what an earlier stage wrote: a bundle of passes, or the file of one.
+
+use std::path::{Path, PathBuf};
+
+use bstr::ByteSlice;
+use fatcc_cache::path_of;
+use fatcc_container::bundle::{self, EntryId};
+use fatcc_options::{Input, Language, Request, Stage};
+use fatcc_plan::{Form, Side, Staged, StagedPart};
+use fatcc_target::{Target, Vendor};
+
+use crate::Result;
+
+const BITCODE: &[u8] = b"BC\xc0\xde";
+const ELF: &[u8] = b"\x7fELF";
+
+pub(super) fn recognize(request: &Request, input: &Input, bytes: &[u8]) -> Result<Option<Staged>> {
+    let text_form = match input.language.name() {
+        "cuda-cpp-output" | "hip-cpp-output" => Some(Form::Preprocessed),
+        "ir" => Some(Form::Ir),
+        "assembler" => Some(Form::Assembly),
+        // The link takes objects as they are, bundled or not.
+        "none" if request.stage <= Stage::Object && bytes.starts_with(ELF) => None,
+        _ => return Ok(None),
+    };
+    let vendor = if let Language::GpuPreprocessed(vendor) = input.language { Some(vendor) } else { None };
+
+    if let Some(entries) = text_form.map(|_| bundle::read(bytes)).transpose()?.flatten() {
+        let mut parts = Vec::new();
+        for entry in entries.iter().filter(|entry| !entry.bytes.is_empty()) {
+            let side = if entry.is_host() {
+                Side::Host
+            } else {
+                Side::Device(EntryId::parse(&entry.id).target.parse()?)
+            };
+            parts.extend(form_of(&entry.bytes, text_form).map(|form| StagedPart {
+                side,
+                form,
+                entry: Some(entry.id.clone()),
+            }));
+        }
+        let source = entries.first().and_then(|entry| source_of(&entry.bytes));
+        let of_devices = parts
+            .iter()
+            .find_map(|part| if let Side::Device(target) = part.side { Some(target.vendor()) } else { None });
+        return Ok(of_devices.or(vendor).map(|vendor| Staged { vendor, parts, source }));
+    }
+
+    let Some(form) = form_of(bytes, text_form) else { return Ok(None) };
+    let found = match target_in_name(&input.path)
+        .filter(|_| form <= Form::Bitcode)
+        .or_else(|| target_in(bytes, form))
+    {
+        Some(target) => Some((target.vendor(), Side::Device(target))),
+        None if form == Form::Preprocessed => vendor.zip(side_of_pass(request, &input.path)),
+        None if bytes.contains_str("__cuda_fatbin_wrapper") && !bytes.starts_with(ELF) => {
+            Some((Vendor::Nvidia, Side::Host))
+        }
+        None if bytes.contains_str("__hip_fatbin_wrapper") && !bytes.starts_with(ELF) => {
+            Some((Vendor::Amd, Side::Host))
+        }
+        // Bitcode does not show its target without being decoded.
+        None => match side_of_pass(request, &input.path).filter(|_| form == Form::Bitcode) {
+            Some(side @ Side::Device(target)) => Some((target.vendor(), side)),
+            _ => None,
+        },
+    };
+    Ok(found.map(|(vendor, side)| Staged {
+        vendor,
+        parts: vec![StagedPart { side, form, entry: None }],
+        source: source_of(bytes),
+    }))
+}
+
+/// The one pass that a file with no target in its name is for, if the command line tells.
+fn side_of_pass(request: &Request, path: &Path) -> Option<Side> {
+    match (request.sides, &request.targets[..]) {
+        (
+            fatcc_options::Sides::Device,
+            [fatcc_options::TargetEdit::Add(target @ (Target::Sm(_) | Target::Amd(_)))],
+        ) => Some(Side::Device(*target)),
+        (fatcc_options::Sides::Host, _) => Some(Side::Host),
+        _ => path.to_string_lossy().contains("-host-").then_some(Side::Host),
+    }
+}
+
+/// `text_form` is what the file's name says, which the bytes of a binary form outrank.
+fn form_of(bytes: &[u8], text_form: Option<Form>) -> Option<Form> {
+    match bytes {
+        _ if bytes.starts_with(BITCODE) => Some(Form::Bitcode),
+        _ if bytes.starts_with(ELF) && matches!(fatcc_container::target_of(bytes), Some(Target::Sm(_))) => {
+            Some(Form::Loadable)
+        }
+        [0x7f, b'E', b'L', b'F', _, _, _, _, _, _, _, _, _, _, _, _, kind, ..] => {
+            Some(if *kind == 1 { Form::Object } else { Form::Loadable })
+        }
+        // With -fgpu-rdc, HIP's assembly stage holds IR for the device.
+        _ if bytes.starts_with(b"; ModuleID") => Some(Form::Ir),
+        _ => text_form,
+    }
+}
+
+/// The target in clang's name for the file of one pass.
+fn target_in_name(path: &Path) -> Option<Target> {
+    let stem = path.file_stem()?.to_str()?;
+    ["-cuda-nvptx64-nvidia-cuda-", "-hip-amdgcn-amd-amdhsa-"]
+        .iter()
+        .find_map(|marker| stem.rsplit_once(marker)?.1.parse().ok())
+}
+
+fn target_in(bytes: &[u8], form: Form) -> Option<Target> {
+    let between =
+        |start: &str, end: &str| bytes.split_once_str(start)?.1.split_once_str(end)?.0.to_str().ok();
+    let target = match form {
+        Form::Source | Form::Preprocessed | Form::Bitcode => None,
+        Form::Ir => {
+            between("\ntarget triple = \"", "-").filter(|arch| ["nvptx64", "amdgcn"].contains(arch))?;
+            let features = between("\"target-features\"=\"", "\"").unwrap_or_default().split(',');
+            let settings = features
+                .filter_map(|feature| feature.split_at_checked(1))
+                .filter(|(_, name)| ["sramecc", "xnack"].contains(name));
+            settings
+                .fold(between("\"target-cpu\"=\"", "\"")?.to_owned(), |id, (sign, name)| {
+                    format!("{id}:{name}{sign}")
+                })
+                .parse()
+                .ok()
+        }
+        Form::Assembly => between(".amdgcn_target \"amdgcn-amd-amdhsa--", "\"")
+            .and_then(|id| id.parse().ok())
+            .or_else(|| fatcc_container::target_of(bytes)),
+        Form::Object | Form::Loadable => fatcc_container::target_of(bytes),
+    };
+    target.map(|target| if let Target::Compute(sm) = target { Target::Sm(sm) } else { target })
+}
+
+/// The source that preprocessed text came from, by its first line marker.
+fn source_of(bytes: &[u8]) -> Option<PathBuf> {
+    Some(path_of(bytes.strip_prefix(b"# 1 \"")?.split_once_str("\"\n")?.0).to_owned())
+}

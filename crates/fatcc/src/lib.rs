@@ -1,0 +1,59 @@
+//! The executables `fatcc`, `fatcc-nvcc` and `fatcc-hipcc`: wiring and printing.
+//!
+//! A command line becomes a request (`fatcc-options`), the request and the toolchain that is found
+//! (`fatcc-toolchain`) become a plan (`fatcc-plan`), and the plan is run (`fatcc-run`).
+#![doc(hidden)]
+
+mod commands;
+mod compile;
+mod environment;
+mod inputs;
+mod launcher;
+mod machine;
+mod pack;
+mod queries;
+
+use std::env;
+use std::ffi::OsString;
+use std::io::{self, Write};
+use std::path::Path;
+use std::process::ExitCode;
+
+use fatcc_options::Dialect;
+use fatcc_run::{Jobserver, janitor};
+
+/// A message that names a cause and its fix.
+type Error = Box<dyn std::error::Error>;
+type Result<T> = std::result::Result<T, Error>;
+
+/// Runs the program.
+pub fn main(dialect: Dialect, jobserver: Option<Jobserver>) -> ExitCode {
+    let args: Vec<OsString> = env::args_os().skip(1).collect();
+    let (result, failure) =
+        match (args.first().and_then(|first| first.to_str()), args.get(1..).unwrap_or_default()) {
+            (Some(janitor::FLAG), [scratch]) => {
+                janitor::serve(Path::new(scratch), jobserver.as_ref());
+                return ExitCode::SUCCESS;
+            }
+            (Some(machine::PROBE_FLAG), []) => return machine::serve_probe(),
+            (Some("--pack"), rest) => (pack::from_command_line(rest), 1),
+            (Some(word), _) if dialect == Dialect::Clang && commands::is_subcommand(word) => {
+                (commands::run(), 2)
+            }
+            _ => (launcher::launch_or_compile(dialect, args, jobserver), 1),
+        };
+    result.unwrap_or_else(|error| {
+        let _ = writeln!(io::stderr(), "fatcc: error: {error}");
+        ExitCode::from(failure)
+    })
+}
+
+/// Prints a report. A reader that has gone away is no error.
+fn print(text: impl AsRef<[u8]>) -> Result<ExitCode> {
+    match io::stdout().write_all(text.as_ref()).and_then(|()| io::stdout().flush()) {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+            Err(format!("cannot write to standard output: {error}").into())
+        }
+        _ => Ok(ExitCode::SUCCESS),
+    }
+}

@@ -1,0 +1,156 @@
+//! The steps of a plan that fatcc does by itself.
+
+mod stubs;
+
+use std::collections::HashSet;
+use std::ffi::OsString;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use fatcc_container::bundle::{self, Entry};
+use fatcc_container::offload_binary::{self, image_kind, offload_kind};
+use fatcc_container::{elf, fatbin};
+use fatcc_headers::depfile;
+use fatcc_plan::{Container, Layout, Pack};
+use fatcc_target::Target;
+
+use crate::Result;
+use crate::compile::NVCC_HEADER;
+use crate::inputs::{members, unresolved_hip_symbols};
+
+/// `fatcc --pack HOW OUTPUT INPUT...`, as `-###` prints it.
+pub(crate) fn from_command_line(args: &[OsString]) -> Result<ExitCode> {
+    let [how, output, inputs @ ..] = args else {
+        return Err("--pack is for the commands that -### prints; paste one whole".into());
+    };
+    let how = serde_json::from_str(&how.to_string_lossy())
+        .map_err(|error| format!("--pack does not know this step: {error}"))?;
+    pack(&how, &inputs.iter().map(PathBuf::from).collect::<Vec<_>>(), Path::new(output))?;
+    Ok(ExitCode::SUCCESS)
+}
+
+pub(crate) fn pack(how: &Pack, inputs: &[PathBuf], output: &Path) -> std::result::Result<(), String> {
+    let bytes = packed(how, inputs).map_err(|error| error.to_string())?;
+    fs::write(output, bytes).map_err(|error| format!("cannot write '{}': {error}", output.display()))
+}
+
+fn packed(how: &Pack, paths: &[PathBuf]) -> Result<Vec<u8>> {
+    let read = || {
+        paths
+            .iter()
+            .map(|path| fs::read(path).map_err(|error| format!("cannot read '{}': {error}", path.display())))
+            .collect::<std::result::Result<Vec<_>, _>>()
+    };
+    Ok(match how {
+        Pack::Placeholder(Container::Fatbin) => fatbin::create(&[]),
+        Pack::Placeholder(Container::Bundle) => bundle::write_binary(&[], 1),
+        Pack::Placeholder(Container::Offloading) => offloading("", &[String::new()], &[Vec::new()]),
+        Pack::Embed(section) => match <[_; 2]>::try_from(read()?) {
+            Ok([object, blob]) => embed(object, section, &blob)?,
+            Err(_) => return Err("embedding takes an object and a fat binary".into()),
+        },
+        Pack::Bundle { ids, layout, compression } => {
+            let contents = read()?;
+            let contents =
+                std::iter::repeat_n(Vec::new(), ids.len().saturating_sub(contents.len())).chain(contents);
+            let entries: Vec<Entry<'_>> =
+                ids.iter().zip(contents).map(|(id, bytes)| Entry::new(id, bytes)).collect();
+            let plain = match layout {
+                Layout::Binary(alignment) => bundle::write_binary(&entries, *alignment),
+                Layout::Text(comment) => bundle::write_text(&entries, comment),
+                Layout::Object => bundle::write_object(&entries)?,
+            };
+            compression
+                .map_or(Ok(None), |(version, level)| bundle::compress(&plain, version, level).map(Some))?
+                .unwrap_or(plain)
+        }
+        Pack::Extract { member, entry } => {
+            extract(paths.first().ok_or("there is nothing to extract from")?, *member, entry)?
+        }
+        Pack::Offloading { triple, targets } => offloading(triple, targets, &read()?),
+        Pack::Fatbin(targets) => {
+            let contents = read()?;
+            let image = |(target, bytes): (&String, &'_ Vec<u8>)| match target.parse().ok()? {
+                Target::Sm(sm) => Some((fatbin::Kind::Cubin, sm, bytes.clone())),
+                Target::Compute(sm) => Some((fatbin::Kind::Ptx, sm, bytes.clone())),
+                Target::Amd(_) => None,
+            };
+            let images: Vec<_> = targets.iter().zip(&contents).filter_map(image).collect();
+            fatbin::create(
+                &images.iter().map(|(kind, sm, bytes)| (*kind, *sm, &bytes[..])).collect::<Vec<_>>(),
+            )
+        }
+        Pack::Depfile { targets, phony } => {
+            let mut seen = HashSet::new();
+            // fatcc's own header lies in a temporary folder, and make must not look for it there.
+            let is_listed =
+                |file: &Vec<u8>| !file.ends_with(NVCC_HEADER.as_bytes()) && seen.insert(file.clone());
+            let files: Vec<Vec<u8>> =
+                read()?.iter().flat_map(|text| depfile::prerequisites(text)).filter(is_listed).collect();
+            depfile::write(targets, &files, *phony)
+        }
+        Pack::HipSymbols => {
+            let mut symbols = Vec::new();
+            for path in paths {
+                members(path, &mut |_, object| {
+                    unresolved_hip_symbols(object).map(|found| symbols.extend(found))
+                })?;
+            }
+            stubs::hip_symbols(symbols).into()
+        }
+        Pack::Registration { api, section, old_entries } => {
+            stubs::registration(api, section, *old_entries).into()
+        }
+        Pack::PartialLinkScript { rename } => stubs::partial_link_script(rename.as_ref()).into(),
+    })
+}
+
+fn embed(object: Vec<u8>, section: &str, blob: &[u8]) -> Result<Vec<u8>> {
+    if let Some(filled) = elf::replace_section(&object, section, blob)? {
+        return Ok(filled);
+    }
+    // A source with no kernels and no device variables has no such section, and needs none.
+    let others = [".nv_fatbin", "__nv_relfatbin", ".hip_fatbin", ".llvm.offloading"];
+    if others.iter().any(|other| matches!(elf::section(&object, other), Ok(Some(_))))
+        || !unresolved_hip_symbols(&object)?.is_empty()
+    {
+        return Err("the host code has no place for this kind of device code; make the earlier stage with fatcc, and the same -fgpu-rdc".into());
+    }
+    Ok(object)
+}
+
+fn extract(path: &Path, wanted: Option<usize>, entry: &str) -> Result<Vec<u8>> {
+    let mut found = None;
+    members(path, &mut |member, bytes| {
+        if member == wanted {
+            found = match bytes
+                .starts_with(b"\x7fELF")
+                .then(|| elf::section(bytes, ".llvm.offloading"))
+                .transpose()?
+                .flatten()
+            {
+                Some(section) => offload_binary::read(section)?
+                    .iter()
+                    .find(|image| image.arch == entry)
+                    .map(|image| image.bytes.to_vec()),
+                None => bundle::read(bytes)?
+                    .into_iter()
+                    .flatten()
+                    .find(|found| found.id == entry)
+                    .map(|found| found.bytes.into_owned()),
+            };
+        }
+        Ok(())
+    })?;
+    found.ok_or_else(|| format!("'{}' no longer holds {entry}", path.display()).into())
+}
+
+fn offloading(triple: &str, targets: &[String], contents: &[Vec<u8>]) -> Vec<u8> {
+    let offload_kind = if triple.starts_with("nvptx") { offload_kind::CUDA } else { offload_kind::HIP };
+    let images = targets.iter().zip(contents).map(|(arch, bytes)| {
+        let image_kind = if bytes.starts_with(b"BC") { image_kind::BITCODE } else { image_kind::OBJECT };
+        offload_binary::Image { image_kind, offload_kind, triple, arch, bytes }
+    });
+    offload_binary::write(&images.collect::<Vec<_>>())
+}

@@ -1,0 +1,123 @@
+//! Command lines that ask a question in place of a build.
+
+use std::collections::BTreeSet;
+use std::ffi::OsString;
+use std::fmt::Write;
+use std::process::{Command, ExitCode};
+
+use fatcc_options::{Dialect, Query, Request, Treatment, nvcc_flags};
+use fatcc_plan::joined;
+use fatcc_target::{Suffix, Target, Vendor};
+
+use crate::launcher::become_program;
+use crate::machine::Finder;
+use crate::{Result, commands, print};
+
+const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+pub(crate) fn answer(request: &Request, args: &[OsString], finder: &Finder<'_>) -> Option<Result<ExitCode>> {
+    let bare_verbose = request.verbose && request.link.is_empty();
+    Some(match request.query.or(bare_verbose.then_some(Query::Clang))? {
+        Query::Help => print(help(request.dialect)),
+        Query::Version => version(request.dialect, finder).and_then(print),
+        Query::Clang => ask_clang(request, args, finder),
+        query @ (Query::RealArchitectures | Query::VirtualArchitectures) => {
+            architectures(query, finder).and_then(print)
+        }
+    })
+}
+
+fn help(dialect: Dialect) -> String {
+    let options = fatcc_options::help();
+    match dialect {
+        Dialect::Clang => format!(
+            "fatcc compiles CUDA and HIP for many GPUs at once.\n\n\
+             Usage: fatcc [FLAGS] FILES       compile and link, with clang's flags\n       \
+             fatcc COMPILER ARGS       stand in front of a compiler, like ccache\n       \
+             fatcc COMMAND [--help]\n\n\
+             Commands:\n{}\nFlags (any other goes to clang; those of nvcc that clang lacks work too):\n{options}",
+            commands::summary()
+        ),
+        Dialect::Hipcc => format!(
+            "Usage: fatcc-hipcc [FLAGS] FILES\n\nIt takes hipcc's flags and variables, and these:\n{options}"
+        ),
+        Dialect::Nvcc => format!(
+            "Usage: fatcc-nvcc [FLAGS] FILES\n\nIt takes nvcc's flags, and compiles with clang.\n\n{}",
+            nvcc_table()
+        ),
+    }
+}
+
+/// Every flag of nvcc, as the manual's table.
+fn nvcc_table() -> String {
+    let mut table = String::from("| Flag | Short | Treatment | Meaning or reason |\n|---|---|---|---|\n");
+    for flag in nvcc_flags() {
+        let treatment = match flag.treatment {
+            Treatment::Translated => "translated",
+            Treatment::Ignored => "ignored",
+            Treatment::Refused => "refused",
+        };
+        let _ = writeln!(table, "| `{}` | `{}` | {treatment} | {} |", flag.long, flag.short, flag.note);
+    }
+    table
+}
+
+fn version(dialect: Dialect, finder: &Finder<'_>) -> Result<String> {
+    let (cuda, rocm) = match dialect {
+        Dialect::Clang => (finder.cuda().ok(), None),
+        Dialect::Nvcc => (Some(finder.cuda()?), None),
+        Dialect::Hipcc => (None, Some(finder.rocm()?)),
+    };
+    let mut text = match (dialect, &cuda, &rocm) {
+        (Dialect::Nvcc, Some(cuda), _) => {
+            // Build scripts look for these words, and some for the line that they are on.
+            let reported = finder.ask(&cuda.ptxas, &["--version".into()], &[]).unwrap_or_default();
+            let release = reported.lines().find(|line| line.starts_with("Cuda compilation tools"));
+            let release = release.map_or_else(
+                || format!("Cuda compilation tools, release {0}, V{0}.0", cuda.version),
+                str::to_owned,
+            );
+            format!(
+                "fatcc-nvcc: a driver with nvcc's flags\nfatcc {VERSION}\nCompiles with clang, for NVIDIA's toolkit\n{release}\n"
+            )
+        }
+        (_, _, Some(rocm)) => format!("HIP version: {}.0\nfatcc {VERSION}\n", rocm.version),
+        _ => format!("fatcc {VERSION}\n"),
+    };
+    match finder.around(cuda, rocm) {
+        Ok(toolchain) => {
+            let clang = toolchain.clang;
+            let _ = writeln!(
+                text,
+                "{}\nTarget: {}\nInstalledDir: {}",
+                clang.banner,
+                clang.triple,
+                clang.bin.display()
+            );
+        }
+        Err(missing) => _ = writeln!(text, "{missing}"),
+    }
+    Ok(text)
+}
+
+fn ask_clang(request: &Request, args: &[OsString], finder: &Finder<'_>) -> Result<ExitCode> {
+    let vendors =
+        if request.dialect == Dialect::Hipcc { &[Vendor::Amd][..] } else { &[Vendor::Nvidia, Vendor::Amd] };
+    let toolchain = finder.toolchain(&BTreeSet::new(), &vendors.iter().copied().collect())?;
+    // With -v, clang says which toolkits it sees, and CMake reads that.
+    let cuda = toolchain.cuda.map(|cuda| joined("--cuda-path=", cuda.for_clang));
+    let rocm = toolchain.rocm.map(|rocm| joined("--rocm-path=", rocm.root));
+    become_program(
+        Command::new(toolchain.clang.path).arg("-Qunused-arguments").args(cuda).args(rocm).args(args),
+    )
+}
+
+fn architectures(query: Query, finder: &Finder<'_>) -> Result<String> {
+    let toolchain = finder.around(Some(finder.cuda()?), None)?;
+    let name = |target: Target| match target {
+        Target::Sm(sm) if sm.suffix != Suffix::None => None,
+        Target::Sm(sm) if query == Query::VirtualArchitectures => Some(format!("{}\n", Target::Compute(sm))),
+        _ => Some(format!("{target}\n")),
+    };
+    Ok(toolchain.targets(Vendor::Nvidia).into_iter().filter_map(name).collect())
+}
