@@ -51,7 +51,7 @@ pub(super) struct Preamble {
     /// Every name of every file in it.
     names: HashSet<PathBuf>,
     precompiled: PathBuf,
-    remapping: OsString,
+    overlay: PathBuf,
 }
 
 impl Preamble {
@@ -61,8 +61,7 @@ impl Preamble {
             "-fno-validate-pch".into(),
             "-include-pch".into(),
             self.precompiled.clone().into(),
-            "-remap-file".into(),
-            self.remapping.clone(),
+            "-ivfsoverlay".into(), self.overlay.clone().into(),
         ];
         flags.extend(
             (self.prefix.skipped > 0).then(|| format!("-preamble-bytes={},1", self.prefix.skipped).into()),
@@ -170,9 +169,10 @@ impl Context<'_> {
                     .cloned()
                     .chain(respelled.iter().map(|(absolute, _)| absolute.clone()))
                     .collect();
-                let remapping = remapping(&as_precompiled(&built.name, &folder), &text);
+                let overlay = worker.own_path("overlay.json");
+ let Some(()) = write_overlay(&overlay, &as_precompiled(&built.name, &folder), &text) else { break };
                 let respelled = if self.debug_info().is_some() { Vec::new() } else { respelled };
-                return Ok(Some(Preamble { built, prefix, respelled, files, names, precompiled, remapping }));
+                return Ok(Some(Preamble { built, prefix, respelled, files, names, precompiled, overlay }));
             }
         }
         Ok(None)
@@ -352,6 +352,12 @@ impl Context<'_> {
 /// The key that says when a preamble last proved unusable.
 fn shunned(preamble: Digest) -> Digest {
     Key::new("shunned preamble 1").field("preamble", preamble).finish()
+}
+
+/// Makes `name` exist for the compiler, which reads a preamble's lines again to follow a source position.
+fn write_overlay(overlay: &Path, name: &Path, contents: &Path) -> Option<()> {
+    let file = serde_json::json!({ "type": "file", "name": name.to_str()?, "external-contents": contents.to_str()? });
+    fs::write(overlay, serde_json::json!({ "version": 0, "use-external-names": false, "roots": [file] }).to_string()).ok()
 }
 
 /// The value of `-remap-file`, which gives the compiler `contents` when it opens `name`.
