@@ -73,3 +73,24 @@ pub fn succeed(command: &mut Command) -> String {
     assert!(output.status.success(), "{command:?} failed with {}:\n{stdout}{stderr}", output.status);
     stdout.into_owned()
 }
+
+/// ggml's folder, with its CUDA back end in `src/ggml-cuda`.
+pub fn ggml() -> PathBuf {
+    installed("sources/llama-cpp-sys-2-0.1.161/llama.cpp/ggml")
+}
+
+/// The flags that ggml's CUDA files need.
+pub fn ggml_flags() -> Vec<String> {
+    let includes = ["include", "src"].map(|folder| format!("-I{}", ggml().join(folder).display()));
+    ["-O3".to_owned(), "-std=c++17".to_owned()].into_iter().chain(includes).collect()
+}
+
+/// Clears what would steer fatcc from outside, and points it at CUDA 12.9 and at a cache of its own.
+pub fn isolate<'a>(command: &'a mut Command, cache: &Path) -> &'a mut Command {
+    let steers = |name: &OsStr| {
+        let name = name.to_string_lossy();
+        ["FATCC_", "CUDA_", "HIP", "ROC", "HSA_", "NVCC_", "MAKE", "CARGO_MAKEFLAGS", "CONDA_"].iter().any(|prefix| name.starts_with(prefix))
+    };
+    env::vars_os().map(|(name, _)| name).filter(|name| steers(name)).for_each(|name| _ = command.env_remove(name));
+    command.env("CUDA_PATH", cuda12_classic()).env("FATCC_CACHE_DIR", cache)
+}

@@ -1,0 +1,130 @@
+//! A folder to measure in, and the compilers to measure.
+
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
+use std::{env, fs, thread};
+
+use fatcc_testkit::{DEBIAN_ROCM, cuda12, cuda12_classic, isolate, llvm, succeed};
+use tempfile::TempDir;
+
+pub(crate) struct Lab(TempDir);
+
+/// One of the executables that were built beside this one.
+pub(crate) fn ours(name: &str) -> String {
+    env::current_exe().expect("this program's path").with_file_name(name).display().to_string()
+}
+
+fn targets(names: &[&str]) -> String {
+    format!("--offload-arch={}", names.join(","))
+}
+
+pub(crate) fn fatcc(names: &[&str]) -> String {
+    format!("{} {}", ours("fatcc"), targets(names))
+}
+
+/// clang 22, embedding the PTX that fatcc embeds, so that their objects can be compared whole.
+pub(crate) fn clang_cuda(names: &[&str]) -> String {
+    let (clang, cuda, newest) = (llvm(22, "clang++"), cuda12_classic(), names[names.len() - 1]);
+    format!("{} --cuda-path={} {} --cuda-include-ptx={newest}", clang.display(), cuda.display(), targets(names))
+}
+
+pub(crate) fn clang_hip(names: &[&str]) -> String {
+    format!("{} {} {}", llvm(19, "clang++").display(), DEBIAN_ROCM.join(" "), targets(names))
+}
+
+pub(crate) fn nvcc(names: &[&str]) -> String {
+    let code = |name: &str, kind: &str| format!(" -gencode=arch=compute_{0},code={kind}_{0}", &name[3..]);
+    let images: String = names.iter().map(|name| code(name, "sm")).chain([code(names[names.len() - 1], "compute")]).collect();
+    format!("{}{images}", cuda12().join("bin/nvcc").display())
+}
+
+pub(crate) fn median(mut times: Vec<f64>) -> f64 {
+    times.sort_by(f64::total_cmp);
+    times[times.len() / 2]
+}
+
+pub(crate) fn time(command: &mut Command) -> f64 {
+    let started = Instant::now();
+    succeed(command);
+    started.elapsed().as_secs_f64()
+}
+
+/// Waits until the files just written are old enough for any cache to trust their dates.
+pub(crate) fn let_files_settle() {
+    thread::sleep(Duration::from_millis(2200));
+}
+
+impl Lab {
+    pub(crate) fn new() -> Self {
+        Self(TempDir::new().expect("a temporary folder"))
+    }
+
+    pub(crate) fn path(&self, name: impl AsRef<Path>) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    pub(crate) fn write(&self, name: &str, text: impl AsRef<[u8]>) {
+        fs::create_dir_all(self.path(name).with_file_name("")).and_then(|()| fs::write(self.path(name), text)).expect("a writable folder");
+    }
+
+    /// A command, split at spaces, with every cache in this folder.
+    pub(crate) fn command(&self, line: &str) -> Command {
+        let mut words = line.split_ascii_whitespace();
+        let mut command = Command::new(words.next().expect("a program"));
+        isolate(&mut command, &self.path("cache")).args(words).current_dir(self.0.path()).env("CCACHE_DIR", self.path("ccache"));
+        command.env("SCCACHE_DIR", self.path("sccache")).env("SCCACHE_SERVER_UDS", self.path("sccache.socket"));
+        command
+    }
+
+    pub(crate) fn time(&self, line: &str) -> f64 {
+        time(&mut self.command(line))
+    }
+
+    pub(crate) fn empty_cache(&self) {
+        let _ = fs::remove_dir_all(self.path("cache"));
+    }
+
+    /// A Makefile that compiles each source into the folder `$(OUT)` with `$(COMPILE)`.
+    pub(crate) fn write_makefile(&self, sources: &[PathBuf], flags: &str) {
+        let stem = |source: &PathBuf| source.file_stem().unwrap_or_default().display().to_string();
+        let objects: Vec<String> = sources.iter().map(|source| format!("$(OUT)/{}.o", stem(source))).collect();
+        let rule = |source| format!("$(OUT)/{0}.o:\n\t$(COMPILE) {flags} $(ID:%=%{0}) -c {1} -o $@\n", stem(source), source.display());
+        self.write("Makefile", format!("all: {}\n{}", objects.join(" "), sources.iter().map(rule).collect::<String>()));
+    }
+
+    /// The command that makes every object in the folder `out`. All but nvcc get the same unit ids.
+    pub(crate) fn make(&self, jobs: usize, compile: &str, out: &str) -> Command {
+        fs::create_dir_all(self.path(out)).expect("a writable folder");
+        let id = if compile.contains("nvcc") { "" } else { "ID=-cuid=" };
+        let mut command = self.command(&format!("make -B -j{jobs} OUT={out} {id}"));
+        command.arg(format!("COMPILE={compile}"));
+        command
+    }
+
+    /// Speed counts only if the objects are clang's.
+    pub(crate) fn assert_same(&self, ours: &str, clangs: &str) {
+        succeed(&mut self.command(&format!("diff -r {ours} {clangs}")));
+    }
+
+    /// Runs a command, and returns its time and the greatest value that `sample` gives for its process.
+    pub(crate) fn watch(command: &mut Command, sample: impl Fn(u32) -> u64) -> (f64, u64) {
+        let (started, mut peak) = (Instant::now(), 0);
+        let mut child = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().expect("the command starts");
+        let status = loop {
+            peak = peak.max(sample(child.id()));
+            match child.try_wait().expect("the command can be waited for") {
+                Some(status) => break status,
+                None => thread::sleep(Duration::from_millis(20)),
+            }
+        };
+        assert!(status.success(), "{command:?} failed");
+        (started.elapsed().as_secs_f64(), peak)
+    }
+}
+
+/// A field of a process's status, in bytes.
+pub(crate) fn memory(pid: u32, field: &str) -> u64 {
+    let status = fs::read_to_string(format!("/proc/{pid}/status")).unwrap_or_default();
+    status.lines().find_map(|line| line.strip_prefix(field)?.split_whitespace().next()?.parse().ok()).map_or(0, |kibibytes: u64| kibibytes << 10)
+}

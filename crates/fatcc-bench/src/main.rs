@@ -1,0 +1,73 @@
+//! Runs fatcc and its peers side by side, and prints the manual's tables.
+//!
+//! `cargo build --release && target/release/fatcc-bench [--chart FILE] [CASE...]`
+
+mod builds;
+mod chart;
+mod edits;
+mod lab;
+mod limits;
+mod projects;
+mod rocprim;
+
+use std::process::ExitCode;
+use std::{env, fs};
+
+/// One comparison, in seconds.
+pub(crate) struct Row {
+    case: String,
+    ours: f64,
+    peer: &'static str,
+    theirs: f64,
+}
+
+impl Row {
+    fn new(case: impl Into<String>, ours: f64, peer: &'static str, theirs: f64) -> Self {
+        Self { case: case.into(), ours, peer, theirs }
+    }
+
+    fn speedup(&self) -> f64 {
+        self.theirs / self.ours
+    }
+}
+
+type Case = fn() -> Vec<Row>;
+
+/// Each case, with whether it runs when none is named.
+const CASES: &[(&str, Case, bool)] = &[
+    ("one-file", builds::one_file, true),
+    ("ggml", builds::ggml, true),
+    ("rocprim", builds::rocprim, true),
+    ("edit", edits::host_edit_and_no_edit, true),
+    ("inspect", edits::inspect, true),
+    ("full-cache", limits::full_cache, false),
+    ("growth", limits::growth, false),
+    ("memory", limits::memory, false),
+    ("farm", limits::farm, false),
+    ("cmake-20", projects::first_objects_of_ggml, false),
+    ("cmake-all", projects::all_of_ggml, false),
+    ("candle", projects::candle, false),
+];
+
+fn seconds(time: f64) -> String {
+    if time < 0.5 { format!("{:.1} ms", time * 1e3) } else { format!("{time:.1} s") }
+}
+
+fn main() -> ExitCode {
+    let mut names: Vec<String> = env::args().skip(1).collect();
+    let chart = names.iter().position(|name| name == "--chart").and_then(|at| names.drain(at..names.len().min(at + 2)).nth(1));
+    if let Some(unknown) = names.iter().find(|name| CASES.iter().all(|(known, ..)| known != name)) {
+        eprintln!("unknown case '{unknown}'; there are: {}", CASES.iter().map(|(name, ..)| *name).collect::<Vec<_>>().join(" "));
+        return ExitCode::from(2);
+    }
+    println!("| Case | fatcc | Peer | Its time | Speed-up |\n|---|---|---|---|---|");
+    let mut rows = Vec::new();
+    for (_, case, _) in CASES.iter().filter(|(name, _, usual)| if names.is_empty() { *usual } else { names.iter().any(|named| named == name) }) {
+        for row in case() {
+            println!("| {} | {} | {} | {} | {:.2}x |", row.case, seconds(row.ours), row.peer, seconds(row.theirs), row.speedup());
+            rows.push(row);
+        }
+    }
+    chart.into_iter().for_each(|path| fs::write(path, chart::draw(&rows)).expect("a writable chart"));
+    ExitCode::SUCCESS
+}

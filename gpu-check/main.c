@@ -1,0 +1,3 @@
+int run_check(void);
+
+int main(void) { return run_check(); }

@@ -1,0 +1,4 @@
+__device__ int offset;
+__constant__ int factor = 3;
+
+__device__ int scaled(int x) { return factor * x + offset; }
