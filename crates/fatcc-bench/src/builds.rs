@@ -17,15 +17,28 @@ pub(crate) fn one_file() -> Vec<Row> {
     let lab = Lab::new();
     let compile = format!("{} -c {}", ggml_flags().join(" "), ggml_source("norm").display());
     let mut rows = Vec::new();
-    let cases = [("one target", &THREE[..1], 3, [("clang 22", ""), ("nvcc 12.9", "")]), ("3 targets", &THREE, 1, [("clang 22 --offload-jobs=2", "--offload-jobs=2"), ("nvcc 12.9 -t2", "-t2")])];
+    let cases = [
+        ("one target", &THREE[..1], 3, [("clang 22", ""), ("nvcc 12.9", "")]),
+        (
+            "3 targets",
+            &THREE,
+            1,
+            [("clang 22 --offload-jobs=2", "--offload-jobs=2"), ("nvcc 12.9 -t2", "-t2")],
+        ),
+    ];
     for (case, targets, rounds, [(clang, clang_flag), (nvidia, nvidia_flag)]) in cases {
         let (mut times, mut own_memory) = ([const { Vec::new() }; 3], 0);
         for _ in 0..rounds {
             lab.empty_cache();
-            let (ours, peak) = Lab::watch(&mut lab.command(&format!("{} {compile} -cuid=norm -o ours.o", fatcc(targets))), |pid| memory(pid, "VmHWM:"));
+            let (ours, peak) = Lab::watch(
+                &mut lab.command(&format!("{} {compile} -cuid=norm -o ours.o", fatcc(targets))),
+                |pid| memory(pid, "VmHWM:"),
+            );
             own_memory = own_memory.max(peak);
             times[0].push(ours);
-            times[1].push(lab.time(&format!("{} {clang_flag} {compile} -cuid=norm -o clang.o", clang_cuda(targets))));
+            times[1].push(
+                lab.time(&format!("{} {clang_flag} {compile} -cuid=norm -o clang.o", clang_cuda(targets))),
+            );
             times[2].push(lab.time(&format!("{} {nvidia_flag} {compile} -o nvcc.o", nvcc(targets))));
             succeed(&mut lab.command("cmp ours.o clang.o"));
         }
@@ -40,7 +53,9 @@ pub(crate) fn ggml() -> Vec<Row> {
     let lab = Lab::new();
     let names = "acc arange clamp concat diagmask norm pad pool2d scale softmax tsembd upscale";
     lab.write_makefile(&names.split(' ').map(ggml_source).collect::<Vec<_>>(), &ggml_flags().join(" "));
-    let [ours, clangs, nvccs] = [(fatcc(&THREE), "ours"), (clang_cuda(&THREE), "clang"), (nvcc(&THREE), "nvidia")].map(|(compile, out)| time(&mut lab.make(2, &compile, out)));
+    let [ours, clangs, nvccs] =
+        [(fatcc(&THREE), "ours"), (clang_cuda(&THREE), "clang"), (nvcc(&THREE), "nvidia")]
+            .map(|(compile, out)| time(&mut lab.make(2, &compile, out)));
     lab.assert_same("ours", "clang");
     let case = "12 ggml files, 3 targets, empty cache";
     vec![Row::new(case, ours, "clang 22", clangs), Row::new(case, ours, "nvcc 12.9", nvccs)]
@@ -49,7 +64,8 @@ pub(crate) fn ggml() -> Vec<Row> {
 pub(crate) fn rocprim() -> Vec<Row> {
     let (lab, targets) = (Lab::new(), ["gfx908", "gfx90a", "gfx1030"]);
     lab.write_makefile(&crate::rocprim::write_sources(&lab), "-O3 -std=c++17");
-    let [ours, clangs] = [(fatcc(&targets), "ours"), (clang_hip(&targets), "clang")].map(|(compile, out)| time(&mut lab.make(2, &compile, out)));
+    let [ours, clangs] = [(fatcc(&targets), "ours"), (clang_hip(&targets), "clang")]
+        .map(|(compile, out)| time(&mut lab.make(2, &compile, out)));
     lab.assert_same("ours", "clang");
     vec![Row::new("12 rocPRIM files, 3 targets, empty cache", ours, "clang 19", clangs)]
 }

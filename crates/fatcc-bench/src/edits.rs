@@ -22,11 +22,16 @@ pub(crate) fn host_edit_and_no_edit() -> Vec<Row> {
         lab.write("norm.cu", format!("{original}\nint edited_on_the_host() {{ return {number}; }}\n"));
         let_files_settle();
     };
-    let compile = format!("{} -I{} -c norm.cu", ggml_flags().join(" "), ggml().join("src/ggml-cuda").display());
+    let compile =
+        format!("{} -I{} -c norm.cu", ggml_flags().join(" "), ggml().join("src/ggml-cuda").display());
     let sccache = installed("py/bin/sccache").display().to_string();
     let lines = [
         format!("{} {compile} -cuid=norm -o ours.o", fatcc(&THREE)),
-        format!("{} {} {compile} -cuid=norm -o clang.o", installed("tools/bin/ccache").display(), clang_cuda(&THREE)),
+        format!(
+            "{} {} {compile} -cuid=norm -o clang.o",
+            installed("tools/bin/ccache").display(),
+            clang_cuda(&THREE)
+        ),
         format!("{sccache} {} {compile} -o nvcc.o", nvcc(&THREE)),
     ];
 
@@ -45,13 +50,19 @@ pub(crate) fn host_edit_and_no_edit() -> Vec<Row> {
     vec![
         Row::new(case, edited, "ccache 4.14 + clang 22", ccaches),
         Row::new(case, edited, "sccache 0.16 + nvcc 12.9", sccaches),
-        Row::new("norm.cu, 3 targets, nothing changed", unchanged, "ccache 4.14 + clang 22", ccache_unchanged),
+        Row::new(
+            "norm.cu, 3 targets, nothing changed",
+            unchanged,
+            "ccache 4.14 + clang 22",
+            ccache_unchanged,
+        ),
     ]
 }
 
 pub(crate) fn inspect() -> Vec<Row> {
     let (lab, cuda) = (Lab::new(), cuda12().display().to_string());
     let lines = [format!("{} inspect", ours("fatcc")), format!("{cuda}/bin/cuobjdump -lelf -lptx")];
-    let [ours, theirs] = alternate(11, |which| lab.time(&format!("{} {cuda}/lib/libcurand.so", lines[which])));
+    let [ours, theirs] =
+        alternate(11, |which| lab.time(&format!("{} {cuda}/lib/libcurand.so", lines[which])));
     vec![Row::new("listing libcurand.so", ours, "cuobjdump", theirs)]
 }

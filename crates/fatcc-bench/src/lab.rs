@@ -26,7 +26,12 @@ pub(crate) fn fatcc(names: &[&str]) -> String {
 /// clang 22, embedding the PTX that fatcc embeds, so that their objects can be compared whole.
 pub(crate) fn clang_cuda(names: &[&str]) -> String {
     let (clang, cuda, newest) = (llvm(22, "clang++"), cuda12_classic(), names[names.len() - 1]);
-    format!("{} --cuda-path={} {} --cuda-include-ptx={newest}", clang.display(), cuda.display(), targets(names))
+    format!(
+        "{} --cuda-path={} {} --cuda-include-ptx={newest}",
+        clang.display(),
+        cuda.display(),
+        targets(names)
+    )
 }
 
 pub(crate) fn clang_hip(names: &[&str]) -> String {
@@ -35,7 +40,8 @@ pub(crate) fn clang_hip(names: &[&str]) -> String {
 
 pub(crate) fn nvcc(names: &[&str]) -> String {
     let code = |name: &str, kind: &str| format!(" -gencode=arch=compute_{0},code={kind}_{0}", &name[3..]);
-    let images: String = names.iter().map(|name| code(name, "sm")).chain([code(names[names.len() - 1], "compute")]).collect();
+    let images: String =
+        names.iter().map(|name| code(name, "sm")).chain([code(names[names.len() - 1], "compute")]).collect();
     format!("{}{images}", cuda12().join("bin/nvcc").display())
 }
 
@@ -65,15 +71,22 @@ impl Lab {
     }
 
     pub(crate) fn write(&self, name: &str, text: impl AsRef<[u8]>) {
-        fs::create_dir_all(self.path(name).with_file_name("")).and_then(|()| fs::write(self.path(name), text)).expect("a writable folder");
+        fs::create_dir_all(self.path(name).with_file_name(""))
+            .and_then(|()| fs::write(self.path(name), text))
+            .expect("a writable folder");
     }
 
     /// A command, split at spaces, with every cache in this folder.
     pub(crate) fn command(&self, line: &str) -> Command {
         let mut words = line.split_ascii_whitespace();
         let mut command = Command::new(words.next().expect("a program"));
-        isolate(&mut command, &self.path("cache")).args(words).current_dir(self.0.path()).env("CCACHE_DIR", self.path("ccache"));
-        command.env("SCCACHE_DIR", self.path("sccache")).env("SCCACHE_SERVER_UDS", self.path("sccache.socket"));
+        isolate(&mut command, &self.path("cache"))
+            .args(words)
+            .current_dir(self.0.path())
+            .env("CCACHE_DIR", self.path("ccache"));
+        command
+            .env("SCCACHE_DIR", self.path("sccache"))
+            .env("SCCACHE_SERVER_UDS", self.path("sccache.socket"));
         command
     }
 
@@ -88,9 +101,19 @@ impl Lab {
     /// A Makefile that compiles each source into the folder `$(OUT)` with `$(COMPILE)`.
     pub(crate) fn write_makefile(&self, sources: &[PathBuf], flags: &str) {
         let stem = |source: &PathBuf| source.file_stem().unwrap_or_default().display().to_string();
-        let objects: Vec<String> = sources.iter().map(|source| format!("$(OUT)/{}.o", stem(source))).collect();
-        let rule = |source| format!("$(OUT)/{0}.o:\n\t$(COMPILE) {flags} $(ID:%=%{0}) -c {1} -o $@\n", stem(source), source.display());
-        self.write("Makefile", format!("all: {}\n{}", objects.join(" "), sources.iter().map(rule).collect::<String>()));
+        let objects: Vec<String> =
+            sources.iter().map(|source| format!("$(OUT)/{}.o", stem(source))).collect();
+        let rule = |source| {
+            format!(
+                "$(OUT)/{0}.o:\n\t$(COMPILE) {flags} $(ID:%=%{0}) -c {1} -o $@\n",
+                stem(source),
+                source.display()
+            )
+        };
+        self.write(
+            "Makefile",
+            format!("all: {}\n{}", objects.join(" "), sources.iter().map(rule).collect::<String>()),
+        );
     }
 
     /// The command that makes every object in the folder `out`. All but nvcc get the same unit ids.
@@ -110,7 +133,8 @@ impl Lab {
     /// Runs a command, and returns its time and the greatest value that `sample` gives for its process.
     pub(crate) fn watch(command: &mut Command, sample: impl Fn(u32) -> u64) -> (f64, u64) {
         let (started, mut peak) = (Instant::now(), 0);
-        let mut child = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().expect("the command starts");
+        let mut child =
+            command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().expect("the command starts");
         let status = loop {
             peak = peak.max(sample(child.id()));
             match child.try_wait().expect("the command can be waited for") {
@@ -126,5 +150,8 @@ impl Lab {
 /// A field of a process's status, in bytes.
 pub(crate) fn memory(pid: u32, field: &str) -> u64 {
     let status = fs::read_to_string(format!("/proc/{pid}/status")).unwrap_or_default();
-    status.lines().find_map(|line| line.strip_prefix(field)?.split_whitespace().next()?.parse().ok()).map_or(0, |kibibytes: u64| kibibytes << 10)
+    status
+        .lines()
+        .find_map(|line| line.strip_prefix(field)?.split_whitespace().next()?.parse().ok())
+        .map_or(0, |kibibytes: u64| kibibytes << 10)
 }

@@ -19,10 +19,13 @@ pub(crate) fn full_cache() -> Vec<Row> {
     let labs = [100_000_u32, 100].map(|entries| {
         let lab = Lab::new();
         let store = Store::open(&lab.path("cache"), u64::MAX).expect("a cache");
-        (0..entries).for_each(|number| store.put(Key::new("filler").field("number", number.to_le_bytes()).finish(), b"filler"));
+        (0..entries).for_each(|number| {
+            store.put(Key::new("filler").field("number", number.to_le_bytes()).finish(), b"filler")
+        });
         lab
     });
-    let line = format!("{} {} -c {}", fatcc(&THREE[..1]), ggml_flags().join(" "), ggml_source("acc").display());
+    let line =
+        format!("{} {} -c {}", fatcc(&THREE[..1]), ggml_flags().join(" "), ggml_source("acc").display());
     let [full, small] = alternate(51, |which| labs[which].time(&line));
     vec![Row::new("a hit among 100,000 entries", full, "among 100", small)]
 }
@@ -33,9 +36,17 @@ pub(crate) fn growth() -> Vec<Row> {
     let targets: Vec<&str> = targets.split(' ').collect();
     let measure = |(inputs, target_count, headers): (usize, usize, usize)| {
         let lab = Lab::new();
-        (0..headers).for_each(|number| lab.write(&format!("include/d{}/h{number}.h", number % 50), format!("#pragma once\nint f{number}();\n")));
-        let includes: String = (0..headers).map(|number| format!("#include <d{}/h{number}.h>\n", number % 50)).collect();
-        (0..inputs).for_each(|number| lab.write(&format!("u{number}.cu"), format!("{includes}int u{number}() {{ return {number}; }}\n")));
+        (0..headers).for_each(|number| {
+            lab.write(
+                &format!("include/d{}/h{number}.h", number % 50),
+                format!("#pragma once\nint f{number}();\n"),
+            )
+        });
+        let includes: String =
+            (0..headers).map(|number| format!("#include <d{}/h{number}.h>\n", number % 50)).collect();
+        (0..inputs).for_each(|number| {
+            lab.write(&format!("u{number}.cu"), format!("{includes}int u{number}() {{ return {number}; }}\n"))
+        });
         let_files_settle();
         let sources: String = (0..inputs).map(|number| format!(" u{number}.cu")).collect();
         let line = format!("{} {BARE} -Iinclude -MD -c{sources}", fatcc(&targets[..target_count]));
@@ -46,7 +57,10 @@ pub(crate) fn growth() -> Vec<Row> {
     let peer = "10 x (5 inputs, 2 targets, 500 headers)";
     let rows = |(case, size)| {
         let (cold, warm) = measure(size);
-        [Row::new(format!("{case}, empty cache"), cold, peer, 10.0 * usual_cold), Row::new(format!("{case}, all hits"), warm, peer, 10.0 * usual_warm)]
+        [
+            Row::new(format!("{case}, empty cache"), cold, peer, 10.0 * usual_cold),
+            Row::new(format!("{case}, all hits"), warm, peer, 10.0 * usual_warm),
+        ]
     };
     grown.into_iter().flat_map(rows).collect()
 }
@@ -54,27 +68,54 @@ pub(crate) fn growth() -> Vec<Row> {
 /// The resident size of a process's descendants.
 fn descendants_memory(pid: u32) -> u64 {
     let tasks = fs::read_dir(format!("/proc/{pid}/task")).into_iter().flatten().flatten();
-    let lists: Vec<String> = tasks.filter_map(|task| fs::read_to_string(task.path().join("children")).ok()).collect();
-    lists.iter().flat_map(|list| list.split_whitespace()).filter_map(|child| child.parse().ok()).map(|child| lab::memory(child, "VmRSS:") + descendants_memory(child)).sum()
+    let lists: Vec<String> =
+        tasks.filter_map(|task| fs::read_to_string(task.path().join("children")).ok()).collect();
+    lists
+        .iter()
+        .flat_map(|list| list.split_whitespace())
+        .filter_map(|child| child.parse().ok())
+        .map(|child| lab::memory(child, "VmRSS:") + descendants_memory(child))
+        .sum()
 }
 
 pub(crate) fn memory() -> Vec<Row> {
     let lab = Lab::new();
     // The constant evaluator keeps every element of this array in memory.
     let heavy = "struct Big { char bytes[24 << 20]; };\nconstexpr int weigh() { Big big{}; big.bytes[(24 << 20) - 1] = 1; return big.bytes[0]; }\nstatic_assert(weigh() == 0);\n";
-    let sources: Vec<PathBuf> = (0..4).map(|number| format!("heavy{number}.cu")).inspect(|name| lab.write(name, heavy)).map(Into::into).collect();
+    let sources: Vec<PathBuf> = (0..4)
+        .map(|number| format!("heavy{number}.cu"))
+        .inspect(|name| lab.write(name, heavy))
+        .map(Into::into)
+        .collect();
     lab.write_makefile(&sources, &format!("{BARE} -std=c++20 -fconstexpr-steps=100000000"));
     let compile = fatcc(&["gfx90a"]);
-    let (_, one) = Lab::watch(lab.make(1, &compile, "out").env("FATCC_JOBS", "1").env("FATCC_CACHE", "off").arg("out/heavy0.o"), descendants_memory);
+    let (_, one) = Lab::watch(
+        lab.make(1, &compile, "out").env("FATCC_JOBS", "1").env("FATCC_CACHE", "off").arg("out/heavy0.o"),
+        descendants_memory,
+    );
     let budget = one + one / 4;
-    let (_, total) = Lab::watch(lab.make(8, &compile, "out").env("FATCC_MEMORY", budget.to_string()).env("FATCC_JOBS", "8"), descendants_memory);
-    eprintln!("one heavy job takes {} MB; make -j8 under a budget of {} MB took {} MB, {:.2} of it", one >> 20, budget >> 20, total >> 20, total as f64 / budget as f64);
+    let (_, total) = Lab::watch(
+        lab.make(8, &compile, "out").env("FATCC_MEMORY", budget.to_string()).env("FATCC_JOBS", "8"),
+        descendants_memory,
+    );
+    eprintln!(
+        "one heavy job takes {} MB; make -j8 under a budget of {} MB took {} MB, {:.2} of it",
+        one >> 20,
+        budget >> 20,
+        total >> 20,
+        total as f64 / budget as f64
+    );
 
     // All that fatcc does while tools run is an upper bound on what admission costs.
     let light: Vec<PathBuf> = ["acc", "clamp"].map(ggml_source).into();
     lab.write_makefile(&light, &ggml_flags().join(" "));
-    let (wall, cost) = Lab::watch(lab.make(2, &fatcc(&THREE[..1]), "out").env("FATCC_CACHE", "off"), |make| own_ticks(make, "fatcc") * 10);
-    eprintln!("with memory to spare, fatcc's own process used {cost} ms of CPU time, admission included, in a build of {wall:.1} s");
+    let (wall, cost) =
+        Lab::watch(lab.make(2, &fatcc(&THREE[..1]), "out").env("FATCC_CACHE", "off"), |make| {
+            own_ticks(make, "fatcc") * 10
+        });
+    eprintln!(
+        "with memory to spare, fatcc's own process used {cost} ms of CPU time, admission included, in a build of {wall:.1} s"
+    );
     Vec::new()
 }
 
@@ -82,7 +123,9 @@ pub(crate) fn memory() -> Vec<Row> {
 fn own_ticks(parent: u32, name: &str) -> u64 {
     let children = fs::read_to_string(format!("/proc/{parent}/task/{parent}/children")).unwrap_or_default();
     let ticks = |child: &str| {
-        let stat = fs::read_to_string(format!("/proc/{child}/stat")).ok().filter(|stat| stat.contains(&format!("({name})")))?;
+        let stat = fs::read_to_string(format!("/proc/{child}/stat"))
+            .ok()
+            .filter(|stat| stat.contains(&format!("({name})")))?;
         Some(stat.split(' ').skip(13).take(2).filter_map(|ticks| ticks.parse::<u64>().ok()).sum())
     };
     children.split_whitespace().filter_map(ticks).max().unwrap_or(0)
@@ -90,10 +133,13 @@ fn own_ticks(parent: u32, name: &str) -> u64 {
 
 /// The seconds that a trace shows for each activity, and how many times it occurs.
 fn spent(lab: &Lab, activities: &[&str]) -> (f64, usize) {
-    let trace: Value = serde_json::from_slice(&fs::read(lab.path("trace.json")).expect("a trace")).expect("JSON");
+    let trace: Value =
+        serde_json::from_slice(&fs::read(lab.path("trace.json")).expect("a trace")).expect("JSON");
     let events = trace["traceEvents"].as_array().expect("events").iter();
-    let chosen = events.filter(|event| activities.is_empty() || activities.iter().any(|activity| event["cat"] == *activity));
-    chosen.fold((0.0, 0), |(time, count), event| (time + event["dur"].as_f64().unwrap_or(0.0) / 1e6, count + 1))
+    let chosen = events
+        .filter(|event| activities.is_empty() || activities.iter().any(|activity| event["cat"] == *activity));
+    chosen
+        .fold((0.0, 0), |(time, count), event| (time + event["dur"].as_f64().unwrap_or(0.0) / 1e6, count + 1))
 }
 
 pub(crate) fn farm() -> Vec<Row> {
@@ -105,7 +151,12 @@ pub(crate) fn farm() -> Vec<Row> {
     time(&mut compile(&["acc", "clamp", "concat", "norm", "pad", "scale", "softmax", "upscale"]));
     let share = spent(&lab, &["back end", "ptxas"]).0 / spent(&lab, &[]).0;
     let best = |workers: f64| 1.0 / (1.0 - share).max(share * 2.0 / workers);
-    eprintln!("{:.0}% of the tools' time is back ends and ptxas; beside 2 local cores, 8 workers could give {:.1}x and 64 could give {:.1}x", share * 100.0, best(8.0), best(64.0));
+    eprintln!(
+        "{:.0}% of the tools' time is back ends and ptxas; beside 2 local cores, 8 workers could give {:.1}x and 64 could give {:.1}x",
+        share * 100.0,
+        best(8.0),
+        best(64.0)
+    );
 
     // The first run uploads the tools.
     let runs = [Some("arange"), Some("pool2d"), None].map(|remote| {
@@ -113,8 +164,13 @@ pub(crate) fn farm() -> Vec<Row> {
         command.arg("--offload-jobs=1").envs(remote.map(|_| ("FATCC_REMOTE_EXEC", server.url())));
         lab.empty_cache();
         time(&mut command);
-        [&["remote ptxas", "ptxas"][..], &["remote back end", "back end"]].map(|activities| spent(&lab, activities)).map(|(time, count)| time / count as f64)
+        [&["remote ptxas", "ptxas"][..], &["remote back end", "back end"]]
+            .map(|activities| spent(&lab, activities))
+            .map(|(time, count)| time / count as f64)
     });
     let [_, [far_ptxas, far_back_end], [ptxas, back_end]] = runs;
-    vec![Row::new("ptxas on a farm, per job", far_ptxas, "here", ptxas), Row::new("a back end on a farm, per job", far_back_end, "here", back_end)]
+    vec![
+        Row::new("ptxas on a farm, per job", far_ptxas, "here", ptxas),
+        Row::new("a back end on a farm, per job", far_back_end, "here", back_end),
+    ]
 }

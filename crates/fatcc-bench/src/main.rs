@@ -55,16 +55,35 @@ fn seconds(time: f64) -> String {
 
 fn main() -> ExitCode {
     let mut names: Vec<String> = env::args().skip(1).collect();
-    let chart = names.iter().position(|name| name == "--chart").and_then(|at| names.drain(at..names.len().min(at + 2)).nth(1));
+    let chart = names
+        .iter()
+        .position(|name| name == "--chart")
+        .and_then(|at| names.drain(at..names.len().min(at + 2)).nth(1));
     if let Some(unknown) = names.iter().find(|name| CASES.iter().all(|(known, ..)| known != name)) {
-        eprintln!("unknown case '{unknown}'; there are: {}", CASES.iter().map(|(name, ..)| *name).collect::<Vec<_>>().join(" "));
+        eprintln!(
+            "unknown case '{unknown}'; there are: {}",
+            CASES.iter().map(|(name, ..)| *name).collect::<Vec<_>>().join(" ")
+        );
         return ExitCode::from(2);
     }
     println!("| Case | fatcc | Peer | Its time | Speed-up |\n|---|---|---|---|---|");
     let mut rows = Vec::new();
-    for (_, case, _) in CASES.iter().filter(|(name, _, usual)| if names.is_empty() { *usual } else { names.iter().any(|named| named == name) }) {
+    for (_, case, _) in
+        CASES.iter().filter(
+            |(name, _, usual)| {
+                if names.is_empty() { *usual } else { names.iter().any(|named| named == name) }
+            },
+        )
+    {
         for row in case() {
-            println!("| {} | {} | {} | {} | {:.2}x |", row.case, seconds(row.ours), row.peer, seconds(row.theirs), row.speedup());
+            println!(
+                "| {} | {} | {} | {} | {:.2}x |",
+                row.case,
+                seconds(row.ours),
+                row.peer,
+                seconds(row.theirs),
+                row.speedup()
+            );
             rows.push(row);
         }
     }

@@ -10,10 +10,17 @@ use crate::lab::{Lab, ours, time};
 /// Configures ggml's CUDA back end for one GPU, without flash attention.
 fn configure(lab: &Lab, folder: &str, compiler: &str) {
     // The crate keeps ggml as a part of llama.cpp, which is how its CMake files expect to be used.
-    let top = format!("cmake_minimum_required(VERSION 3.18)\nproject(top C CXX)\nadd_subdirectory({} ggml)\n", ggml().display());
+    let top = format!(
+        "cmake_minimum_required(VERSION 3.18)\nproject(top C CXX)\nadd_subdirectory({} ggml)\n",
+        ggml().display()
+    );
     lab.write("top/CMakeLists.txt", top);
     let options = "-DCMAKE_BUILD_TYPE=Release -DGGML_CUDA=ON -DGGML_CUDA_FA=OFF -DGGML_CPU=OFF -DGGML_CCACHE=OFF -DCMAKE_CUDA_ARCHITECTURES=80-real";
-    succeed(&mut lab.command(&format!("cmake -G Ninja -S top -B {folder} {options} -DCMAKE_CUDA_COMPILER={compiler}")));
+    succeed(
+        &mut lab.command(&format!(
+            "cmake -G Ninja -S top -B {folder} {options} -DCMAKE_CUDA_COMPILER={compiler}"
+        )),
+    );
 }
 
 pub(crate) fn first_objects_of_ggml() -> Vec<Row> {
@@ -22,7 +29,11 @@ pub(crate) fn first_objects_of_ggml() -> Vec<Row> {
     let [ours, nvccs] = [("ours", ours("fatcc")), ("nvidia", nvcc)].map(|(folder, compiler)| {
         configure(&lab, folder, &compiler);
         let targets = succeed(&mut lab.command(&format!("ninja -C {folder} -t targets all")));
-        let objects = targets.lines().filter_map(|line| line.split(':').next()).filter(|name| name.ends_with(".cu.o")).take(20);
+        let objects = targets
+            .lines()
+            .filter_map(|line| line.split(':').next())
+            .filter(|name| name.ends_with(".cu.o"))
+            .take(20);
         lab.empty_cache();
         time(lab.command(&format!("ninja -C {folder} -j2")).args(objects))
     });
@@ -36,7 +47,10 @@ pub(crate) fn all_of_ggml() -> Vec<Row> {
     let again = succeed(&mut lab.command("ninja -C ours"));
     assert!(again.contains("no work to do"), "{again}");
     let library = "ours/ggml/src/ggml-cuda/libggml-cuda.so";
-    eprintln!("ggml built and linked in {seconds:.0} s\n{}", succeed(&mut lab.command(&format!("{} inspect {library}", ours("fatcc")))));
+    eprintln!(
+        "ggml built and linked in {seconds:.0} s\n{}",
+        succeed(&mut lab.command(&format!("{} inspect {library}", ours("fatcc"))))
+    );
     eprintln!("{}", succeed(&mut lab.command(&format!("{} cache stats", ours("fatcc")))));
     Vec::new()
 }
@@ -44,12 +58,21 @@ pub(crate) fn all_of_ggml() -> Vec<Row> {
 pub(crate) fn candle() -> Vec<Row> {
     let (lab, folder) = (Lab::new(), installed("sources/candle-kernels-0.11.1/src"));
     let files = fs::read_dir(&folder).expect("candle's kernels").flatten().map(|file| file.path());
-    let sources: Vec<_> = files.filter(|path| path.extension().is_some_and(|extension| extension == "cu")).collect();
+    let sources: Vec<_> =
+        files.filter(|path| path.extension().is_some_and(|extension| extension == "cu")).collect();
     let flags = "--gpu-architecture=sm_80 --ptx --default-stream per-thread --output-directory . --expt-relaxed-constexpr -std=c++17 -O3";
-    let seconds = time(lab.command(&format!("{} {flags} -I{}", ours("fatcc-nvcc"), folder.display())).args(&sources));
+    let seconds =
+        time(lab.command(&format!("{} {flags} -I{}", ours("fatcc-nvcc"), folder.display())).args(&sources));
     for stem in sources.iter().filter_map(|source| source.file_stem()) {
-        lab.time(&format!("{} -arch=sm_80 -O1 {}.ptx -o /dev/null", cuda12().join("bin/ptxas").display(), stem.display()));
+        lab.time(&format!(
+            "{} -arch=sm_80 -O1 {}.ptx -o /dev/null",
+            cuda12().join("bin/ptxas").display(),
+            stem.display()
+        ));
     }
-    eprintln!("{} files of candle's kernels became PTX in {seconds:.0} s, and ptxas accepts each", sources.len());
+    eprintln!(
+        "{} files of candle's kernels became PTX in {seconds:.0} s, and ptxas accepts each",
+        sources.len()
+    );
     Vec::new()
 }

@@ -20,9 +20,31 @@ use crate::{Digest, Key, Moment, Roots, SearchPath, Sources, Stamp, bytes_of, fo
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Footprint {
     files: Vec<Seen>,
+    /// The compile's own look-ups, and those of its preamble.
+    watches: Vec<Watch>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+struct Watch {
     /// Sorted hashes of each part of each header name.
     names: Vec<u32>,
     folders: Vec<Seen>,
+}
+
+/// What a compile read, and how it looked for it.
+pub struct Reading<'a> {
+    /// Every file.
+    pub files: &'a [PathBuf],
+    /// The headers that its flags name.
+    pub forced: &'a [Include],
+    /// Where it looked.
+    pub search: &'a SearchPath,
+    /// A moment before it began.
+    pub since: Moment,
+    /// A hazard that its flags remove.
+    pub tolerated: Option<Hazard>,
+    /// The footprint of the preamble that it began with, whose files need no second look.
+    pub preamble: Option<&'a Footprint>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -144,17 +166,22 @@ impl Lookups {
 }
 
 impl Footprint {
-    /// The footprint of a compile that began after `since` and read `files`. `forced` is the headers that
-    /// its flags name, and `tolerated` a hazard that its flags remove.
-    pub fn take(
-        (files, forced): (&[PathBuf], &[Include]),
-        search: &SearchPath,
-        (since, tolerated): (Moment, Option<Hazard>),
-        (sources, roots): (&Sources, &Roots),
-    ) -> Result<Self, Unsafe> {
-        let (mut footprint, mut lookups, mut hazard) = (Self::default(), Lookups::default(), None);
-        let mut computing = HashSet::new();
+    /// The footprint of a compile.
+    pub fn take(reading: &Reading<'_>, sources: &Sources, roots: &Roots) -> Result<Self, Unsafe> {
+        let &Reading { files, forced, search, since, tolerated, preamble } = reading;
+        let known: HashMap<&[u8], &Seen> =
+            preamble.iter().flat_map(|preamble| &preamble.files).map(|seen| (&seen.path[..], seen)).collect();
+        let mut footprint = Self {
+            files: Vec::new(),
+            watches: preamble.map(|preamble| preamble.watches.clone()).unwrap_or_default(),
+        };
+        let (mut lookups, mut hazard, mut computing) = (Lookups::default(), None, HashSet::new());
         for path in files {
+            if let Some(&seen) = known.get(&roots.hide(bytes_of(path))[..]) {
+                footprint.files.push(seen.clone());
+                continue;
+            }
+
             let source = sources
                 .get(path)
                 .filter(|source| !source.stamp.changed_since(since))
@@ -176,27 +203,25 @@ impl Footprint {
         forced.iter().for_each(|include| lookups.add(&include.name, Some(Path::new("."))));
         // A macro can spell a name that appears nowhere, so the names of the files that were found count too.
         for (folder, _) in search.folders(false) {
-            for name in files.iter().filter_map(|path| bytes_of(path).strip_prefix(bytes_of(folder))) {
+            let found = files.iter().filter(|_| !computing.is_empty());
+            for name in found.filter_map(|path| bytes_of(path).strip_prefix(bytes_of(folder))) {
                 let name = name.strip_prefix(b"/").unwrap_or(name);
                 lookups.add(name, None);
                 computing.iter().for_each(|folder| lookups.add(name, Some(folder)));
             }
         }
 
-        footprint.names = lookups.names.iter().copied().collect();
+        let mut watch = Watch { names: lookups.names.iter().copied().collect(), folders: Vec::new() };
         for folder in lookups.folders(search).iter().map(Path::new) {
             let stamp = Stamp::of(folder).and_then(Stamp::settled);
-            let entries = relevant_entries(folder, &footprint.names);
+            let entries = relevant_entries(folder, &watch.names);
             let is_new = |path: &Path| Stamp::of(path).is_some_and(|stamp| stamp.changed_since(since));
             if is_new(folder) && entries.iter().any(|entry| is_new(entry) && entry.is_file()) {
                 return Err(Unsafe::Edited);
             }
-            footprint.folders.push(Seen {
-                path: roots.hide(bytes_of(folder)),
-                digest: sum_up(&entries),
-                stamp,
-            });
+            watch.folders.push(Seen { path: roots.hide(bytes_of(folder)), digest: sum_up(&entries), stamp });
         }
+        footprint.watches.push(watch);
         Ok(footprint)
     }
 
@@ -213,16 +238,18 @@ impl Footprint {
             None => *stamps.entry(path.into()).or_insert(Stamp::of(path).and_then(Stamp::settled)),
         };
         let mut learnt = false;
-        let Self { files, names, folders } = self;
-        for (seen, is_folder) in
-            files.iter_mut().map(|file| (file, false)).chain(folders.iter_mut().map(|folder| (folder, true)))
-        {
+        let folders = self
+            .watches
+            .iter_mut()
+            .flat_map(|Watch { names, folders }| folders.iter_mut().map(|folder| (folder, Some(&names[..]))));
+        for (seen, names) in self.files.iter_mut().map(|file| (file, None)).chain(folders) {
+            let is_folder = names.is_some();
             let path = roots.reveal(&seen.path);
             let (path, stamp) = (path_of(&path), stamp_of(path_of(&path)));
             if stamp.is_some() && stamp == seen.stamp {
                 continue;
             }
-            let digest = if is_folder {
+            let digest = if let Some(names) = names {
                 Some(sum_up(&relevant_entries(path, names)))
             } else {
                 path.is_file().then(|| Digest::of_file(path).ok()).flatten()

@@ -24,7 +24,7 @@ mod stamp;
 mod store;
 
 pub use digest::{Digest, Key};
-pub use footprint::{Change, Footprint, Stamps, Unsafe};
+pub use footprint::{Change, Footprint, Reading, Stamps, Unsafe};
 pub use ledger::{Counters, Usage};
 pub use roots::Roots;
 pub use search::{Found, SearchPath, beside, folder_of};

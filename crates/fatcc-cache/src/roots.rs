@@ -27,6 +27,9 @@ impl Roots {
     /// `text` with a marker for each root that it names.
     pub fn hide(&self, text: &[u8]) -> Vec<u8> {
         self.roots.iter().fold(text.to_vec(), |text, (marker, folder)| {
+            if text.len() < folder.len() {
+                return text;
+            }
             let mut hidden = Vec::new();
             let mut copied = 0;
             for start in text.find_iter(folder) {
@@ -42,10 +45,17 @@ impl Roots {
 
     /// `text` with this machine's folder for each marker.
     pub fn reveal(&self, text: &[u8]) -> Vec<u8> {
-        if !text.contains(&0) {
-            return text.to_vec();
+        let mut revealed = Vec::with_capacity(text.len() + 64);
+        let mut rest = text;
+        while let Some(start) = rest.find_byte(0) {
+            let root = self.roots.iter().find(|(marker, _)| rest[start..].starts_with(marker));
+            let (skipped, shown) = root.map_or((1, &[0][..]), |(marker, folder)| (marker.len(), folder));
+            revealed.extend_from_slice(&rest[..start]);
+            revealed.extend_from_slice(shown);
+            rest = &rest[start + skipped..];
         }
-        self.roots.iter().fold(text.to_vec(), |text, (marker, folder)| text.replace(marker, folder))
+        revealed.extend_from_slice(rest);
+        revealed
     }
 
     /// The roots that an output names, and which it is therefore tied to, each as its marker and folder.

@@ -1,5 +1,7 @@
 //! The cache as jobs see it: the local store, a shared one behind it, and what is counted.
 
+use std::collections::{HashMap, HashSet};
+use std::path::PathBuf;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Mutex, OnceLock};
 use std::time::Duration;
@@ -106,6 +108,8 @@ pub(crate) struct Cache<'a> {
     pub roots: Roots,
     pub sources: Sources,
     pub stamps: Stamps,
+    /// The prefixes of sources that may be compiled next.
+    pub siblings: Mutex<HashMap<PathBuf, HashSet<Digest>>>,
     pub identities: Identities<'a>,
     shared: Option<Server<'a, SharedCache>>,
     /// Set if the shared cache has sent an entry that was not what it claimed to be.
@@ -123,12 +127,13 @@ impl<'a> Cache<'a> {
             .remote_cache
             .as_deref()
             .map(|url| Server::new("FATCC_REMOTE_CACHE", url, Some(store), SharedCache::open));
-        let (sources, stamps, damage, counters) = Default::default();
+        let (sources, stamps, siblings, damage, counters) = Default::default();
         Self {
             store,
             roots: Roots::new(&plan.roots),
             sources,
             stamps,
+            siblings,
             identities: Identities::new(store),
             shared,
             damage,

@@ -105,6 +105,18 @@ fn with_variables_in(key: Key, script: &[u8]) -> Key {
         .fold(key, |key, (name, value)| key.field("variable", bytes_of(name)).field("value", bytes_of(value)))
 }
 
+/// LLVM's libraries are too large to read before a first compile. Their build id is a digest of them.
+fn digest_of_large(path: &Path) -> io::Result<Digest> {
+    const BUILD_ID_NOTE: &[u8] = b"\x04\0\0\0\x14\0\0\0\x03\0\0\0GNU\0";
+    let (file, mut start) = (fs::File::open(path)?, Vec::new());
+    let size = file.metadata()?.len();
+    file.take(4096).read_to_end(&mut start)?;
+    if size > 48 << 20 && start.starts_with(b"\x7fELF") && start.contains_str(BUILD_ID_NOTE) {
+        return Ok(Key::new("build id").field("start", start).field("size", size.to_le_bytes()).finish());
+    }
+    Digest::of_file(path)
+}
+
 type Known = Mutex<HashMap<PathBuf, Arc<OnceLock<Option<Digest>>>>>;
 
 /// Digests of files and tools, each worked out once however many jobs ask at the same time.
@@ -131,7 +143,7 @@ impl<'a> Identities<'a> {
             let absolute = std::path::absolute(path).ok()?;
             let key = Key::new("file digest 1").field("path", bytes_of(&absolute)).finish();
             memoized(is_large.then_some(self.store), key, || {
-                Digest::of_file(path).map(|digest| (digest, vec![absolute]))
+                digest_of_large(path).map(|digest| (digest, vec![absolute]))
             })
             .ok()
         })

@@ -289,7 +289,7 @@ impl<'a> Worker<'a> {
         match status.code() {
             Some(0) => Ok(said),
             // A wrapper script reports a signal as 128 and its number. NVIDIA's tools fail with 255.
- Some(code @ (..=128 | 193..)) if !crashed => Err(Failure::Tool { code: code as u8, said }),
+            Some(code @ (..=128 | 193..)) if !crashed => Err(Failure::Tool { code: code as u8, said }),
             _ => Err(Failure::Other {
                 problem: format!("the tool crashed ({status}); {}", crash::keep(self)),
                 said,

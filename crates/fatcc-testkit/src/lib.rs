@@ -89,8 +89,13 @@ pub fn ggml_flags() -> Vec<String> {
 pub fn isolate<'a>(command: &'a mut Command, cache: &Path) -> &'a mut Command {
     let steers = |name: &OsStr| {
         let name = name.to_string_lossy();
-        ["FATCC_", "CUDA_", "HIP", "ROC", "HSA_", "NVCC_", "MAKE", "CARGO_MAKEFLAGS", "CONDA_"].iter().any(|prefix| name.starts_with(prefix))
+        ["FATCC_", "CUDA_", "HIP", "ROC", "HSA_", "NVCC_", "MAKE", "CARGO_MAKEFLAGS", "CONDA_"]
+            .iter()
+            .any(|prefix| name.starts_with(prefix))
     };
-    env::vars_os().map(|(name, _)| name).filter(|name| steers(name)).for_each(|name| _ = command.env_remove(name));
+    env::vars_os()
+        .map(|(name, _)| name)
+        .filter(|name| steers(name))
+        .for_each(|name| _ = command.env_remove(name));
     command.env("CUDA_PATH", cuda12_classic()).env("FATCC_CACHE_DIR", cache)
 }

@@ -66,8 +66,10 @@ fn warnings_as_errors(parser: &mut Parser, arg: &Arg) -> Result<(), Error> {
             "reorder" | "deprecated-declarations" => parser.flag(Role::Messages, [joined("-Werror=", kind)]),
             kind if NVCC_ONLY_WARNINGS.contains(&kind) => {}
             _ => {
-                return Err(arg
-                    .invalid(format!("reorder, deprecated-declarations, {}", NVCC_ONLY_WARNINGS.join(", "))));
+                return Err(arg.invalid(format!(
+                    "reorder, deprecated-declarations, {}",
+                    NVCC_ONLY_WARNINGS.join(", ")
+                )));
             }
         }
     }

@@ -69,7 +69,11 @@ impl<'a> Planner<'a> {
             .iter()
             .filter(|(scope, _)| reaches(*scope, side))
             .map(|(_, word)| word.clone());
-        let ptxas = Ptxas { debug, ours, users: users.collect() };
+        let mut ptxas = Ptxas { debug, ours, users: users.collect() };
+        if request.nvcc_source && level_in(&ptxas.users).is_some() {
+            // ptxas warns of a second level, which under nvcc it never gets.
+            ptxas.ours.retain(|word| !word.starts_with("-O"));
+        }
 
         let users_level = level_in(&ptxas.users).map(|level| format!("-O{level}"));
         let level = users_level.as_deref().unwrap_or(if debug == Debug::Full { "-O0" } else { level });

@@ -55,20 +55,20 @@ impl Context<'_> {
         &self,
         worker: &mut Worker<'_>,
     ) -> Result<(Compiled, Result<Footprint, Unsafe>), Failure> {
-        let footprint_of = |compiled: &Compiled| {
+        let footprint_of = |compiled: &Compiled, preamble: Option<&Preamble>| {
             let unchanged = self
                 .cache
                 .sources
                 .get(&self.source)
                 .is_some_and(|source| source.digest == self.inputs.source);
-            self.footprint(&compiled.files)
+            self.footprint(&compiled.files, b"", preamble.map(|preamble| &preamble.built.footprint))
                 .and_then(|footprint| if unchanged { Ok(footprint) } else { Err(Unsafe::Edited) })
         };
         let mut unbuilt = Vec::new();
         if let Some(preamble) = self.preamble(worker, &mut unbuilt)? {
             let doubt = match self
                 .try_compile(worker, Some(&preamble), true)?
-                .map(|compiled| (footprint_of(&compiled), compiled))
+                .map(|compiled| (footprint_of(&compiled, Some(&preamble)), compiled))
             {
                 Ok((Err(Unsafe::Edited), _)) => "a file changed",
                 Ok((footprint, compiled)) => {
@@ -83,7 +83,7 @@ impl Context<'_> {
             self.try_compile(worker, None, true)?.map_err(|doubt| Failure::ours(doubt.to_owned()))?;
         // The source is sound, so it was the preamble that could not stand alone.
         unbuilt.into_iter().for_each(|key| self.shun_preamble(key));
-        let footprint = footprint_of(&compiled);
+        let footprint = footprint_of(&compiled, None);
         Ok((compiled, footprint))
     }
 

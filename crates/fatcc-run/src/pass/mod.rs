@@ -19,8 +19,10 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
-use fatcc_cache::{Digest, Footprint, Key, Moment, SearchPath, Unsafe, bytes_of, entry};
-use fatcc_headers::depfile;
+use fatcc_cache::{
+    Digest, Footprint, Key, Moment, Reading, SearchPath, Stamps, Unsafe, beside, bytes_of, entry,
+};
+use fatcc_headers::{Include, depfile};
 use fatcc_plan::Pass;
 use serde::{Deserialize, Serialize};
 
@@ -62,6 +64,8 @@ struct Context<'a> {
     inputs: PassInputs,
     /// A moment before any of its files was read.
     since: Moment,
+    /// Stamps that were taken after that moment.
+    stamps: Stamps,
 }
 
 pub(crate) fn run(worker: &mut Worker<'_>, pass: &Pass) -> Result<Said, Failure> {
@@ -164,7 +168,17 @@ impl<'a> Context<'a> {
         };
         let Some(inputs) = inputs() else { return Ok(Err("an input is not a readable file")) };
         let outputs = pass.output.iter().map(|file| worker.path(file)).collect();
-        Ok(Ok(Self { cache, pass, search: cc1.search_path(), cc1, source, outputs, inputs, since }))
+        Ok(Ok(Self {
+            cache,
+            pass,
+            search: cc1.search_path(),
+            cc1,
+            source,
+            outputs,
+            inputs,
+            since,
+            stamps: Stamps::default(),
+        }))
     }
 
     fn step(&self, worker: &Worker<'_>) -> &'static str {
@@ -240,19 +254,29 @@ impl<'a> Context<'a> {
         cache.put(self.key(), &entry::encode(&variants));
     }
 
-    fn footprint(&self, files: &[PathBuf]) -> Result<Footprint, Unsafe> {
-        let flags = fatcc_headers::scan(&self.cc1.as_source());
+    /// `lines` is any text that was compiled without being in a file.
+    fn footprint(
+        &self,
+        files: &[PathBuf],
+        lines: &[u8],
+        preamble: Option<&Footprint>,
+    ) -> Result<Footprint, Unsafe> {
+        let flags = fatcc_headers::scan(&[&self.cc1.as_source(), lines].concat());
         let tolerated = self.cc1.has("-source-date-epoch").then_some(fatcc_headers::Hazard::Clock);
         if let Some(hazard) = flags.hazard.filter(|&hazard| Some(hazard) != tolerated) {
             return Err(Unsafe::Hazard(hazard));
         }
-        let forced = [flags.includes, flags.mentions].concat();
-        Footprint::take(
-            (files, &forced),
-            &self.search,
-            (self.since, tolerated),
-            (&self.cache.sources, &self.cache.roots),
-        )
+        let mut forced = [flags.includes, flags.mentions].concat();
+        // A preamble's lines look in the source's folder first.
+        let near = forced.iter().filter(|include| !include.angled && !lines.is_empty());
+        let near = near.map(|include| Include {
+            name: bytes_of(&beside(&self.source, &include.name)).to_vec(),
+            angled: false,
+        });
+        forced.extend(near.collect::<Vec<_>>());
+        let reading =
+            Reading { files, forced: &forced, search: &self.search, since: self.since, tolerated, preamble };
+        Footprint::take(&reading, &self.cache.sources, &self.cache.roots)
     }
 
     /// Which of the files that were read are not system headers. A file below a system folder is still

@@ -7,7 +7,7 @@ use std::time::Duration;
 use std::{env, fs, thread};
 
 use bstr::ByteSlice;
-use fatcc_cache::{Digest, Footprint, Key, Moment, Roots, Stamp, Stamps, Unsafe, beside, bytes_of, path_of};
+use fatcc_cache::{Digest, Footprint, Key, Moment, Stamp, Unsafe, bytes_of, path_of};
 use fatcc_headers::device_only_functions;
 use serde::{Deserialize, Serialize};
 
@@ -30,7 +30,7 @@ const MAX_TRIES: usize = 3;
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Built {
-    footprint: Footprint,
+    pub footprint: Footprint,
     /// The precompiled header.
     file: Digest,
     /// Where the compiler believed its lines to be.
@@ -61,7 +61,8 @@ impl Preamble {
             "-fno-validate-pch".into(),
             "-include-pch".into(),
             self.precompiled.clone().into(),
-            "-ivfsoverlay".into(), self.overlay.clone().into(),
+            "-ivfsoverlay".into(),
+            self.overlay.clone().into(),
         ];
         flags.extend(
             (self.prefix.skipped > 0).then(|| format!("-preamble-bytes={},1", self.prefix.skipped).into()),
@@ -123,7 +124,9 @@ impl Context<'_> {
             .field("folder", bytes_of(&folder))
             .field("language", &self.pass.language);
         let files = self.cc1.named_files().filter_map(|(_, file)| self.cache.identities.file(file));
-        let flags = flags.fields("flag", self.cc1.for_preamble()).fields("file", files).finish();
+        let flags = flags.fields("flag", self.cc1.for_preamble()).fields("file", files);
+        let flags =
+            flags.fields("root", self.cache.roots.all().into_iter().flat_map(<[_; 2]>::from)).finish();
         let key = |prefix: &Prefix| {
             Key::new("preamble 1")
                 .field("flags", flags)
@@ -156,7 +159,7 @@ impl Context<'_> {
             else {
                 if unbuilt.is_empty() { continue } else { break }
             };
-            let files: Vec<PathBuf> = built.footprint.files(&Roots::default()).collect();
+            let files: Vec<PathBuf> = built.footprint.files(&self.cache.roots).collect();
             let absolute = |file: &PathBuf| (as_precompiled(file, &folder), file.clone());
             let respelled: Vec<_> = files
                 .iter()
@@ -170,7 +173,9 @@ impl Context<'_> {
                     .chain(respelled.iter().map(|(absolute, _)| absolute.clone()))
                     .collect();
                 let overlay = worker.own_path("overlay.json");
- let Some(()) = write_overlay(&overlay, &as_precompiled(&built.name, &folder), &text) else { break };
+                let Some(()) = write_overlay(&overlay, &as_precompiled(&built.name, &folder), &text) else {
+                    break;
+                };
                 let respelled = if self.debug_info().is_some() { Vec::new() } else { respelled };
                 return Ok(Some(Preamble { built, prefix, respelled, files, names, precompiled, overlay }));
             }
@@ -180,7 +185,7 @@ impl Context<'_> {
 
     fn load_preamble(&self, key: Digest) -> Option<Built> {
         let mut built: Built = self.cache.store.load(key)?;
-        if built.footprint.check(&Roots::default(), &Stamps::default()).ok()? {
+        if built.footprint.check(&self.cache.roots, &self.stamps).ok()? {
             self.cache.store.save(key, &built);
         }
         Some(built)
@@ -267,32 +272,13 @@ impl Context<'_> {
                 .chain(listing.prerequisites())
                 .filter(|path| !path.ends_with(NAME)),
         );
-        // The lines themselves look headers up too, from the source's folder.
-        let own = fatcc_headers::scan(&[self.cc1.as_source(), prefix.text()].concat());
-        let near = own
-            .includes
-            .iter()
-            .chain(&own.mentions)
-            .filter(|include| !include.angled)
-            .map(|include| bytes_of(&beside(&self.source, &include.name)).to_vec());
-        let near = near.map(|name| fatcc_headers::Include { name, angled: false });
-        let forced: Vec<_> = own.includes.iter().chain(&own.mentions).cloned().chain(near).collect();
-        let tolerated = self.cc1.has("-source-date-epoch").then_some(fatcc_headers::Hazard::Clock);
-        let footprint = Footprint::take(
-            (&files, &forced),
-            &self.search,
-            (self.since, tolerated),
-            (&self.cache.sources, &Roots::default()),
-        );
-
+        let footprint = self.footprint(&files, &prefix.text(), None);
         let scans = || {
             files.iter().filter_map(|file| Some((self.search.is_system(file), self.cache.sources.get(file)?)))
         };
         let open_pragmas: i32 =
             scans().filter(|(is_system, _)| !is_system).map(|(_, file)| file.scan.open_pragmas).sum();
-        let resists = open_pragmas != 0
-            || own.hazard.is_some()
-            || scans().any(|(_, file)| file.scan.resists_precompiling);
+        let resists = open_pragmas != 0 || scans().any(|(_, file)| file.scan.resists_precompiling);
         let footprint = match footprint {
             Ok(footprint) if !resists => footprint,
             Err(Unsafe::Edited) => return Ok(None),
@@ -357,7 +343,11 @@ fn shunned(preamble: Digest) -> Digest {
 /// Makes `name` exist for the compiler, which reads a preamble's lines again to follow a source position.
 fn write_overlay(overlay: &Path, name: &Path, contents: &Path) -> Option<()> {
     let file = serde_json::json!({ "type": "file", "name": name.to_str()?, "external-contents": contents.to_str()? });
-    fs::write(overlay, serde_json::json!({ "version": 0, "use-external-names": false, "roots": [file] }).to_string()).ok()
+    fs::write(
+        overlay,
+        serde_json::json!({ "version": 0, "use-external-names": false, "roots": [file] }).to_string(),
+    )
+    .ok()
 }
 
 /// The value of `-remap-file`, which gives the compiler `contents` when it opens `name`.

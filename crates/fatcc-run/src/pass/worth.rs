@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Context;
 use super::prefix::{Finder, Prefix};
+use crate::lock;
 use crate::worker::Worker;
 
 /// What building a preamble and loading it once cost, as a share of parsing its text.
@@ -55,6 +56,11 @@ impl Context<'_> {
         ranked.into_iter().map(|(_, prefix)| prefix).collect()
     }
 
+    fn headers_of(&self, prefix: &Prefix) -> Digest {
+        let named = prefix.lines.iter().filter_map(|line| self.cache.sources.get(line.header.as_ref()?));
+        Key::new("headers").fields("header", named.map(|header| header.digest)).finish()
+    }
+
     /// How many compiles, this one included, are likely to begin with each prefix.
     fn expected_users(
         &self,
@@ -64,15 +70,12 @@ impl Context<'_> {
         prefixes: &[Prefix],
     ) -> Vec<usize> {
         let store = self.cache.store;
-        let headers = |prefix: &Prefix| {
-            let named = prefix.lines.iter().filter_map(|line| self.cache.sources.get(line.header.as_ref()?));
-            Key::new("headers").fields("header", named.map(|header| header.digest)).finish()
-        };
+
         let own = Sighting {
             source: Digest::of(bytes_of(&self.source)),
             prefixes: prefixes
                 .iter()
-                .map(|prefix| (prefix.identity(&self.source), headers(prefix)))
+                .map(|prefix| (prefix.identity(&self.source), self.headers_of(prefix)))
                 .collect(),
         };
         let key = Key::new("sightings 1").field("flags", flags).finish();
@@ -131,10 +134,13 @@ impl Context<'_> {
         }
         paths.retain(|path| path.extension() == self.source.extension() && *path != self.source);
         paths.sort();
+        let mut known = lock(&self.cache.siblings);
+        let identities =
+            |path: &PathBuf| finder.prefixes(path).iter().map(|prefix| prefix.identity(path)).collect();
         paths
-            .iter()
+            .into_iter()
             .take(MAX_SIBLINGS)
-            .map(|path| finder.prefixes(path).iter().map(|prefix| prefix.identity(path)).collect())
+            .map(|path| known.entry(path).or_insert_with_key(identities).clone())
             .collect()
     }
 }
@@ -146,7 +152,25 @@ struct Scale<'a> {
 }
 
 impl Scale<'_> {
+    /// An estimate need not be fresh, so it is kept for as long as the headers that the prefix names.
     fn weigh(&mut self, prefix: &Prefix) -> u64 {
+        let context = self.context;
+        let key = Key::new("weight 1")
+            .fields("folder", context.search.folders(false).map(|(folder, _)| bytes_of(folder)));
+        let key = key
+            .field("language", &context.pass.language)
+            .field("headers", context.headers_of(prefix))
+            .finish();
+        // The passes of a source ask at the same time, and all but the first can have its answer.
+        let _one_at_a_time = lock(&context.cache.siblings);
+        context.cache.store.load(key).unwrap_or_else(|| {
+            let weight = self.measure(prefix);
+            context.cache.store.save(key, &weight);
+            weight
+        })
+    }
+
+    fn measure(&mut self, prefix: &Prefix) -> u64 {
         let Context { cache, cc1, search, .. } = self.context;
         let forced = fatcc_headers::scan(&cc1.as_source()).includes;
         let forced = forced
