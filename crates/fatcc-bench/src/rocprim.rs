@@ -31,7 +31,7 @@ const BLOCK_WIDE: [(&str, &str); 4] = [
     ("block_sum", "block_reduce<float, 256>().reduce(x, x)"),
     ("block_scan", "block_scan<float, 256>().inclusive_scan(x, x)"),
     ("block_sort", "block_sort<float, 256>().sort(x)"),
-    ("block_shift", "block_shuffle<float, 256>().rotate(x, x)"),
+    ("block_max", "block_reduce<float, 256>().reduce(x, x, rocprim::maximum<float>())"),
 ];
 
 pub(crate) fn write_sources(lab: &Lab) -> Vec<PathBuf> {

@@ -72,3 +72,9 @@ pub fn write<F: AsRef<[u8]>>(targets: &[u8], files: &[F], phony: bool) -> Vec<u8
     }
     text
 }
+
+/// Each rule of a depfile.
+pub fn rules(depfile: &[u8]) -> impl Iterator<Item = &[u8]> {
+    let ends = (0..depfile.len()).filter(|&at| depfile[at] == b'\n' && !depfile[..at].ends_with(b"\\"));
+    ends.scan(0, |start, end| Some(&depfile[std::mem::replace(start, end + 1)..end]))
+}

@@ -63,6 +63,8 @@ pub enum Query {
     Version,
     /// One that only clang can answer, such as `-print-resource-dir`.
     Clang,
+    /// `--print-runtime`.
+    Runtime,
     /// nvcc's `--list-gpu-code`.
     RealArchitectures,
     /// nvcc's `--list-gpu-arch`.

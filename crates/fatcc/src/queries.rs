@@ -5,8 +5,8 @@ use std::ffi::OsString;
 use std::fmt::Write;
 use std::process::{Command, ExitCode};
 
-use fatcc_options::{Dialect, Query, Request, Treatment, nvcc_flags};
-use fatcc_plan::joined;
+use fatcc_options::{Dialect, Query, Request, Runtime, Treatment, nvcc_flags};
+use fatcc_plan::{Facts, joined};
 use fatcc_target::{Suffix, Target, Vendor};
 
 use crate::launcher::become_program;
@@ -20,6 +20,7 @@ pub(crate) fn answer(request: &Request, args: &[OsString], finder: &Finder<'_>) 
     Some(match request.query.or(bare_verbose.then_some(Query::Clang))? {
         Query::Help => print(help(request.dialect)),
         Query::Version => version(request.dialect, finder).and_then(print),
+        Query::Runtime => runtime(request, finder).and_then(print),
         Query::Clang => ask_clang(request, args, finder),
         query @ (Query::RealArchitectures | Query::VirtualArchitectures) => {
             architectures(query, finder).and_then(print)
@@ -110,6 +111,31 @@ fn ask_clang(request: &Request, args: &[OsString], finder: &Finder<'_>) -> Resul
     become_program(
         Command::new(toolchain.clang.path).arg("-Qunused-arguments").args(cuda).args(rocm).args(args),
     )
+}
+
+/// A flag on each line.
+fn runtime(request: &Request, finder: &Finder<'_>) -> Result<String> {
+    let folder = |folder: &std::path::Path| format!("-L{}\n", folder.display());
+    let mut text = String::new();
+    for vendor in Facts::default().compiles_for(request) {
+        text += &match vendor {
+            Vendor::Nvidia if request.runtime == Some(Runtime::Shared) => {
+                folder(&finder.cuda()?.lib) + "-lcudart\n"
+            }
+            Vendor::Nvidia => folder(&finder.cuda()?.lib) + "-lcudart_static\n-ldl\n-lrt\n-lpthread\n",
+            Vendor::Amd => {
+                finder
+                    .rocm()?
+                    .runtime
+                    .iter()
+                    .filter_map(|library| library.parent())
+                    .map(folder)
+                    .collect::<String>()
+                    + "-lamdhip64\n"
+            }
+        };
+    }
+    Ok(text + "-lstdc++\n")
 }
 
 fn architectures(query: Query, finder: &Finder<'_>) -> Result<String> {

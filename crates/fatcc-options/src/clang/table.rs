@@ -148,6 +148,7 @@ pub(super) static TABLE: &[Row] = &[
     row(&["-fdiagnostics-color="], Joined, does!(|p, a| p.request.color = a.choice(&[("always", Some(true)), ("never", Some(false)), ("auto", None)])?)),
     row(&["--version"], Switch, does!(|p, _| p.request.query = Some(Query::Version))).help("", "Print the versions of fatcc and clang"),
     row(&["--help", "-help", "-h"], Switch, does!(|p, _| p.request.query = Some(Query::Help))).help("", "Print this"),
+    row(&["--print-runtime"], Switch, does!(|p, _| p.request.query = Some(Query::Runtime))).help("", "Print the flags that another linker needs for these sources"),
     row(&["-print-", "--print-", "--autocomplete="], Joined, ASK_CLANG),
     row(&["-dumpversion", "-dumpfullversion", "-dumpmachine", "--help-hidden"], Switch, ASK_CLANG),
 

@@ -1,0 +1,162 @@
+//! Inside other people's builds: CMake, Makefiles for nvcc and hipcc, and ccache.
+
+use fatcc_testkit::{cuda12, installed, llvm};
+
+use crate::space::{CUDA, FATCC, HIP, Space};
+
+const MAIN: &str = "__device__ int twice(int);\n__global__ void run(int *p) { *p = twice(*p); }\nint main() { run<<<1, 1>>>(nullptr); }\n";
+const LIBRARY: &str = "__device__ int twice(int x) { return 2 * x; }\n";
+
+fn cmake(program: &str, generator: &str, language: &str, options: &str, project: &str) -> Space {
+    let space = Space::new().with("CUDA_PATH", cuda12());
+    let top = if language == "HIP" { "#include <hip/hip_runtime.h>\n" } else { "" };
+    space
+        .write("main.cu", format!("{top}{MAIN}"))
+        .write("library.cu", format!("{top}{LIBRARY}"))
+        .write("whole.cu", format!("{top}{LIBRARY}{MAIN}"));
+    let sources =
+        format!("set_source_files_properties(main.cu library.cu whole.cu PROPERTIES LANGUAGE {language})");
+    space.write("CMakeLists.txt", format!("cmake_minimum_required(VERSION 3.24)\nproject(p LANGUAGES CXX {language})\n{sources}\n{project}\n"));
+    space
+        .run(&format!("{program} -G '{generator}' -B build -DCMAKE_EXPORT_COMPILE_COMMANDS=ON {options}"))
+        .ok();
+    space.run(&format!("{program} --build build")).ok();
+    let again = space.run(&format!("{program} --build build")).ok().stdout;
+    assert!(!again.contains("Building") && !again.contains("Linking"), "{again}");
+    assert!(space.text("build/compile_commands.json").contains(".cu"));
+    space
+}
+
+fn current_cmake() -> String {
+    installed("tools/bin/cmake").display().to_string()
+}
+
+const WHOLE: &str = "add_executable(program whole.cu)";
+const SEPARABLE: &str = "set(CMAKE_CUDA_SEPARABLE_COMPILATION ON)\nadd_library(library STATIC library.cu)\n\
+                         add_executable(program main.cu)\ntarget_link_libraries(program library)";
+
+#[test]
+fn debians_cmake_with_make_for_cuda() {
+    let space = cmake(
+        "/usr/bin/cmake",
+        "Unix Makefiles",
+        "CUDA",
+        "-DCMAKE_CUDA_COMPILER=fatcc '-DCMAKE_CUDA_ARCHITECTURES=80-real;90'",
+        SEPARABLE,
+    );
+    assert_eq!(space.targets("build/program")[..2], ["sm_80", "sm_90"]);
+}
+
+#[test]
+fn a_current_cmake_with_ninja_for_cuda() {
+    let space = cmake(
+        &current_cmake(),
+        "Ninja",
+        "CUDA",
+        "-DCMAKE_CUDA_COMPILER=fatcc -DCMAKE_CUDA_ARCHITECTURES=80",
+        SEPARABLE,
+    );
+    assert!(space.targets("build/program").contains(&"sm_80".to_owned()));
+}
+
+#[test]
+fn cmake_for_hip() {
+    for (program, generator) in [("/usr/bin/cmake".to_owned(), "Ninja"), (current_cmake(), "Unix Makefiles")]
+    {
+        let space = cmake(
+            &program,
+            generator,
+            "HIP",
+            "-DCMAKE_HIP_COMPILER=fatcc -DCMAKE_HIP_ARCHITECTURES=gfx90a",
+            WHOLE,
+        );
+        assert_eq!(space.targets("build/program"), ["gfx90a"]);
+    }
+}
+
+#[test]
+fn as_a_launcher() {
+    let space = Space::new();
+    space.fatcc(&format!("{} {CUDA} -cuid=unit -c k.cu", llvm(19, "clang++").display())).ok();
+    space.clang(19, &format!("{CUDA} -cuid=unit -c k.cu -o clang.o")).ok();
+    space.assert_same("k.o", "clang.o");
+    space
+        .fatcc(&format!("{}/bin/nvcc --version", cuda12().display()))
+        .ok()
+        .says("NVIDIA (R) Cuda compiler driver");
+    assert_eq!(space.fatcc("sh -c 'exit 7'").code, Some(7));
+    assert_eq!(
+        [space.counter("passed_through", "another compiler (nvcc)"), space.counter("misses", "host pass")],
+        [1, 1]
+    );
+}
+
+#[test]
+fn behind_ccache_an_edit_that_one_target_sees_is_no_hit() {
+    for (language, condition) in [(CUDA, "__CUDA_ARCH__ == 800"), (HIP, "defined __gfx1030__")] {
+        let space = Space::new();
+        space.append("k.cu", &format!("#if {condition}\n#include \"one.h\"\n#endif\n"));
+        for (value, output) in [(1, "first"), (1, "again"), (2, "edited")] {
+            space.write("one.h", format!("__device__ int value = {value};\n"));
+            space
+                .run(&format!(
+                    "{} {FATCC} {language} -c k.cu -o {output}.o",
+                    installed("tools/bin/ccache").display()
+                ))
+                .ok();
+        }
+        assert!(space.machine_code("first.o") != space.machine_code("edited.o"));
+        assert_eq!(space.counter("misses", "ptxas") + space.counter("misses", "lld"), 3);
+        assert_eq!(
+            space.counter("hits", "ptxas") + space.counter("hits", "lld"),
+            1,
+            "ccache should have served the second build"
+        );
+    }
+}
+
+#[test]
+fn a_makefile_for_nvcc() {
+    let space = Space::new().with_fake_runtime();
+    let gaps = "float gaps(unsigned a, int b, float c) { return min(a, b) + max(c, 1.0) + min(1, 2); }\n\
+                __device__ float device_gaps(unsigned a, int b, float c, long d) { return min(a, b) + max(c, 1.0) + min(d, 2ul); }\n\
+                static_assert(__CUDACC_VER_MAJOR__ == 12 && __CUDA_ARCH_LIST__ == 800 && FROM_VARIABLE);\n";
+    space.write("main.cu", MAIN).write("library.cu", format!("{LIBRARY}{gaps}")).write(
+        "Makefile",
+        "FLAGS = -arch=sm_80 -O2 -lineinfo --use_fast_math -Xcompiler -fPIC,-Wall -Xptxas -O2 -maxrregcount 64 -ccbin g++ --expt-relaxed-constexpr\n\
+         program: main.o libl.a link.o\n\tg++ -o $@ link.o main.o libl.a runtime.o\n\
+         link.o: main.o libl.a\n\t$(NVCC) $(FLAGS) -dlink main.o -L. -ll -o $@\n\
+         libl.a: library.o\n\t$(NVCC) -lib $< -o $@\n\
+         %.o: %.cu\n\t$(NVCC) $(FLAGS) -MMD -dc $<\n",
+    );
+    assert_eq!(space.run("env NVCC_APPEND_FLAGS=-DFROM_VARIABLE make -s NVCC=fatcc-nvcc").ok().stderr, "");
+    space.run_registered("program", 1);
+    assert_eq!(
+        (space.targets("main.o"), space.text("main.d")),
+        (vec!["sm_80".into(), "compute_80".into()], "main.o: main.cu\n".into())
+    );
+}
+
+#[test]
+fn a_makefile_for_hipcc() {
+    let space = Space::new()
+        .with("HCC_AMDGPU_TARGET", "gfx90a")
+        .with("HIPCC_COMPILE_FLAGS_APPEND", "-include hip/hip_runtime.h");
+    space.write("main.cpp", MAIN).write("library.cu", LIBRARY).write(
+        "Makefile",
+        "all: program library.co\nprogram: main.o library.o\n\t$(HIPCC) -fgpu-rdc $^ -o $@\n\
+         main.o: main.cpp\n\t$(HIPCC) -fgpu-rdc -c $<\nlibrary.o: library.cu\n\t$(HIPCC) -fgpu-rdc -c $<\n\
+         library.co: library.cu\n\t$(HIPCC) --genco $< -o $@\n",
+    );
+    space.run("make HIPCC=fatcc-hipcc").ok();
+    assert_eq!([space.targets("program"), space.targets("library.co")], [["gfx90a"], ["gfx90a"]]);
+}
+
+#[test]
+fn the_example_crate() {
+    let space = Space::new();
+    let manifest = format!("{}/../../examples/rust-saxpy/Cargo.toml", env!("CARGO_MANIFEST_DIR"));
+    let ran =
+        space.run(&format!("cargo run -vv --offline --manifest-path {manifest} --target-dir target")).ok();
+    ran.says("lines of PTX").says("cargo:rerun-if-changed=src/saxpy.h").says("/cuda_runtime.h");
+}

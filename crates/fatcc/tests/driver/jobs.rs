@@ -1,0 +1,87 @@
+//! Slots and memory.
+
+use std::fs::File;
+use std::io::Write;
+
+use fatcc_testkit::{cuda12, installed};
+
+use crate::space::Space;
+
+/// A jobserver of the fifo kind.
+pub struct Tokens {
+    fifo: File,
+    pub flags: String,
+}
+
+impl Tokens {
+    pub fn new(space: &Space, count: usize) -> Self {
+        space.run("mkfifo .tmp/tokens").ok();
+        let mut fifo = File::options().read(true).write(true).open(space.path(".tmp/tokens")).unwrap();
+        fifo.write_all(&b"+".repeat(count)).unwrap();
+        Self { fifo, flags: format!("-j --jobserver-auth=fifo:{}", space.path(".tmp/tokens").display()) }
+    }
+
+    pub fn free(&self) -> u64 {
+        rustix::io::ioctl_fionread(&self.fifo).unwrap()
+    }
+}
+
+/// A Makefile for two sources of three targets each, with a ptxas that logs when it runs.
+fn space(prelude: &str) -> Space {
+    let space = Space::new().with("FATCC_CACHE", "off");
+    let (log, cuda) = (space.path("log").display().to_string(), cuda12().display().to_string());
+    let ptxas = space.script(
+        "ptxas",
+        &format!("{prelude}\necho + >> {log}; sleep 1; echo - >> {log}; exec {cuda}/bin/ptxas \"$@\""),
+    );
+    let compile = format!(
+        "fatcc -nogpuinc -nogpulib --offload-arch=sm_70,sm_80,sm_90 --ptxas-path={} $(FLAGS) -c k.cu",
+        ptxas.display()
+    );
+    space.write("Makefile", format!("all: a b\na b:\n\t$(JOIN){compile} -o $@.o\n"));
+    space
+}
+
+/// The most tools that ran at once.
+fn width(space: &Space, line: &str) -> i32 {
+    space.write("log", "").run(line).ok();
+    let steps = space.text("log").lines().map(|line| if line == "+" { 1 } else { -1 }).collect::<Vec<_>>();
+    steps.iter().scan(0, |running, step| Some(*running + step).inspect(|now| *running = *now)).max().unwrap()
+}
+
+#[test]
+fn a_jobserver_bounds_the_tools() {
+    let space = space("").with("FATCC_JOBS", "1").with("FATCC_MEMORY", "100G");
+    assert_eq!(width(&space, "make -j3 JOIN=+"), 3);
+    assert_eq!(width(&space, &format!("{} -j3", installed("tools/bin/make").display())), 3);
+    assert_eq!(width(&space, "make -j4 JOIN=+ FLAGS=--offload-jobs=1 a"), 1);
+}
+
+#[test]
+fn processes_without_one_share_the_machine() {
+    assert_eq!(
+        width(
+            &space("").with("FATCC_JOBS", "3").with("FATCC_MEMORY", "100G"),
+            "sh -c 'make a & make b; wait'"
+        ),
+        3
+    );
+}
+
+#[test]
+fn a_budget_that_fits_nothing_runs_one_at_a_time() {
+    assert_eq!(
+        width(&space("").with("FATCC_MEMORY", "1M"), "make -j8 JOIN=+ FLAGS=--no-offload-arch=sm_70"),
+        1
+    );
+}
+
+#[test]
+fn a_job_killed_for_memory_runs_again_alone() {
+    let once = space("mkdir \"$TMPDIR/killed\" 2>/dev/null && kill -KILL $$").with("FATCC_JOBS", "3");
+    once.run("make a").ok();
+    assert_eq!(once.targets("a.o").len(), 4);
+    space("kill -KILL $$")
+        .run("make a")
+        .fails("ran out of memory even with nothing else running, after taking");
+}

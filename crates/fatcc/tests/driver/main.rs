@@ -1,0 +1,19 @@
+//! The executables, end to end, against stock clang and the vendors' tools.
+
+mod builds;
+mod cache;
+mod differential;
+mod faults;
+mod files;
+mod hazards;
+mod jobs;
+mod manual;
+mod messages;
+mod model;
+mod native;
+mod oracle;
+mod preambles;
+mod remote;
+mod separate;
+mod space;
+mod stages;

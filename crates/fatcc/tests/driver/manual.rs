@@ -1,0 +1,45 @@
+//! The manual and the option tables, against the tools that they describe.
+
+use fatcc_options::{Dialect, nvcc_flags, parse};
+use fatcc_testkit::{cuda12, llvm};
+
+use crate::space::Space;
+
+#[test]
+fn the_table_of_nvccs_flags_is_current_and_complete() {
+    let space = Space::new();
+    let help = space.run("fatcc-nvcc --help").ok().stdout;
+    let table = &help[help.find("| Flag").unwrap()..];
+    assert!(
+        include_str!("../../../../docs/nvcc.md").ends_with(table),
+        "replace the table in docs/nvcc.md with that of 'fatcc-nvcc --help'"
+    );
+
+    let nvccs = space.run(&format!("{}/bin/nvcc --help", cuda12().display())).ok().stdout;
+    let lines: Vec<&str> = nvccs.lines().filter(|line| line.starts_with("--")).collect();
+    assert!(lines.len() > 100);
+    for line in lines {
+        let flag = nvcc_flags()
+            .iter()
+            .find(|flag| Some(flag.long) == line.split(' ').next())
+            .unwrap_or_else(|| panic!("not in the table: {line}"));
+        assert!(!line.contains('(') || line.contains(&format!("({})", flag.short)), "{line}");
+    }
+}
+
+#[test]
+fn no_value_of_an_option_of_clang_is_taken_for_an_input() {
+    let help = Space::new().run(&format!("{} --help-hidden", llvm(22, "clang").display())).ok().stdout;
+    let separate = help
+        .lines()
+        .filter_map(|line| line.strip_prefix("  ")?.split_once(' '))
+        .filter(|(name, rest)| name.starts_with('-') && rest.starts_with('<'));
+    let names: Vec<&str> =
+        separate.map(|(name, _)| name).filter(|name| !name.contains('<') && !name.contains('=')).collect();
+    assert!(names.len() > 40);
+    let misread = |name: &&str| {
+        parse(Dialect::Clang, vec![name.into(), "value".into()], &|_| None)
+            .is_ok_and(|request| !request.inputs.is_empty())
+    };
+    assert_eq!(names.into_iter().filter(misread).collect::<Vec<_>>(), [""; 0]);
+}

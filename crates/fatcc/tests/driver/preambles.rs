@@ -1,0 +1,163 @@
+//! Shared preambles are used, and cannot be seen.
+
+use crate::space::{CUDA, HIP, Space};
+
+/// Text that makes a header large enough to be worth precompiling.
+pub fn ballast() -> String {
+    "// ballast\n".repeat(30_000)
+}
+
+/// Two sources that begin with `top`, in a build, so that the first is compiled with a preamble.
+fn sharing(top: &str, common: &str, code: &str) -> Space {
+    let space = Space::new().with_clang(19).with("MAKELEVEL", "1");
+    space.write("common.h", format!("#pragma once\n#include \"bare.h\"\n{common}\n{}", ballast()));
+    space.write("k.cu", format!("{top}\n{code}\n")).write("sibling.cu", format!("{top}\n"));
+    space
+}
+
+/// Checks the object against clang's, and the messages and depfile against a compile with no preamble.
+/// Returns how many of the three passes used one.
+#[track_caller]
+fn is_invisible(space: &Space, flags: &str) -> u64 {
+    let before = space.counter("preambles", "used");
+    let args = format!("{HIP} {flags} -cuid=unit -MD -c k.cu -o ours.o");
+    let seen = |variables: &str| {
+        let ran = space.run(&format!("env {variables} fatcc --offload-jobs=1 {args}"));
+        (ran.code, ran.stderr, std::fs::read_to_string(space.path("ours.d")).ok())
+    };
+    let (plain, ours) = (seen("FATCC_CACHE=off"), seen(""));
+    assert_eq!(ours, plain);
+    if ours.0 == Some(0) {
+        space.clang(19, &format!("{HIP} {flags} -cuid=unit -c k.cu -o clang.o")).ok();
+        space.assert_same("ours.o", "clang.o");
+    }
+    space.counter("preambles", "used") - before
+}
+
+const COMMON: &str = "#include \"common.h\"";
+const USES_F: &str = "__global__ void k(int *p) { *p = f(); }\nint h() { return f(); }";
+const F: &str = "inline __host__ __device__ int f() { return __COUNTER__ + __LINE__; }";
+
+#[test]
+fn nested_includes_are_shared_and_built_once() {
+    let space = sharing("#include \"k.h\"", F, USES_F);
+    space.write("k.h", "#ifndef K_H\n#define K_H\n#include \"common.h\"\nint h();\n#endif\n");
+    space
+        .write("sibling.h", "#pragma once\n#include \"common.h\"\nint g();\n")
+        .write("sibling.cu", "#include \"sibling.h\"\n");
+    assert_eq!(is_invisible(&space, "-O2"), 3);
+    assert_eq!(space.work(&format!("{HIP} -O2 -c sibling.cu")).count("preamble"), 0);
+    assert_eq!((space.counter("preambles", "built"), space.counter("preambles", "used")), (3, 6));
+}
+
+#[test]
+fn a_lone_compile_builds_none_until_it_is_repeated() {
+    let space = Space::new();
+    space.append("bare.h", &ballast());
+    let preambles = || space.append("k.cu", "// edited\n").work(&format!("{CUDA} -c k.cu")).count("preamble");
+    assert_eq!([preambles(), preambles(), preambles()], [0, 3, 0]);
+    space.append("k.cu", "\n").run(&format!("env FATCC_PREAMBLE=off fatcc {CUDA} -c k.cu")).ok();
+    assert_eq!(space.counter("preambles", "used"), 6);
+}
+
+#[test]
+fn concurrent_processes_build_each_once() {
+    let space = sharing(COMMON, F, "").with("FATCC_JOBS", "8");
+    let children: Vec<_> = (0..4)
+        .map(|number| {
+            space.write(&format!("u{number}.cu"), COMMON).command(&format!("fatcc {HIP} -c u{number}.cu"))
+        })
+        .collect();
+    let children: Vec<_> = children.into_iter().map(|mut command| command.spawn().unwrap()).collect();
+    assert!(children.into_iter().all(|mut child| child.wait().unwrap().success()));
+    assert_eq!((space.counter("preambles", "built"), space.counter("preambles", "used")), (3, 12));
+}
+
+#[test]
+fn macros_conditions_forced_and_unguarded_headers() {
+    let top = "#define N 4\n#ifdef __HIP__\n#include \"common.h\"\n#endif\n#include \"again.h\"\n#undef N\n#define N 5\n#include \"again.h\"";
+    let space = sharing(
+        top,
+        &format!("{F}\n#undef GONE"),
+        &format!("{USES_F}\n#ifdef GONE\n#error\n#endif\nint sum = v4 + v5 + forced + __COUNTER__;"),
+    );
+    space
+        .write("again.h", "#define JOIN(a, b) a##b\n#define NAME(n) JOIN(v, n)\nint NAME(N) = N;\n")
+        .write("forced.h", "int forced = 1;\n");
+    assert_eq!(is_invisible(&space, "-DGONE -include forced.h"), 3);
+}
+
+#[test]
+fn a_headers_warnings() {
+    let space = sharing(
+        "// A comment.\n#include \"k.h\"",
+        "inline int early() { int unused; }\ntemplate <class T> int late() { return 1 / T(0); }",
+        "int h() { return late<int>(); }",
+    );
+    space.write("k.h", "#pragma once\n\n#include \"common.h\"\n").write("sibling.cu", COMMON);
+    assert_eq!(is_invisible(&space, "-Wall"), 3);
+    assert_eq!(is_invisible(&space, "-Wall -Werror"), 0);
+}
+
+#[test]
+fn errors_that_clang_defers_are_not_lost() {
+    let common = "int on_host();\ninline __device__ int on_device() { return 1; }\n\
+                  inline __host__ __device__ int calls_host() { return on_host(); }\ninline __host__ __device__ int calls_device() { return on_device(); }";
+    for code in [
+        "__global__ void k(int *p) { if (0 * *p) *p = calls_host(); }",
+        "int h() { return calls_device(); }",
+        "int broken(",
+    ] {
+        let space = sharing(COMMON, common, code);
+        is_invisible(&space, "-O2");
+        assert!(space.counter("preambles", "built") > 0 && !space.path("ours.o").exists(), "{code}");
+    }
+}
+
+#[test]
+fn what_a_precompiled_header_would_change() {
+    for (common, code) in [
+        ("inline const char *base() { return __BASE_FILE__; }", "const char *h() { return base(); }"),
+        ("#pragma GCC visibility push(hidden)", "int hidden;\n#pragma GCC visibility pop"),
+        ("#define M 1\n#pragma push_macro(\"M\")\n#undef M", "#pragma pop_macro(\"M\")\nint m = M;"),
+        ("namespace open {", "int inside; }"),
+        (
+            "inline __host__ __device__ auto at(const char *f = __builtin_FILE()) { return f; }\ntemplate <int> __host__ __device__ auto name() { return at(); }",
+            "__global__ void k(const char **p) { *p = name<0>(); }\nauto h = name<1>();",
+        ),
+    ] {
+        assert_eq!(is_invisible(&sharing(COMMON, common, code), ""), 0, "{common}");
+    }
+}
+
+#[test]
+fn a_nested_header_that_looks_back_at_its_includer() {
+    for common in ["#ifdef K_H\nint inside_k;\n#endif", "#include \"k.h\"\nint after;"] {
+        let space = sharing("#include \"k.h\"", common, "");
+        space
+            .write("k.h", "#ifndef K_H\n#define K_H\n#include \"common.h\"\nint own = 1;\n#endif\n")
+            .write("sibling.cu", COMMON);
+        assert_eq!(is_invisible(&space, ""), 0, "{common}");
+    }
+}
+
+#[test]
+fn debug_information() {
+    let space =
+        sharing("#include <common.h>", &format!("{F}\nnamespace n {{ int g(); }}\nusing n::g;"), USES_F);
+    assert_eq!(is_invisible(&space, &format!("-I{} -O2 -gline-tables-only", space.root())), 3);
+    assert_eq!(is_invisible(&space, "-I. -O2 -gline-tables-only"), 0);
+    assert_eq!(is_invisible(&space, &format!("-I{} -O2 -g", space.root())), 0);
+}
+
+#[test]
+fn a_changed_shadowed_or_damaged_preamble_is_not_used() {
+    let space = sharing("#include <common.h>", F, USES_F);
+    assert_eq!(is_invisible(&space, "-Ifirst -I."), 3);
+    space.write("common.h", space.text("common.h").replace("__LINE__", "7"));
+    assert_eq!(is_invisible(&space, "-Ifirst -I."), 3);
+    space.write("first/common.h", space.text("common.h").replace("7", "8"));
+    assert_eq!(is_invisible(&space, "-Ifirst -I."), 3);
+    crate::hazards::damage(&space, 1, 1);
+    is_invisible(&space, "-Ifirst -I.");
+}

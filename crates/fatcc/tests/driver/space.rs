@@ -1,0 +1,282 @@
+//! A folder to build in, with a cache of its own.
+
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use fatcc_testkit::{DEBIAN_ROCM, cuda12_classic, isolate, llvm};
+use serde_json::Value;
+use tempfile::TempDir;
+
+pub const FATCC: &str = env!("CARGO_BIN_EXE_fatcc");
+
+/// Flags for sources that include only `bare.h`, and so compile in a moment.
+pub const CUDA: &str = "-nogpuinc -nogpulib --offload-arch=sm_80,sm_90";
+pub const HIP: &str = "-x hip -nogpuinc -nogpulib --offload-arch=gfx90a:xnack+,gfx1030";
+
+pub const KERNEL: &str = "#include \"bare.h\"
+__device__ float bias;
+__global__ void scale(float *p) { p[0] = p[1] * p[2] + bias; }
+int main() { scale<<<1, 1>>>(nullptr); }
+";
+
+pub struct Space {
+    folder: TempDir,
+    variables: Vec<(String, String)>,
+}
+
+pub struct Ran {
+    line: String,
+    pub code: Option<i32>,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Ran {
+    pub fn of(command: &mut Command) -> Self {
+        let output = command.output().unwrap_or_else(|error| panic!("{command:?}: {error}"));
+        let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
+        Self {
+            line: format!("{:?}", command.get_args().collect::<Vec<_>>()),
+            code: output.status.code(),
+            stdout: text(&output.stdout),
+            stderr: text(&output.stderr),
+        }
+    }
+
+    #[track_caller]
+    pub fn ok(self) -> Self {
+        assert_eq!(self.code, Some(0), "{}\n{}{}", self.line, self.stdout, self.stderr);
+        self
+    }
+
+    #[track_caller]
+    pub fn says(self, text: &str) -> Self {
+        assert!(
+            self.stderr.contains(text) || self.stdout.contains(text),
+            "{} does not say '{text}':\n{}{}",
+            self.line,
+            self.stdout,
+            self.stderr
+        );
+        self
+    }
+
+    #[track_caller]
+    pub fn fails(self, text: &str) -> Self {
+        assert!(
+            matches!(self.code, Some(1..=100 | 255)),
+            "{} ended with {:?}:\n{}",
+            self.line,
+            self.code,
+            self.stderr
+        );
+        self.says(text)
+    }
+}
+
+/// The activities of a trace, other than looking things up.
+pub struct Work(pub Vec<String>);
+
+impl Work {
+    pub fn count(&self, activity: &str) -> usize {
+        self.0.iter().filter(|name| name.starts_with(activity)).count()
+    }
+}
+
+impl Space {
+    /// A folder with `bare.h` and `k.cu`.
+    pub fn new() -> Self {
+        let space = Self { folder: TempDir::new().unwrap(), variables: Vec::new() };
+        space.write("bare.h", include_str!("sources/bare.h")).write("k.cu", KERNEL);
+        fs::create_dir(space.path(".tmp")).unwrap();
+        space
+    }
+
+    pub fn with(mut self, name: &str, value: impl AsRef<Path>) -> Self {
+        self.variables.push((name.into(), value.as_ref().display().to_string()));
+        self
+    }
+
+    pub fn with_clang(self, major: u32) -> Self {
+        self.with("FATCC_CLANG", llvm(major, "clang++"))
+    }
+
+    pub fn path(&self, name: impl AsRef<Path>) -> PathBuf {
+        self.folder.path().join(name)
+    }
+
+    pub fn root(&self) -> String {
+        self.folder.path().display().to_string()
+    }
+
+    pub fn write(&self, name: &str, text: impl AsRef<[u8]>) -> &Self {
+        fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
+        fs::write(self.path(name), text).unwrap();
+        self
+    }
+
+    pub fn append(&self, name: &str, text: &str) -> &Self {
+        self.write(name, self.text(name) + text)
+    }
+
+    /// Writes a shell script. Another process writes it, so that no test's child inherits it open for writing.
+    pub fn script(&self, name: &str, body: &str) -> PathBuf {
+        self.write(&format!("{name}.text"), format!("#!/bin/sh\n{body}\n"));
+        self.run(&format!("cp {name}.text {name}")).ok();
+        fs::set_permissions(self.path(name), fs::Permissions::from_mode(0o755)).unwrap();
+        self.path(name)
+    }
+
+    #[track_caller]
+    pub fn read(&self, name: &str) -> Vec<u8> {
+        fs::read(self.path(name))
+            .unwrap_or_else(|error| panic!("{name}: {error}; there are {:?}", self.files()))
+    }
+
+    #[track_caller]
+    pub fn text(&self, name: &str) -> String {
+        String::from_utf8_lossy(&self.read(name)).into_owned()
+    }
+
+    pub fn files(&self) -> Vec<String> {
+        let names = fs::read_dir(self.path(""))
+            .unwrap()
+            .map(|file| file.unwrap().file_name().to_string_lossy().into_owned());
+        let mut names: Vec<_> =
+            names.filter(|name| ![".tmp", ".cache", ".run"].contains(&name.as_str())).collect();
+        names.sort();
+        names
+    }
+
+    /// The files that an action adds, which are then removed.
+    pub fn added_by(&self, action: impl FnOnce()) -> Vec<String> {
+        let before = self.files();
+        action();
+        let added: Vec<_> = self.files().into_iter().filter(|name| !before.contains(name)).collect();
+        added.iter().for_each(|name| fs::remove_file(self.path(name)).unwrap());
+        added
+    }
+
+    /// A command line, split as a shell would split it, with fatcc's executables on PATH.
+    pub fn command(&self, line: &str) -> Command {
+        let words = shlex::split(line).unwrap();
+        let mut command = Command::new(&words[0]);
+        let path =
+            format!("{}:{}", Path::new(FATCC).parent().unwrap().display(), std::env::var("PATH").unwrap());
+        isolate(&mut command, &self.path(".cache"))
+            .args(&words[1..])
+            .current_dir(self.folder.path())
+            .env("PATH", path);
+        command
+            .env("TMPDIR", self.path(".tmp"))
+            .env("FATCC_RUNTIME_DIR", self.path(".run"))
+            .env("PWD", self.folder.path());
+        command.env("CCACHE_DIR", self.path(".cache/ccache")).envs(self.variables.iter().cloned());
+        command
+    }
+
+    pub fn run(&self, line: &str) -> Ran {
+        Ran::of(&mut self.command(line))
+    }
+
+    pub fn fatcc(&self, args: &str) -> Ran {
+        self.run(&format!("fatcc {args}"))
+    }
+
+    /// Stock clang, embedding the PTX that fatcc embeds for `sm_90`.
+    pub fn clang(&self, major: u32, args: &str) -> Ran {
+        let flags = format!(
+            "--cuda-path={} {} -Qunused-arguments -Wno-unknown-cuda-version",
+            cuda12_classic().display(),
+            DEBIAN_ROCM.join(" ")
+        );
+        self.run(&format!(
+            "{} {flags} --no-cuda-include-ptx=all --cuda-include-ptx=sm_90 {args}",
+            llvm(major, "clang++").display()
+        ))
+    }
+
+    /// Runs fatcc, and returns the tools that it ran.
+    #[track_caller]
+    pub fn work(&self, args: &str) -> Work {
+        self.fatcc(&format!("{args} --trace=.tmp/trace.json")).ok();
+        let trace: Value = serde_json::from_slice(&self.read(".tmp/trace.json")).unwrap();
+        fs::remove_file(self.path(".tmp/trace.json")).unwrap();
+        let events =
+            trace["traceEvents"].as_array().unwrap().iter().filter(|event| event["cat"] != "cache hit");
+        Work(events.map(|event| event["name"].as_str().unwrap().to_owned()).collect())
+    }
+
+    pub fn counter(&self, group: &str, name: &str) -> u64 {
+        let stats: Value = serde_json::from_str(&self.fatcc("cache stats --json").ok().stdout).unwrap();
+        stats[group][name].as_u64().unwrap_or(0)
+    }
+
+    #[track_caller]
+    pub fn assert_same(&self, one: &str, other: &str) {
+        assert!(self.read(one) == self.read(other), "{one} and {other} differ");
+    }
+
+    /// Compiles with fatcc and with clang, and checks that the objects are the same. Returns what fatcc ran.
+    #[track_caller]
+    pub fn like_clang(&self, major: u32, args: &str) -> Work {
+        let work = self.work(&format!("{args} -cuid=unit -c -o ours.o"));
+        self.clang(major, &format!("{args} -cuid=unit -c -o clang.o")).ok();
+        assert!(self.read("ours.o") == self.read("clang.o"), "not clang {major}'s object: {args}");
+        work
+    }
+
+    /// The target and bytes of each image of machine code in a file.
+    pub fn machine_code(&self, name: &str) -> Vec<(String, Vec<u8>)> {
+        let bytes = self.read(name);
+        let mut images = Vec::new();
+        for unit in fatcc_container::scan(&bytes).unwrap() {
+            let contents = unit.open().unwrap();
+            let loadable = unit.images.iter().filter(|image| image.kind != fatcc_container::Kind::Ptx);
+            images
+                .extend(loadable.map(|image| (image.name.clone(), contents.bytes(image).unwrap().to_vec())));
+        }
+        assert!(!images.is_empty(), "{name} has no machine code");
+        images
+    }
+
+    pub fn targets(&self, name: &str) -> Vec<String> {
+        fatcc_container::scan(&self.read(name))
+            .unwrap()
+            .iter()
+            .flat_map(|unit| &unit.images)
+            .map(|image| image.name.clone())
+            .collect()
+    }
+
+    /// Builds `runtime.o`, the stand-in for both runtimes.
+    pub fn with_fake_runtime(self) -> Self {
+        self.write(".tmp/runtime.c", include_str!("sources/runtime.c"))
+            .run("cc -fPIC -c .tmp/runtime.c")
+            .ok();
+        self
+    }
+
+    /// Runs a program that was linked with the stand-in, and checks that every image of what it registers
+    /// has every kernel that it registers. Returns what it printed.
+    #[track_caller]
+    pub fn run_registered(&self, program: &str, images: usize) -> String {
+        let output = self.run(&format!("./{program}")).ok().stdout;
+        assert!(
+            output.contains("kernel ") && output.contains("launch") && !output.contains("bad"),
+            "{output}"
+        );
+        for (file, kernel) in output.lines().filter_map(|line| line.strip_prefix("kernel ")?.split_once(' '))
+        {
+            let found = fatcc_inspect::kernel_names(&self.read(file)).unwrap();
+            assert_eq!(found.len(), images, "{found:?}");
+            assert!(
+                found.iter().all(|image| image.kernels.iter().any(|name| name == kernel)),
+                "{kernel} is not in all of {found:?}"
+            );
+        }
+        output
+    }
+}
