@@ -50,11 +50,10 @@ impl Planner<'_> {
     }
 
     pub(crate) fn fat_binary_name(&self, unit: &Unit, vendor: Vendor) -> PathBuf {
-        self.named(
-            unit,
-            &format!(".{}{}", Form::Source.extension(vendor), bundle_suffix(vendor)),
-            fat_binary_extension(vendor),
-        )
+        // clang keeps the source's extension in this name alone.
+        let extension =
+            unit.path.extension().map(|extension| format!(".{}", extension.display())).unwrap_or_default();
+        self.named(unit, &(extension + bundle_suffix(vendor)), fat_binary_extension(vendor))
     }
 
     /// The path that the only product of a unit will have, if it is a file for the user.
@@ -197,14 +196,9 @@ impl Planner<'_> {
 
     pub(crate) fn keep_fat_binary(&mut self, gpu: &GpuUnit, file: &File) {
         let vendor = gpu.vendor;
+        let source = self.plan.units.last().and_then(|source| source.file_name()).unwrap_or_default();
         self.keep(
-            format!(
-                "{}.{}{}.{}",
-                gpu.name,
-                Form::Source.extension(vendor),
-                bundle_suffix(vendor),
-                fat_binary_extension(vendor)
-            ),
+            format!("{}{}.{}", source.display(), bundle_suffix(vendor), fat_binary_extension(vendor)),
             file,
         );
     }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
 use fatcc_cache::{Digest, Key, Store, bytes_of, path_of};
-use fatcc_plan::{Job, Plan, Step};
+use fatcc_plan::{Job, Plan, Side, Step};
 use serde::{Deserialize, Serialize};
 
 use crate::lock;
@@ -58,7 +58,7 @@ pub(crate) struct Histories<'a> {
 }
 
 fn label(name: &str, job: &Job) -> String {
-    job.side.map_or_else(|| name.to_owned(), |side| format!("{name} ({side})"))
+    if let Some(Side::Device(target)) = job.side { format!("{name} ({target})") } else { name.to_owned() }
 }
 
 impl<'a> Histories<'a> {
@@ -96,9 +96,18 @@ impl<'a> Histories<'a> {
                 return "it had not been compiled before".into();
             };
             let only_in = |one: &[Vec<u8>], other: &[Vec<u8>], sign: &str| -> Vec<String> {
-                let shown =
-                    |flag: &Vec<u8>| format!("{sign} {}", String::from_utf8_lossy(flag).replace('\0', "%"));
-                one.iter().filter(|flag| !other.contains(flag)).take(6).map(shown).collect()
+                let shown = |flag: &Vec<u8>| {
+                    format!("{sign} {}", String::from_utf8_lossy(flag).replace('\0', "%").replace('\n', " "))
+                };
+                // The unit id follows the other flags, so it is worth a mention only by itself.
+                let changed = one.iter().filter(|flag| !other.contains(flag));
+                let is_id = |flag: &&Vec<u8>| flag.starts_with(b"-cuid=");
+                let differ = last
+                    .flags
+                    .iter()
+                    .filter(|flag| !is_id(flag))
+                    .ne(inputs.flags.iter().filter(|flag| !is_id(flag)));
+                changed.filter(|flag| !(differ && is_id(flag))).take(6).map(shown).collect()
             };
             match () {
                 () if last.tool != inputs.tool => "the compiler changed".into(),

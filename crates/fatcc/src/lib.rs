@@ -4,6 +4,7 @@
 //! (`fatcc-toolchain`) become a plan (`fatcc-plan`), and the plan is run (`fatcc-run`).
 #![doc(hidden)]
 
+mod cmake;
 mod commands;
 mod compile;
 mod environment;

@@ -11,7 +11,7 @@ use fatcc_target::{Suffix, Target, Vendor};
 
 use crate::launcher::become_program;
 use crate::machine::Finder;
-use crate::{Result, commands, print};
+use crate::{Result, cmake, commands, print};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 
@@ -107,7 +107,11 @@ fn ask_clang(request: &Request, args: &[OsString], finder: &Finder<'_>) -> Resul
     let toolchain = finder.toolchain(&BTreeSet::new(), &vendors.iter().copied().collect())?;
     // With -v, clang says which toolkits it sees, and CMake reads that.
     let cuda = toolchain.cuda.map(|cuda| joined("--cuda-path=", cuda.for_clang));
-    let rocm = toolchain.rocm.map(|rocm| joined("--rocm-path=", rocm.root));
+    let is_cmakes_question = args.iter().any(|arg| arg == "-print-targets");
+    let rocm = toolchain
+        .rocm
+        .map(|rocm| is_cmakes_question.then(|| cmake::rocm_root(&rocm)).flatten().unwrap_or(rocm.root));
+    let rocm = rocm.map(|root| joined("--rocm-path=", root));
     become_program(
         Command::new(toolchain.clang.path).arg("-Qunused-arguments").args(cuda).args(rocm).args(args),
     )

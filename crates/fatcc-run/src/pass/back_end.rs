@@ -63,8 +63,10 @@ impl Drop for Dump {
 
 /// The flags that print the IR before the first pass that works on the whole module.
 pub(super) fn print_flags(cc1: &Cc1) -> [OsString; 2] {
+    // At -O0 the named passes run again in AMD's code generator, which prints to standard error. The
+    // wrapper of the coroutine passes runs once; to some releases it has no name.
     let first = if cc1.last_value("-O").is_none_or(|level| level == b"0") {
-        "always-inline"
+        ",coro-cond"
     } else {
         "annotation2metadata"
     };

@@ -211,8 +211,9 @@ impl Cc1 {
         self.options.iter().filter(move |words| records_folder || !words[0].contains_str("-compilation-dir="))
     }
 
-    pub(super) fn significant(&self) -> impl Iterator<Item = &[u8]> {
-        self.significant_options().flatten().map(Vec::as_slice)
+    /// Each of those as one word. No name of an option holds a line break.
+    pub(super) fn significant(&self) -> impl Iterator<Item = Vec<u8>> {
+        self.significant_options().map(|words| words.join(&b'\n'))
     }
 
     /// The words that still matter once the source has become IR.

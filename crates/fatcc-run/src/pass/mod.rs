@@ -19,6 +19,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
+use bstr::ByteSlice;
 use fatcc_cache::{
     Digest, Footprint, Key, Moment, Reading, SearchPath, Stamps, Unsafe, beside, bytes_of, entry,
 };
@@ -96,6 +97,10 @@ pub(crate) fn run(worker: &mut Worker<'_>, pass: &Pass) -> Result<Said, Failure>
 
     context.since.wait_until_past();
     let (compiled, footprint) = context.compile(worker)?;
+    if compiled.said.stderr.contains_str("*** IR Dump") {
+        not_cached(worker, cache, "this clang does not show its IR as expected");
+        return verbatim(worker, pass);
+    }
     worker.stand_up();
     let users = context.users_among(&compiled.files);
     context.write_depfile(worker, compiled.files.iter().cloned(), &users)?;
@@ -157,11 +162,7 @@ impl<'a> Context<'a> {
             ];
             Some(PassInputs {
                 tool: Key::new("compiler").fields("part", identity).finish(),
-                flags: cc1
-                    .significant()
-                    .chain(unit.iter().map(Vec::as_slice))
-                    .map(|flag| cache.roots.hide(flag))
-                    .collect(),
+                flags: cc1.significant().chain(unit).map(|flag| cache.roots.hide(&flag)).collect(),
                 files: named.chain(ours).collect::<Option<_>>()?,
                 source: source.is_file().then(|| Digest::of_file(&source).ok())??,
             })

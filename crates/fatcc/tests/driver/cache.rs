@@ -62,8 +62,8 @@ fn why_names_the_cause() {
         space.fatcc("cache why").ok()
     };
     why("").says("had not been compiled before");
-    why("").says("host pass (host): hit");
-    why("-DFAST").says("flags changed: added FAST");
+    why("").says("host pass: hit");
+    why("-DFAST").says("flags changed: added -D FAST");
     space.append("bare.h", "// edited\n");
     why("-DFAST").says("bare.h changed");
     space.fatcc("cache why absent.cu").fails("remembers no compile");

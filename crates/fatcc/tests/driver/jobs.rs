@@ -35,7 +35,7 @@ fn space(prelude: &str) -> Space {
         &format!("{prelude}\necho + >> {log}; sleep 1; echo - >> {log}; exec {cuda}/bin/ptxas \"$@\""),
     );
     let compile = format!(
-        "fatcc -nogpuinc -nogpulib --offload-arch=sm_70,sm_80,sm_90 --ptxas-path={} $(FLAGS) -c k.cu",
+        "fatcc -nogpuinc --offload-arch=sm_70,sm_80,sm_90 --ptxas-path={} $(FLAGS) -c k.cu",
         ptxas.display()
     );
     space.write("Makefile", format!("all: a b\na b:\n\t$(JOIN){compile} -o $@.o\n"));

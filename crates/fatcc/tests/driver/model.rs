@@ -65,8 +65,8 @@ fn a_cached_build_is_always_clangs() {
                 targets = [
                     "--offload-arch=sm_90",
                     "--offload-arch=sm_80,sm_90",
-                    "-x hip --offload-arch=gfx90a",
-                    "-x hip --offload-arch=gfx90a,gfx1030",
+                    "-x hip -nogpulib --offload-arch=gfx90a",
+                    "-x hip -nogpulib --offload-arch=gfx90a,gfx1030",
                 ][random.usize(..4)]
             }
             9 => major = [19, 22][unit],
@@ -79,7 +79,7 @@ fn a_cached_build_is_always_clangs() {
         println!("seed {seed}, step {step}: edit {edit}, unit {unit}, value {value}");
         space.like_clang(
             major,
-            &format!("{targets} -nogpuinc -nogpulib {flags} -Ifirst -Ilast u{}.cu", random.usize(..2)),
+            &format!("{targets} -nogpuinc {flags} -Ifirst -Ilast u{}.cu", random.usize(..2)),
         );
     }
     let counts = [("preambles", "used"), ("hits", "back end"), ("hits", "host pass")]

@@ -12,7 +12,7 @@ use tempfile::TempDir;
 pub const FATCC: &str = env!("CARGO_BIN_EXE_fatcc");
 
 /// Flags for sources that include only `bare.h`, and so compile in a moment.
-pub const CUDA: &str = "-nogpuinc -nogpulib --offload-arch=sm_80,sm_90";
+pub const CUDA: &str = "-nogpuinc --offload-arch=sm_80,sm_90";
 pub const HIP: &str = "-x hip -nogpuinc -nogpulib --offload-arch=gfx90a:xnack+,gfx1030";
 
 pub const KERNEL: &str = "#include \"bare.h\"
