@@ -8,5 +8,8 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     assert_eq!(entry::open(key, entry::seal(key, bytes)).as_deref(), Some(bytes));
     // A shared cache can send anything under a valid checksum.
     let roots = Roots::new(&[("cuda".into(), "/cuda".into())]);
-    entry::decode::<Vec<Footprint>>(bytes).iter().flatten().for_each(|footprint| footprint.files(&roots).for_each(drop));
+    entry::decode::<Vec<Footprint>>(bytes)
+        .iter()
+        .flatten()
+        .for_each(|footprint| footprint.files(&roots).for_each(drop));
 });

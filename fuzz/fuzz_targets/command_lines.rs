@@ -11,7 +11,8 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     if bytes.contains(&b'@') || bytes.windows(4).any(|word| word == b"optf" || word == b"s-fi") {
         return;
     }
-    let args: Vec<OsString> = bytes.split(|&byte| byte == b' ').map(|word| OsString::from_vec(word.to_vec())).collect();
+    let args: Vec<OsString> =
+        bytes.split(|&byte| byte == b' ').map(|word| OsString::from_vec(word.to_vec())).collect();
     for dialect in [Dialect::Clang, Dialect::Nvcc, Dialect::Hipcc] {
         if let Ok(request) = parse(dialect, args.clone(), &|_| None) {
             let _ = plan(&request, &example_toolchain(22), &Facts::default());

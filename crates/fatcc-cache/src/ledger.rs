@@ -13,6 +13,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::Store;
 
+pub(crate) const LEDGER: &str = "ledger.json";
+
 /// How often each thing has happened, by group and then by name.
 pub type Counters = BTreeMap<String, BTreeMap<String, u64>>;
 
@@ -42,7 +44,7 @@ impl Store {
             .write(true)
             .create(true)
             .truncate(false)
-            .open(self.folder.join("ledger.json"))?;
+            .open(self.folder.join(LEDGER))?;
         file.lock()?;
         let mut text = Vec::new();
         file.read_to_end(&mut text)?;

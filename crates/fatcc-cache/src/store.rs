@@ -10,6 +10,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tempfile::NamedTempFile;
 
+use crate::ledger::LEDGER;
 use crate::{Digest, entry};
 
 /// The folder of this layout; another layout gets another, and both can share a cache folder.
@@ -106,6 +107,10 @@ impl Store {
     ) -> io::Result<()> {
         if size > self.limit / 2 {
             return Err(io::ErrorKind::FileTooLarge.into());
+        }
+        // A ledger that is missing is made from what is there, which must not include this entry yet.
+        if !self.folder.join(LEDGER).exists() {
+            self.account(0, 0);
         }
         let path = self.path(key);
         let shard = path.parent().unwrap_or(&self.folder);

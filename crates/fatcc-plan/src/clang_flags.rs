@@ -62,11 +62,16 @@ impl Planner<'_> {
             let other_standard = text.starts_with("-std=")
                 && is_cxx(text) != is_cxx(language)
                 && (mixed || self.request.nvcc_source);
-            let host_lto =
-                text.starts_with("-flto") && self.request.relocatable && matches!(language, "cuda" | "hip");
+            let host_lto = text.starts_with("-flto")
+                && self.request.relocatable
+                && (language.starts_with("cuda") || language.starts_with("hip"));
             let replaced = crate::straight_for(self.request).is_some()
                 && (text.starts_with("-march=") || text.starts_with("-mcpu="));
-            if other_standard || host_lto || replaced {
+            let applied = language.ends_with("cpp-output")
+                && ["-D", "-include", "-imacros", "--include=", "--define-macro"]
+                    .iter()
+                    .any(|name| text.starts_with(name));
+            if other_standard || host_lto || replaced || applied {
                 continue;
             }
             match (side, reaches(flag.scope, side)) {
@@ -86,8 +91,8 @@ impl Planner<'_> {
     }
 
     /// clang, set up for one pass of a CUDA or HIP source.
-    pub(crate) fn gpu_clang(&self, unit: &GpuUnit, side: Side) -> Result<Command, Error> {
-        let request = self.request;
+    pub(crate) fn gpu_clang(&self, unit: &GpuUnit, part: &Part) -> Result<Command, Error> {
+        let (request, side) = (self.request, part.side);
         let (only, target) = match side {
             Side::Host => ("--cuda-host-only", unit.targets.first().copied()),
             Side::Device(target) => ("--cuda-device-only", Some(target)),
@@ -97,7 +102,7 @@ impl Planner<'_> {
             .words([only, "-fuse-cuid=none"])
             .words(target.map(|target| format!("--offload-arch={target}")));
         command = match unit.vendor {
-            Vendor::Nvidia => self.with_cuda(command, unit)?,
+            Vendor::Nvidia => self.with_cuda(command, unit, part.form)?,
             Vendor::Amd => self.with_rocm(command, side)?,
         };
         if request.relocatable {
@@ -105,7 +110,11 @@ impl Planner<'_> {
             command = command
                 .words(["-fgpu-rdc", if new { "--offload-new-driver" } else { "--no-offload-new-driver" }]);
         }
-        let language = Language::Gpu(unit.vendor);
+        let language = if part.form == Form::Source {
+            Language::Gpu(unit.vendor)
+        } else {
+            Language::GpuPreprocessed(unit.vendor)
+        };
         let command = command.words(self.users_flags(side, language.name()));
         Ok(command.words(
             self.toolchain
@@ -116,7 +125,7 @@ impl Planner<'_> {
         ))
     }
 
-    fn with_cuda(&self, mut command: Command, unit: &GpuUnit) -> Result<Command, Error> {
+    fn with_cuda(&self, mut command: Command, unit: &GpuUnit, form: Form) -> Result<Command, Error> {
         let request = self.request;
         if let Some(cuda) = &self.toolchain.cuda {
             if !cuda.has_curand && !request.has(&["-nogpuinc", "-nocudainc"]) {
@@ -128,6 +137,9 @@ impl Planner<'_> {
             command = command.words([joined("--cuda-path=", &cuda.for_clang)]);
         }
         command = command.words(request.noopt_device_debug.map(|_| "--cuda-noopt-device-debug"));
+        if form == Form::Preprocessed {
+            return Ok(command.words(["-nogpuinc"]));
+        }
         if let Some(header) = &self.facts.nvcc_header {
             command = command.words(["-include".as_ref(), header.as_os_str()]);
         }
@@ -196,11 +208,10 @@ impl Planner<'_> {
 
     /// Adds a pass of a CUDA or HIP source.
     pub(crate) fn gpu_pass(&mut self, unit: &GpuUnit, part: &Part, clang: Command, output: Option<File>) {
-        let language = if part.form == Form::Source {
-            Language::Gpu(unit.vendor)
-        } else {
-            Language::GpuPreprocessed(unit.vendor)
-        };
+        // clang takes preprocessed CUDA for plain C++, so it is read as a source that includes nothing.
+        let is_source = part.form == Form::Source || unit.vendor == Vendor::Nvidia;
+        let language =
+            if is_source { Language::Gpu(unit.vendor) } else { Language::GpuPreprocessed(unit.vendor) };
         let step = if part.side == Side::Host { Step::HostPass } else { Step::DevicePass };
         let pass = self.pass(clang, language.name(), &part.file, output);
         self.add(step, Some(part.side), Action::Pass(Pass { unit_id: unit.id.clone(), ..pass }));

@@ -54,7 +54,7 @@ impl Planner<'_> {
         let output = self.scratch(&stem, goal.extension(unit.vendor));
         if part.form <= Form::Preprocessed {
             let mut clang =
-                self.gpu_clang(unit, part.side)?.words(self.device_reports(&self.report_name(unit, target)));
+                self.gpu_clang(unit, part)?.words(self.device_reports(&self.report_name(unit, target)));
             clang = clang.words(stage_flags(Some(goal))).words(
                 self.request
                     .device_lto

@@ -30,7 +30,7 @@ impl Planner<'_> {
         let (output, side_outputs) =
             self.pass_output(&format!("{}-host", unit.name), goal.extension(unit.vendor), destination);
         if part.form <= Form::Preprocessed {
-            let clang = self.gpu_clang(unit, Side::Host)?.words(side_outputs).words(stage_flags(Some(goal)));
+            let clang = self.gpu_clang(unit, part)?.words(side_outputs).words(stage_flags(Some(goal)));
             let clang = blob.iter().fold(clang, |clang, blob| self.embedding(clang, unit, blob));
             self.gpu_pass(unit, part, clang, Some(output.clone()));
         } else {

@@ -115,7 +115,7 @@ impl Planner<'_> {
             .chain(&gpu.host)
             .filter(|part| part.form <= Form::Preprocessed)
         {
-            let clang = self.gpu_clang(gpu, part.side)?.words(stage_flags(None));
+            let clang = self.gpu_clang(gpu, part)?.words(stage_flags(None));
             self.gpu_pass(gpu, part, clang, None);
         }
         Ok(Vec::new())

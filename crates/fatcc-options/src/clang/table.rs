@@ -183,7 +183,8 @@ pub(super) static TABLE: &[Row] = &[
           "-gcc-toolchain", "-imultilib", "-iapinotes-path", "-dependency-dot", "-dependency-file", "-module-dependency-dir",
           "-fdebug-compilation-dir", "-fmodules-user-build-path", "-fmodule-implementation-of", "-ftrapv-handler", "-fnew-alignment",
           "-fxray-instruction-threshold", "-ccc-install-dir", "-ccc-gcc-name", "-darwin-target-variant", "-darwin-target-variant-triple",
-          "-arcmt-migrate-report-output", "-ccc-arcmt-migrate", "-ccc-objcmt-migrate", "--analyzer-output", "-undefined", "-b"], Separate, CODE),
+          "-arcmt-migrate-report-output", "-ccc-arcmt-migrate", "-ccc-objcmt-migrate", "--analyzer-output", "-undefined", "-b",
+          "-fexperimental-openacc-macro-override"], Separate, CODE),
     row(&["-Xopenmp-target=", "-Xoffload-compiler"], JoinedAndSeparate, CODE),
     // These begin like -o and -u.
     row(&["-objc", "-undef", "-unwindlib="], Joined, CODE),

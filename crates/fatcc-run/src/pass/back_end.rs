@@ -82,17 +82,19 @@ pub(super) fn body(ir: &[u8]) -> &[u8] {
 pub(super) fn digest(ir: &[u8]) -> Digest {
     let ir = body(ir);
     let node_at = |start: usize| {
-        &ir[start..start + ir[start + 1..].iter().take_while(|byte| byte.is_ascii_digit()).count() + 1]
+        &ir[start..=start + ir[start + 1..].iter().take_while(|byte| byte.is_ascii_digit()).count()]
     };
-    let positions: HashSet<&[u8]> =
+    let mut positions: HashSet<&[u8]> =
         ir.find_iter("!srcloc !").map(|found| node_at(found + "!srcloc ".len())).collect();
+    // An alignment or a range with the same number would share the node, and then it matters.
+    if !positions.is_empty() {
+        let other_uses =
+            ir.find_iter("!").filter(|&at| !ir[..at].ends_with(b"!srcloc ") && !ir[..at].ends_with(b"\n"));
+        other_uses.for_each(|at| _ = positions.remove(node_at(at)));
+    }
     let (code, metadata) = ir.split_at(ir.find("\n!0 = ").unwrap_or(ir.len()));
-    // A small number could also be an alignment or a range that shares the node. Positions are large.
-    let is_position = |line: &[u8]| {
-        line.split_once_str(" = !{i64 ").is_some_and(|(node, rest)| {
-            positions.contains(node) && rest.iter().take_while(|byte| byte.is_ascii_digit()).count() > 5
-        })
-    };
+    let is_position =
+        |line: &[u8]| line.split_once_str(" = ").is_some_and(|(node, _)| positions.contains(node));
     Key::new("ir")
         .field("code", code)
         .fields("node", metadata.lines().filter(|line| !is_position(line)))

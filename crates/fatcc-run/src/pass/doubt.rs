@@ -5,11 +5,15 @@
 //! host function from an inline `__host__ __device__` one; such a call leaves an undefined symbol behind.
 
 use std::collections::HashSet;
+use std::path::Path;
 
 use bstr::ByteSlice;
 use fatcc_cache::bytes_of;
 
 use super::preamble::{NAME, Preamble};
+use crate::messages::without_color;
+
+const INCLUDED: &str = "In file included from ";
 
 /// What device code may use without defining it.
 const PROVIDED: &[&str] = &[
@@ -93,32 +97,27 @@ impl Preamble {
 
     /// The messages of the preamble and of the compile, as one plain compile would have worded them.
     pub(super) fn as_if_plain(&self, stderr: &[u8]) -> Result<Vec<u8>, &'static str> {
-        const INCLUDED: &str = "In file included from ";
-        let mut text = Vec::new();
-        for line in self.built.stderr.lines_with_terminator().chain(stderr.lines_with_terminator()) {
-            let ours = line.split_once_str(INCLUDED).and_then(|(color, place)| {
-                let number: usize = place
-                    .split_once_str(&format!("{NAME}:"))?
-                    .1
-                    .split_once_str(":")?
-                    .0
-                    .to_str()
-                    .ok()?
-                    .parse()
-                    .ok()?;
-                Some((color, self.prefix.lines.get(number.checked_sub(1)?)?))
-            });
-            match ours {
-                Some((color, ours)) => {
-                    text.extend(color);
-                    text.extend(ours.origin.iter().flat_map(|(file, line)| {
-                        [INCLUDED.as_bytes(), bytes_of(file), format!(":{line}:\n").as_bytes()].concat()
-                    }));
-                }
-                None => {
-                    text.extend(self.respelled.iter().fold(line.to_vec(), |line, (absolute, spelled)| {
-                        line.replace([bytes_of(absolute), b":"].concat(), [bytes_of(spelled), b":"].concat())
-                    }))
+        let (mut text, mut includes, mut last_includes) = (Vec::new(), Vec::new(), Vec::new());
+        for (is_late, part) in [(false, &self.built.stderr[..]), (true, stderr)] {
+            let mut is_first = is_late;
+            for line in part.lines_with_terminator() {
+                if let Some(origin) = self.origin_of(line) {
+                    // Anything above it is where the compiler thinks that it loaded the preamble.
+                    includes = origin;
+                } else if without_color(line).starts_with(INCLUDED.as_bytes()) {
+                    includes.extend(self.respell(line));
+                } else {
+                    // clang does not repeat the includes that led to the message before.
+                    let repeats = std::mem::take(&mut is_first) && without_color(&includes) == last_includes;
+                    if !includes.is_empty() || line.contains_str("note: ") {
+                        last_includes = without_color(&includes);
+                    }
+                    text.extend(
+                        std::mem::take(&mut includes)
+                            .into_iter()
+                            .filter(|_| !repeats)
+                            .chain(self.respell(line)),
+                    );
                 }
             }
         }
@@ -127,5 +126,31 @@ impl Preamble {
         } else {
             Ok(text)
         }
+    }
+
+    /// If a line says that a header was included by the preamble, the lines that say where it really is.
+    fn origin_of(&self, line: &[u8]) -> Option<Vec<u8>> {
+        let (color, place) = line.split_once_str(INCLUDED)?;
+        let number: usize = place
+            .split_once_str(&format!("{NAME}:"))?
+            .1
+            .split_once_str(":")?
+            .0
+            .to_str()
+            .ok()?
+            .parse()
+            .ok()?;
+        let origin = self.prefix.lines.get(number.checked_sub(1)?)?.origin.iter();
+        let lines = origin.flat_map(|(file, line)| {
+            [INCLUDED.as_bytes(), bytes_of(file), format!(":{line}:\n").as_bytes()].concat()
+        });
+        Some(color.iter().copied().chain(lines).collect())
+    }
+
+    fn respell(&self, line: &[u8]) -> Vec<u8> {
+        let as_place = |path: &Path| [bytes_of(path), b":"].concat();
+        self.respelled.iter().fold(line.to_vec(), |line, (absolute, spelled)| {
+            line.replace(as_place(absolute), as_place(spelled))
+        })
     }
 }

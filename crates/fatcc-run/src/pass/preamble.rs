@@ -56,9 +56,8 @@ pub(super) struct Preamble {
 
 impl Preamble {
     pub(super) fn flags(&self) -> Vec<OsString> {
-        // The footprint has checked the contents of its files, which the compiler's check of dates would not.
+        // -fno-validate-pch would also make the compiler forget the value of __COUNTER__.
         let mut flags = vec![
-            "-fno-validate-pch".into(),
             "-include-pch".into(),
             self.precompiled.clone().into(),
             "-ivfsoverlay".into(),

@@ -50,7 +50,8 @@ impl Report {
 
     fn missing(&mut self, what: impl Display) {
         self.broken = true;
-        self.row("missing", what);
+        // One line, since it holds commands to paste.
+        self.text += &format!("  missing     {what}\n");
     }
 
     /// Returns whether the language can be built.

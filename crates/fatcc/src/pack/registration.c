@@ -31,7 +31,8 @@ void API(RegisterFatBinaryEnd)(void **handle);
 void API(UnregisterFatBinary)(void **handle);
 int API(RegisterFunction)(void **handle, void *stub, const char *, const char *name, int threads, void *, void *, void *, void *, void *);
 void API(RegisterVar)(void **handle, void *shadow, const char *, const char *name, int is_extern, u64 size, int is_constant, int);
-void API(RegisterManagedVar)(void **handle, void *pointer, void *initial, const char *name, u64 size, u32 alignment);
+// Only HIP has managed variables under clang.
+__attribute__((weak)) void API(RegisterManagedVar)(void **handle, void *pointer, void *initial, const char *name, u64 size, u32 alignment);
 int atexit(void (*)(void));
 
 __attribute__((section(CODE_SECTION), aligned(CODE_ALIGNMENT))) static const char code[8] = {1};

@@ -1,6 +1,6 @@
 //! Inside other people's builds: CMake, Makefiles for nvcc and hipcc, and ccache.
 
-use fatcc_testkit::{cuda12, cuda13, installed, llvm};
+use fatcc_testkit::{cuda12, installed, llvm};
 
 use crate::space::{CUDA, FATCC, HIP, Space};
 
@@ -8,8 +8,7 @@ const MAIN: &str = "__device__ int twice(int);\n__global__ void run(int *p) { *p
 const LIBRARY: &str = "__device__ int twice(int x) { return 2 * x; }\n";
 
 fn cmake(program: &str, generator: &str, language: &str, options: &str, project: &str) -> Space {
-    // CMake looks for nvlink where conda does not put it.
-    let space = Space::new().with("CUDA_PATH", cuda13());
+    let space = Space::new().with("CUDA_PATH", cuda12());
     let top = if language == "HIP" { "#include <hip/hip_runtime.h>\n" } else { "" };
     space
         .write("main.cu", format!("{top}{MAIN}"))
@@ -68,7 +67,7 @@ fn cmake_for_hip() {
             &program,
             generator,
             "HIP",
-            "-DCMAKE_HIP_COMPILER=fatcc -DCMAKE_HIP_ARCHITECTURES=gfx90a",
+            "-DCMAKE_HIP_COMPILER=fatcc -DCMAKE_HIP_PLATFORM=amd -DCMAKE_HIP_ARCHITECTURES=gfx90a",
             WHOLE,
         );
         assert_eq!(space.targets("build/program"), ["gfx90a"]);

@@ -12,7 +12,7 @@ fn an_unchanged_command_starts_no_tool() {
     for language in [CUDA, HIP] {
         space.like_clang(19, &format!("{language} k.cu"));
         let log = space.text("log");
-        assert_eq!(space.like_clang(19, &format!("{language} --offload-jobs=1 k.cu")).0, [""; 0]);
+        assert_eq!(space.work(&format!("{language} --offload-jobs=1 k.cu -cuid=unit -c")).0, [""; 0]);
         assert_eq!(space.text("log"), log);
     }
 }

@@ -287,7 +287,7 @@ fn nothing_generated_differs_between_runs() {
 #[test]
 fn a_hit_looks_like_a_run() {
     let space = using(
-        "#warning w\n#define VALUE 1\n__global__ void spill(int *p) {\n#pragma clang loop vectorize(enable)\nwhile (*p) p += *p; }",
+        "#warning w\n#define VALUE 1\n__device__ __attribute__((warning(\"late\"), noinline)) void slow(int *p) { *p = 1; }\n__global__ void call(int *p) { slow(p); }",
     );
     let build = || {
         (
@@ -295,7 +295,7 @@ fn a_hit_looks_like_a_run() {
                 .fatcc(&format!("{CUDA} -O2 -Xcuda-ptxas -v -MD -c k.cu"))
                 .ok()
                 .says("registers")
-                .says("-Wpass-failed")
+                .says("-Wattribute-warning")
                 .stderr,
             space.read("k.d"),
         )

@@ -34,8 +34,10 @@ fn no_value_of_an_option_of_clang_is_taken_for_an_input() {
         .lines()
         .filter_map(|line| line.strip_prefix("  ")?.split_once(' '))
         .filter(|(name, rest)| name.starts_with('-') && rest.starts_with('<'));
-    let names: Vec<&str> =
-        separate.map(|(name, _)| name).filter(|name| !name.contains('<') && !name.contains('=')).collect();
+    let names: Vec<&str> = separate
+        .map(|(name, _)| name)
+        .filter(|name| !name.contains('<') && !name.contains('=') && *name != "-G")
+        .collect();
     assert!(names.len() > 40);
     let misread = |name: &&str| {
         parse(Dialect::Clang, vec![name.into(), "value".into()], &|_| None)

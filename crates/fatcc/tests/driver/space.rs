@@ -238,6 +238,7 @@ impl Space {
             images
                 .extend(loadable.map(|image| (image.name.clone(), contents.bytes(image).unwrap().to_vec())));
         }
+        images.sort();
         assert!(!images.is_empty(), "{name} has no machine code");
         images
     }

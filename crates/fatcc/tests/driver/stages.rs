@@ -69,8 +69,12 @@ fn every_stage_leads_to_the_same_machine_code() {
     for (language, preprocessed) in [(CUDA, "cui"), (HIP, "hipi")] {
         let space = Space::new();
         let flags = format!("{} -O2", language.replace("-x hip", ""));
-        let host_code =
-            |name| fatcc_container::elf::section(&space.read(name), ".text").unwrap().unwrap().to_vec();
+        // The assembler pads with other no-ops than the compiler.
+        let host_code = |name| {
+            let listing =
+                space.run(&format!("{} -d -j .text {name}", llvm(22, "llvm-objdump").display())).ok().stdout;
+            listing.lines().skip(3).filter(|line| !line.contains("nop")).collect::<Vec<_>>().join("\n")
+        };
         space.fatcc(&format!("{language} -O2 -c k.cu -o whole.o")).ok();
         for bundling in ["", "--gpu-bundle-output"] {
             for (stage, extension) in

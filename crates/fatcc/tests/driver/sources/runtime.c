@@ -32,6 +32,9 @@ void **__hipRegisterFatBinary(const struct wrapper *w) { return save(w, 0x484950
 #define BOTH(name, parameters, body) int __cuda##name parameters body int __hip##name parameters body
 BOTH(RegisterFunction, (void **handle, void *stub, char *name), { return printf("kernel registered%d %s\n", (int)(intptr_t)handle, name) < 0; })
 BOTH(RegisterVar, (void **handle, void *shadow, char *name), { return printf("variable %s\n", name) < 0; })
+BOTH(RegisterManagedVar, (void), { return 0; })
+BOTH(RegisterSurface, (void), { return 0; })
+BOTH(RegisterTexture, (void), { return 0; })
 BOTH(RegisterFatBinaryEnd, (void), { return 0; })
 BOTH(UnregisterFatBinary, (void), { return 0; })
 BOTH(PushCallConfiguration, (void), { return 0; })
