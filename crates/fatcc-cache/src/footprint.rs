@@ -106,6 +106,11 @@ fn relevant_entries(folder: &Path, names: &[u32]) -> Vec<PathBuf> {
     paths
 }
 
+/// A dangling link can come alive without its folder changing, so such a folder's stamp proves nothing.
+fn all_exist(entries: &[PathBuf]) -> bool {
+    entries.iter().all(|entry| entry.exists())
+}
+
 fn sum_up(entries: &[PathBuf]) -> Digest {
     let describe = |key: Key, entry: &PathBuf| match entry.metadata() {
         Ok(found) => key.field(
@@ -219,7 +224,11 @@ impl Footprint {
             if is_new(folder) && entries.iter().any(|entry| is_new(entry) && entry.is_file()) {
                 return Err(Unsafe::Edited);
             }
-            watch.folders.push(Seen { path: roots.hide(bytes_of(folder)), digest: sum_up(&entries), stamp });
+            watch.folders.push(Seen {
+                path: roots.hide(bytes_of(folder)),
+                digest: sum_up(&entries),
+                stamp: stamp.filter(|_| all_exist(&entries)),
+            });
         }
         footprint.watches.push(watch);
         Ok(footprint)
@@ -249,8 +258,10 @@ impl Footprint {
             if stamp.is_some() && stamp == seen.stamp {
                 continue;
             }
-            let digest = if let Some(names) = names {
-                Some(sum_up(&relevant_entries(path, names)))
+            let entries = names.map(|names| relevant_entries(path, names));
+            let stamp = stamp.filter(|_| entries.as_deref().is_none_or(all_exist));
+            let digest = if let Some(entries) = &entries {
+                Some(sum_up(entries))
             } else {
                 path.is_file().then(|| Digest::of_file(path).ok()).flatten()
             };

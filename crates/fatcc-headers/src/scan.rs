@@ -106,6 +106,13 @@ pub fn scan(text: &[u8]) -> Scan {
             Piece::Literal(literal) => {
                 scanner.code();
                 scanner.assembly(literal);
+                // The operand of _Pragma.
+                if ["\"GCC ", "\"clang ", "\"push_macro", "\"pop_macro"]
+                    .iter()
+                    .any(|start| literal.starts_with(start.as_bytes()))
+                {
+                    scanner.pragma(&literal[1..]);
+                }
             }
         }
     }
@@ -245,6 +252,8 @@ impl Scanner {
     /// A condition, or the parameters and body of the macro `defining`.
     fn expression(&mut self, text: &[u8], defining: Option<&[u8]>) {
         self.assembly(text);
+        // Where such a macro is used cannot be seen, and a precompiled header forgets what it pushes.
+        self.scan.open_pragmas += i32::from(defining.is_some() && text.contains_str("visibility push"));
         let starts = text.iter().enumerate().filter(|(_, byte)| b"<\"".contains(byte)).take(256);
         let names = starts.filter_map(|(index, _)| header_name(&text[index..]));
         self.scan.mentions.extend(names.filter(|include| include.name.len() < 256));
@@ -294,7 +303,7 @@ impl Scanner {
             }
             GuardState::Open(guard) if self.depth == 0 => GuardState::Closed(guard),
             GuardState::Open(guard)
-                if !(self.depth == 1 && name.starts_with(b"el")) && !(name == b"undef" && rest == guard) =>
+                if !((self.depth == 1 && name.starts_with(b"el")) || (name == b"undef" && rest == guard)) =>
             {
                 GuardState::Open(guard)
             }

@@ -105,6 +105,7 @@ impl Planner<'_> {
             Vendor::Nvidia => self.with_cuda(command, unit, part.form)?,
             Vendor::Amd => self.with_rocm(command, side)?,
         };
+        command = command.words((part.form == Form::Preprocessed).then_some("-nogpuinc"));
         if request.relocatable {
             let new = self.relocatable_container(unit.vendor) == Container::Offloading;
             command = command
@@ -138,7 +139,7 @@ impl Planner<'_> {
         }
         command = command.words(request.noopt_device_debug.map(|_| "--cuda-noopt-device-debug"));
         if form == Form::Preprocessed {
-            return Ok(command.words(["-nogpuinc"]));
+            return Ok(command);
         }
         if let Some(header) = &self.facts.nvcc_header {
             command = command.words(["-include".as_ref(), header.as_os_str()]);
@@ -208,10 +209,9 @@ impl Planner<'_> {
 
     /// Adds a pass of a CUDA or HIP source.
     pub(crate) fn gpu_pass(&mut self, unit: &GpuUnit, part: &Part, clang: Command, output: Option<File>) {
-        // clang takes preprocessed CUDA for plain C++, so it is read as a source that includes nothing.
-        let is_source = part.form == Form::Source || unit.vendor == Vendor::Nvidia;
-        let language =
-            if is_source { Language::Gpu(unit.vendor) } else { Language::GpuPreprocessed(unit.vendor) };
+        // clang takes preprocessed CUDA for plain C++, and preprocessed HIP for a bundle. So each is read
+        // as a source that includes nothing.
+        let language = Language::Gpu(unit.vendor);
         let step = if part.side == Side::Host { Step::HostPass } else { Step::DevicePass };
         let pass = self.pass(clang, language.name(), &part.file, output);
         self.add(step, Some(part.side), Action::Pass(Pass { unit_id: unit.id.clone(), ..pass }));

@@ -20,7 +20,7 @@ use crate::lock;
 const VARIABLES: &[&str] = &[
     "CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "OBJC_INCLUDE_PATH", "OBJCPLUS_INCLUDE_PATH", "CCC_OVERRIDE_OPTIONS", "COMPILER_PATH",
     "CLANG_NO_DEFAULT_CONFIG", "SOURCE_DATE_EPOCH", "HIP_PATH", "ROCM_PATH", "HIP_DEVICE_LIB_PATH", "RC_DEBUG_OPTIONS", "RC_DEBUG_PREFIX_MAP",
-    "LD_LIBRARY_PATH", "LD_PRELOAD",
+    "LD_LIBRARY_PATH", "LD_PRELOAD", "PATH",
 ];
 
 pub(crate) fn with_environment(key: Key) -> Key {
@@ -174,8 +174,24 @@ impl<'a> Identities<'a> {
                         && path.is_file()
                         && rustix::fs::access(*path, rustix::fs::Access::EXEC_OK).is_ok()
                 };
-                let named = words.map(path_of).filter(is_program).filter(|path| *path != program);
-                named.map(|path| self.parts(path, depth + 1)).collect::<Option<Vec<_>>>()?.concat()
+                let search = env::var_os("PATH").unwrap_or_default();
+                let places = |word: &[u8]| {
+                    let is_tool = !word.contains(&b'/')
+                        && ["clang", "ptxas", "lld", "nvlink", "fatbinary"]
+                            .iter()
+                            .any(|name| word.starts_with(name.as_bytes()));
+                    let on_path = env::split_paths(&search)
+                        .filter(|_| is_tool)
+                        .map(|folder| folder.join(path_of(word)));
+                    on_path
+                        .chain([path_of(word).to_owned()])
+                        .find(|path| is_program(&path.as_path()) && path != program)
+                };
+                words
+                    .filter_map(places)
+                    .map(|path| self.parts(&path, depth + 1))
+                    .collect::<Option<Vec<_>>>()?
+                    .concat()
             }
             None => self.libraries(program)?.iter().map(|library| path_of(library).to_owned()).collect(),
         };

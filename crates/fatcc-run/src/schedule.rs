@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 use std::collections::{BTreeSet, HashMap};
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 use std::sync::mpsc;
 use std::{fs, io, thread};
@@ -135,7 +136,16 @@ fn run_jobs(
                 if !matches!(plan.jobs[ticket.job].action, Action::Pack { .. }) {
                     build.gate.queue(ticket);
                 }
-                let work = move || sender.send(Event::Done(ticket.job, Worker::new(build, ticket).work()));
+                // A job that never reported would leave the build waiting for ever.
+                let work = move || {
+                    let result = catch_unwind(AssertUnwindSafe(|| Worker::new(build, ticket).work()));
+                    sender.send(Event::Done(
+                        ticket.job,
+                        result.unwrap_or_else(|_| {
+                            Err(Failure::ours("fatcc has a bug; please report it".into()))
+                        }),
+                    ))
+                };
                 if let Err(error) = thread::Builder::new().spawn_scoped(scope, work) {
                     let _ = sender.send(Event::Done(
                         ticket.job,

@@ -6,8 +6,10 @@
 use std::fs::{self, File};
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
-use std::time::{SystemTime, UNIX_EPOCH};
+use std::thread;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
+use super::{is_suspended, open_shared};
 use crate::Settings;
 
 /// A reservation that leaves room for nothing else.
@@ -19,20 +21,23 @@ struct Claim {
     resident: u64,
     /// When it was admitted; the youngest job is the one to step back.
     since: u64,
+    holder: u64,
 }
 
 impl Claim {
     fn read(file: &File) -> Option<Self> {
-        let mut bytes = [0; 24];
+        let mut bytes = [0; 32];
         file.read_exact_at(&mut bytes, 0).ok()?;
-        let [reserved, resident, since] =
+        let [reserved, resident, since, holder] =
             std::array::from_fn(|index| u64::from_le_bytes(bytes.as_chunks().0[index]));
-        Some(Self { reserved, resident, since })
+        Some(Self { reserved, resident, since, holder })
     }
 
     fn write(self, file: &File) {
-        let _ = file
-            .write_all_at([self.reserved, self.resident, self.since].map(u64::to_le_bytes).as_flattened(), 0);
+        let _ = file.write_all_at(
+            [self.reserved, self.resident, self.since, self.holder].map(u64::to_le_bytes).as_flattened(),
+            0,
+        );
     }
 }
 
@@ -56,17 +61,11 @@ impl Ledger {
 
     /// Locks the ledger and reads the live claims, with a file for one more.
     fn survey(&self) -> Option<(File, Vec<Claim>, File)> {
-        let open = |name: &str| {
-            File::options()
-                .read(true)
-                .write(true)
-                .create(true)
-                .truncate(false)
-                .open(self.folder.as_ref()?.join(name))
-                .ok()
-        };
+        let open = |name: &str| open_shared(&self.folder.as_ref()?.join(name));
         let guard = open("memory-v1")?;
-        guard.lock().ok()?;
+        // It is held for microseconds, unless its holder has been suspended.
+        (0..500)
+            .find(|_| guard.try_lock().inspect_err(|_| thread::sleep(Duration::from_micros(500))).is_ok())?;
         let (mut claims, mut free) = (Vec::new(), None);
         for number in 0.. {
             let name = format!("memory-v1-{number}");
@@ -76,7 +75,7 @@ impl Ledger {
             let file = open(&name)?;
             match file.try_lock() {
                 Ok(()) => free = free.or(Some(file)),
-                Err(_) => claims.extend(Claim::read(&file)),
+                Err(_) => claims.extend(Claim::read(&file).filter(|claim| !is_suspended(claim.holder))),
             }
         }
         Some((guard, claims, free?))
@@ -85,7 +84,7 @@ impl Ledger {
     /// Reserves `bytes`, if they fit. One job always fits. `idle` says whether this process runs no other.
     pub(super) fn reserve(&self, bytes: u64, idle: bool) -> Option<Reservation> {
         let since = SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |time| time.as_micros() as u64);
-        let claim = Claim { reserved: bytes, resident: 0, since };
+        let claim = Claim { reserved: bytes, resident: 0, since, holder: std::process::id().into() };
         let reservation = |file| Reservation { ledger: self.clone(), claim, file };
         let Some((_guard, others, file)) = self.survey() else {
             return (idle || bytes <= self.budget.map_or_else(available, |budget| budget / 2))

@@ -5,6 +5,8 @@ mod slots;
 
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
+use std::fs::{self, File};
+use std::path::Path;
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::time::Duration;
 
@@ -16,6 +18,16 @@ use slots::{Slot, Slots};
 
 /// How often the first in line looks for what other processes have freed.
 const POLL: Duration = Duration::from_millis(4);
+
+fn open_shared(path: &Path) -> Option<File> {
+    File::options().read(true).write(true).create(true).truncate(false).open(path).ok()
+}
+
+/// Whether a process has been stopped, as by Ctrl-Z. What it holds is then lent to the others.
+fn is_suspended(pid: u64) -> bool {
+    let status = fs::read_to_string(format!("/proc/{pid}/stat")).unwrap_or_default();
+    status.rsplit_once(") ").is_some_and(|(_, state)| state.starts_with('T'))
+}
 
 /// A place in line: the longest chain of work first, then the order of the plan.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -1,11 +1,13 @@
 //! Slots: tokens of a jobserver, or else lock files that all of a user's fatcc processes share.
 
 use std::fs::File;
+use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 use std::sync::{Arc, Condvar, Mutex};
 
 use jobserver::{Acquired, Client, HelperThread};
 
+use super::{is_suspended, open_shared};
 use crate::janitor::Janitor;
 use crate::{Settings, lock};
 
@@ -115,17 +117,26 @@ impl Slots {
     }
 
     fn take_shared(&mut self) -> Option<Slot> {
-        for number in 0..self.count {
-            let Some(file) = self
-                .folder
-                .as_ref()
-                .and_then(|folder| File::create(folder.join(format!("slot-{number}"))).ok())
+        let (mut number, mut count) = (0, self.count);
+        while number < count {
+            let Some(file) =
+                self.folder.as_ref().and_then(|folder| open_shared(&folder.join(format!("slot-{number}"))))
             else {
                 return (self.private < self.count).then(|| self.private += 1).map(|()| Slot::Private);
             };
             match file.try_lock() {
-                Ok(()) => return Some(Slot::Locked(file)),
-                Err(std::fs::TryLockError::WouldBlock) => {}
+                Ok(()) => {
+                    let _ = file.write_all_at(&std::process::id().to_le_bytes(), 0);
+                    return Some(Slot::Locked(file));
+                }
+                Err(std::fs::TryLockError::WouldBlock) => {
+                    let mut holder = [0; 4];
+                    count += usize::from(
+                        file.read_exact_at(&mut holder, 0).is_ok()
+                            && is_suspended(u32::from_le_bytes(holder).into()),
+                    );
+                    number += 1;
+                }
                 Err(std::fs::TryLockError::Error(_)) => self.folder = None,
             }
         }

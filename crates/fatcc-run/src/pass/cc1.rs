@@ -183,6 +183,18 @@ impl Cc1 {
         SearchPath { quoted: folders(&["-iquote"]), user: folders(&["-I"]), system }
     }
 
+    /// What `__FILE__` gives for a file. The longest prefix that is mapped wins.
+    pub(super) fn as_file_macro(&self, file: &Path) -> Vec<u8> {
+        let maps = self.values(&["-fmacro-prefix-map="]).filter_map(|map| map.split_once_str("="));
+        let mapped = maps
+            .filter_map(|(old, new)| Some((new, bytes_of(file).strip_prefix(old)?)))
+            .min_by_key(|(_, rest)| rest.len());
+        mapped.map_or_else(
+            || bytes_of(file).to_vec(),
+            |(new, rest)| super::without_dot(&[new, rest].concat()).to_vec(),
+        )
+    }
+
     /// The macros and forced includes as the directives that they stand for.
     pub(super) fn as_source(&self) -> Vec<u8> {
         let defines =

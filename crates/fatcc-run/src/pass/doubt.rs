@@ -39,8 +39,7 @@ fn globals(line: &[u8]) -> impl Iterator<Item = &[u8]> {
 
 impl Preamble {
     fn leaks_names(&self, output: &[u8]) -> Option<&'static str> {
-        let leaks = output.contains_str(NAME)
-            || self.respelled.iter().any(|(absolute, _)| output.contains_str(bytes_of(absolute)));
+        let leaks = output.contains_str(NAME) || self.telltales.iter().any(|name| output.contains_str(name));
         leaks.then_some("the code holds a header's name")
     }
 

@@ -119,7 +119,9 @@ fn through_wrapper(worker: &mut Worker<'_>, given: &Path, real: &Path) -> Result
 /// of GCC, and the toolkits' versions and libraries.
 fn what_the_driver_looked_at(cc1: &Cc1) -> Vec<PathBuf> {
     let mut paths: Vec<PathBuf> =
-        [cc1.real_program.as_path(), "/etc/clang".as_ref()].map(Path::to_owned).into();
+        [cc1.real_program.as_path(), "/etc/clang".as_ref(), "/usr/include/c++".as_ref()]
+            .map(Path::to_owned)
+            .into();
     paths.extend(cc1.real_program.parent().map(Path::to_owned));
     paths.extend(
         cc1.named_files()
@@ -132,6 +134,14 @@ fn what_the_driver_looked_at(cc1: &Cc1) -> Vec<PathBuf> {
                 .ancestors()
                 .filter(|above| above.parent().is_some_and(|parent| parent.ends_with("gcc")))
                 .map(Path::to_owned),
+        );
+        // A C++ library that is installed later appears in one of these.
+        let release =
+            folder.ancestors().find(|above| above.ancestors().nth(2).is_some_and(|gcc| gcc.ends_with("gcc")));
+        paths.extend(
+            release
+                .into_iter()
+                .flat_map(|release| [release.to_owned(), release.join("../../../../include/c++")]),
         );
         paths.extend(
             ["cuda.h", "hip/hip_version.h"]

@@ -21,7 +21,7 @@ use std::time::Instant;
 
 use bstr::ByteSlice;
 use fatcc_cache::{
-    Digest, Footprint, Key, Moment, Reading, SearchPath, Stamps, Unsafe, beside, bytes_of, entry,
+    Digest, Footprint, Key, Moment, Reading, SearchPath, Stamps, Unsafe, beside, bytes_of, entry, folder_of,
 };
 use fatcc_headers::{Include, depfile};
 use fatcc_plan::Pass;
@@ -147,6 +147,8 @@ impl<'a> Context<'a> {
             Err(reason) => return Ok(Err(reason)),
         };
         let source = worker.path(&pass.source);
+        // No prefix map applies to the value of a macro.
+        let hide = |flag: Vec<u8>| if flag.starts_with(b"-D") { flag } else { cache.roots.hide(&flag) };
         let inputs = || {
             let named = cc1.named_files().map(|(_, path)| cache.identities.file(path));
             let ours = pass.clang.inputs().map(|file| Digest::of_file(&worker.path(file)).ok());
@@ -162,7 +164,7 @@ impl<'a> Context<'a> {
             ];
             Some(PassInputs {
                 tool: Key::new("compiler").fields("part", identity).finish(),
-                flags: cc1.significant().chain(unit).map(|flag| cache.roots.hide(&flag)).collect(),
+                flags: cc1.significant().chain(unit).map(hide).collect(),
                 files: named.chain(ours).collect::<Option<_>>()?,
                 source: source.is_file().then(|| Digest::of_file(&source).ok())??,
             })
@@ -289,20 +291,21 @@ impl<'a> Context<'a> {
             .copied()
             .filter(|&path| path == self.source || !self.search.is_system(path))
             .collect();
+        let not_by_system = |include: &Include, includer: &Path| {
+            let found = self.search.find(include, includer).filter(|found| !found.system)?;
+            read.get(found.path.as_path()).copied()
+        };
+        let forced = fatcc_headers::scan(&self.cc1.as_source()).includes;
+        waiting.extend(forced.iter().filter_map(|include| not_by_system(include, Path::new("command line"))));
         let mut users: HashSet<&Path> = waiting.iter().copied().collect();
         while let Some(path) = waiting.pop() {
             let Some(source) = self.cache.sources.get(path) else { continue };
-            let found = source
-                .scan
-                .includes
-                .iter()
-                .filter_map(|include| self.search.find(include, path))
-                .filter(|found| !found.system);
-            waiting.extend(
-                found
-                    .filter_map(|found| read.get(found.path.as_path()).copied())
-                    .filter(|&path| users.insert(path)),
-            );
+            // A macro may have named any file below the includer's folder.
+            let computes = source.scan.computes_include && self.search.is_system(path);
+            let computed =
+                read.iter().copied().filter(|other| computes && other.starts_with(folder_of(path)));
+            let found = source.scan.includes.iter().filter_map(|include| not_by_system(include, path));
+            waiting.extend(found.chain(computed).filter(|&path| users.insert(path)));
         }
         files.iter().map(|path| users.contains(path.as_path())).collect()
     }

@@ -47,6 +47,8 @@ pub(super) struct Preamble {
     pub prefix: Prefix,
     /// Each file whose name the precompiled header has made absolute, and its name in a plain compile.
     pub respelled: Vec<(PathBuf, PathBuf)>,
+    /// What `__builtin_FILE` would give for those files, and a plain compile would not.
+    pub telltales: Vec<Vec<u8>>,
     files: Vec<PathBuf>,
     /// Every name of every file in it.
     names: HashSet<PathBuf>,
@@ -175,8 +177,25 @@ impl Context<'_> {
                 let Some(()) = write_overlay(&overlay, &as_precompiled(&built.name, &folder), &text) else {
                     break;
                 };
-                let respelled = if self.debug_info().is_some() { Vec::new() } else { respelled };
-                return Ok(Some(Preamble { built, prefix, respelled, files, names, precompiled, overlay }));
+                // Under FATCC_PREAMBLE=debug the names are bound to be in the debug information.
+                let mapped = respelled
+                    .iter()
+                    .filter(|_| self.debug_info().is_none())
+                    .map(|(absolute, file)| [absolute, file].map(|name| self.cc1.as_file_macro(name)));
+                let telltales = mapped
+                    .filter(|[ours, plain]| ours != super::without_dot(plain))
+                    .map(|[ours, _]| ours)
+                    .collect();
+                return Ok(Some(Preamble {
+                    built,
+                    prefix,
+                    respelled,
+                    telltales,
+                    files,
+                    names,
+                    precompiled,
+                    overlay,
+                }));
             }
         }
         Ok(None)
@@ -330,7 +349,7 @@ impl Context<'_> {
                 .map(|file| fs::read(file).unwrap_or_default())
                 .chain([self.cc1.as_source(), prefix.text()])
         };
-        !includes_outer() && !(has_guards && texts().any(disturbs_guards))
+        !(includes_outer() || (has_guards && texts().any(disturbs_guards)))
     }
 }
 

@@ -21,7 +21,7 @@ const LINKED_BINARY: &[u8] = b"__cudaRegisterLinkedBinary";
 const HIP_SYMBOLS: [&[u8]; 2] = [b"__hip_fatbin", b"__hip_gpubin_handle"];
 
 /// Calls `visit` with an object, or with each member of an archive and its number.
-pub(crate) fn members(path: &Path, visit: &mut dyn FnMut(Option<usize>, &[u8]) -> Result<()>) -> Result<()> {
+pub(crate) fn members(path: &Path, mut visit: impl FnMut(Option<usize>, &[u8]) -> Result<()>) -> Result<()> {
     let about = |error: &dyn std::fmt::Display| format!("'{}': {error}", path.display());
     let file = map_file(path).map_err(|error| about(&error))?;
     let Some(members) = archive::members(&file).map_err(|error| about(&error))? else {
@@ -70,16 +70,19 @@ pub(super) fn survey(request: &Request, facts: &mut Facts) -> Result<()> {
     files.sort_by_key(|path| map_file(path).is_ok_and(|bytes| archive::is_archive(&bytes)));
     let mut survey = Survey::default();
     for path in files {
-        members(&path, &mut |member, bytes| survey.add(&path, member, bytes))?;
+        members(&path, |member, bytes| survey.add(&path, member, bytes))?;
     }
     let Survey { runtimes, relocatable, defined } = survey;
     // What an earlier device link has registered needs no second one.
     let is_linked =
         |registration: &Option<Vec<u8>>| registration.as_ref().is_some_and(|name| defined.contains(name));
-    let was_linked = relocatable.iter().any(|(_, registration)| is_linked(registration));
-    let unlinked = relocatable.into_iter().filter(|(object, registration)| {
-        !is_linked(registration) && !(was_linked && object.member.is_some())
-    });
+    // Nor does the rest of an archive that it has taken members from.
+    let linked: HashSet<PathBuf> = relocatable
+        .iter()
+        .filter(|(_, registration)| is_linked(registration))
+        .map(|(object, _)| object.path.clone())
+        .collect();
+    let unlinked = relocatable.into_iter().filter(|(object, _)| !linked.contains(&object.path));
     facts.relocatable = unlinked.map(|(object, _)| object).collect();
     facts.runtimes = runtimes;
     Ok(())

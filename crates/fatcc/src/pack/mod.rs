@@ -93,7 +93,7 @@ fn packed(how: &Pack, paths: &[PathBuf]) -> Result<Vec<u8>> {
         Pack::HipSymbols => {
             let mut symbols = Vec::new();
             for path in paths {
-                members(path, &mut |_, object| {
+                members(path, |_, object| {
                     unresolved_hip_symbols(object).map(|found| symbols.extend(found))
                 })?;
             }
@@ -122,7 +122,7 @@ fn embed(object: Vec<u8>, section: &str, blob: &[u8]) -> Result<Vec<u8>> {
 
 fn extract(path: &Path, wanted: Option<usize>, entry: &str) -> Result<Vec<u8>> {
     let mut found = None;
-    members(path, &mut |member, bytes| {
+    members(path, |member, bytes| {
         if member == wanted {
             found = match bytes
                 .starts_with(b"\x7fELF")

@@ -375,3 +375,47 @@ fn a_failure_is_not_stored() {
     space.fatcc(&format!("{HIP} -cuid=unit -c k.cu")).fails("'v.h' file not found");
     space.write("v.h", "#define VALUE 1\n").like_clang(19, &format!("{HIP} k.cu"));
 }
+
+#[test]
+fn a_wrapper_finds_another_compiler_on_the_path() {
+    let space = Space::new().with("FATCC_CLANG", "./wrapper");
+    space.script("wrapper", "exec clang++ \"$@\"");
+    for major in [19, 22] {
+        space
+            .run(&format!(
+                "env PATH=/usr/lib/llvm-{major}/bin:/usr/bin {} {CUDA} -c k.cu",
+                crate::space::FATCC
+            ))
+            .ok();
+        assert!(space.text("k.o").contains(&format!("clang version {major}")));
+    }
+}
+
+#[test]
+fn a_macro_holds_the_mapped_folder() {
+    let space = using("#define VALUE sizeof ROOT");
+    for checkout in ["short", "much-longer"] {
+        let root = format!("{}/{checkout}", space.root());
+        space.like_clang(19, &format!("{HIP} -ffile-prefix-map={root}=. '-DROOT=\"{root}/\"' k.cu"));
+    }
+}
+
+#[test]
+fn a_dangling_link_comes_alive() {
+    let space = using("#include <v.h>");
+    space
+        .write("last/v.h", "#define VALUE 1\n")
+        .write("first/.keep", "")
+        .run("ln -s ../made/v.h first/v.h")
+        .ok();
+    std::thread::sleep(Duration::from_millis(2100));
+    follows(&space, "-Ifirst -Ilast", || _ = space.write("made/v.h", "#define VALUE 2\n"));
+}
+
+#[test]
+fn the_users_headers_lie_below_a_system_folder() {
+    let space = using("#define NAME \"v.h\"\n#include NAME");
+    let root = space.write("v.h", "#define VALUE 1\n").write("forced.h", "").root();
+    space.fatcc(&format!("{HIP} -isystem {root} -include {root}/forced.h -MMD -c {root}/k.cu")).ok();
+    assert!(["/v.h", "/forced.h", "/bare.h"].iter().all(|header| space.text("k.d").contains(header)));
+}

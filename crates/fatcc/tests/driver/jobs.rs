@@ -85,3 +85,16 @@ fn a_job_killed_for_memory_runs_again_alone() {
         .run("make a")
         .fails("ran out of memory even with nothing else running, after taking");
 }
+
+#[test]
+fn a_suspended_build_holds_up_no_other() {
+    use rustix::process::{Pid, Signal, kill_process};
+    let space = space("").with("FATCC_JOBS", "1").with("FATCC_MEMORY", "1M");
+    let mut first =
+        space.command("fatcc -nogpuinc --ptxas-path=./ptxas --offload-arch=sm_80 -c k.cu").spawn().unwrap();
+    crate::faults::eventually("ptxas runs", || space.path("log").exists());
+    kill_process(Pid::from_child(&first), Signal::STOP).unwrap();
+    let second = space.run("timeout 30 fatcc -nogpuinc --offload-arch=sm_90 -c k.cu -o second.o");
+    kill_process(Pid::from_child(&first), Signal::CONT).unwrap();
+    assert!(first.wait().unwrap().success() && second.code == Some(0));
+}

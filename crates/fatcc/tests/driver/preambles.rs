@@ -121,12 +121,16 @@ fn what_a_precompiled_header_would_change() {
         ("#pragma GCC visibility push(hidden)", "int hidden;\n#pragma GCC visibility pop"),
         ("#define M 1\n#pragma push_macro(\"M\")\n#undef M", "#pragma pop_macro(\"M\")\nint m = M;"),
         ("namespace open {", "int inside; }"),
+        ("_Pragma(\"GCC visibility push(hidden)\")", "int hidden;"),
         (
             "inline __host__ __device__ auto at(const char *f = __builtin_FILE()) { return f; }\ntemplate <int> __host__ __device__ auto name() { return at(); }",
             "__global__ void k(const char **p) { *p = name<0>(); }\nauto h = name<1>();",
         ),
     ] {
-        assert_eq!(is_invisible(&sharing(COMMON, common, code), ""), 0, "{common}");
+        let space = sharing(COMMON, common, code);
+        for flags in [String::new(), format!("-ffile-prefix-map={}=/src", space.root())] {
+            assert_eq!(is_invisible(&space, &flags), 0, "{common}");
+        }
     }
 }
 
