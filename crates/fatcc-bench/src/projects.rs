@@ -16,11 +16,8 @@ fn configure(lab: &Lab, folder: &str, compiler: &str) {
     );
     lab.write("top/CMakeLists.txt", top);
     let options = "-DCMAKE_BUILD_TYPE=Release -DGGML_CUDA=ON -DGGML_CUDA_FA=OFF -DGGML_CPU=OFF -DGGML_CCACHE=OFF -DCMAKE_CUDA_ARCHITECTURES=80-real";
-    succeed(
-        &mut lab.command(&format!(
-            "cmake -G Ninja -S top -B {folder} {options} -DCMAKE_CUDA_COMPILER={compiler}"
-        )),
-    );
+    let line = format!("cmake -G Ninja -S top -B {folder} {options} -DCMAKE_CUDA_COMPILER={compiler}");
+    succeed(lab.command(&line).env("CUDA_PATH", cuda12()));
 }
 
 pub(crate) fn first_objects_of_ggml() -> Vec<Row> {

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 /// A BLAKE3 digest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Digest(pub [u8; 32]);
+pub struct Digest(#[serde(with = "serde_bytes")] pub [u8; 32]);
 
 impl Digest {
     /// The digest of some bytes.

@@ -50,6 +50,7 @@ pub struct Reading<'a> {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 struct Seen {
     /// With roots hidden.
+    #[serde(with = "serde_bytes")]
     path: Vec<u8>,
     digest: Digest,
     /// A short cut: while the stamp is the same, so is the digest.
@@ -232,6 +233,20 @@ impl Footprint {
         }
         footprint.watches.push(watch);
         Ok(footprint)
+    }
+
+    /// Adds another's files and look-ups to this one's.
+    pub fn merge(&mut self, other: Self) {
+        let known: HashSet<(&[u8], Digest)> =
+            self.files.iter().map(|seen| (&seen.path[..], seen.digest)).collect();
+        let new: Vec<Seen> =
+            other.files.into_iter().filter(|seen| !known.contains(&(&seen.path, seen.digest))).collect();
+        self.files.extend(new);
+        for watch in other.watches {
+            if !self.watches.contains(&watch) {
+                self.watches.push(watch);
+            }
+        }
     }
 
     /// The files that were read.

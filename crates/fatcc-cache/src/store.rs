@@ -1,7 +1,7 @@
 //! The cache folder. An entry is one file that appears whole, so readers need no lock.
 
 use std::fs::{self, DirBuilder, File, Permissions};
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
@@ -63,10 +63,10 @@ impl Store {
 
     /// The body of an entry. Reading it makes it the most recently used.
     pub fn get(&self, key: Digest) -> Option<Vec<u8>> {
-        let path = self.path(key);
-        let body = entry::open(key, fs::read(&path).ok()?)?;
-        touch(&path);
-        Some(body)
+        let (mut file, mut sealed) = (File::open(self.path(key)).ok()?, Vec::new());
+        file.read_to_end(&mut sealed).ok()?;
+        let _ = file.set_modified(SystemTime::now());
+        entry::open(key, sealed)
     }
 
     /// Stores an entry, or drops it if the folder will not take it.
@@ -95,7 +95,7 @@ impl Store {
     /// Where a file from [`Self::put_file`] is, if it is there and whole.
     pub fn file(&self, digest: Digest) -> Option<PathBuf> {
         let path = self.path(digest);
-        touch(&path);
+        let _ = File::open(&path).and_then(|file| file.set_modified(SystemTime::now()));
         (Digest::of_file(&path).ok()? == digest).then_some(path)
     }
 
@@ -135,8 +135,4 @@ impl Store {
             Err(fs::TryLockError::Error(error)) => Err(error),
         }
     }
-}
-
-fn touch(path: &Path) {
-    let _ = File::open(path).and_then(|file| file.set_modified(SystemTime::now()));
 }

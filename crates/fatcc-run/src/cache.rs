@@ -11,6 +11,7 @@ use fatcc_plan::Plan;
 use fatcc_remote::SharedCache;
 
 use crate::identity::Identities;
+use crate::replay::Evidence;
 use crate::{Settings, lock};
 
 /// The most that an entry from a shared cache may expand to.
@@ -114,7 +115,8 @@ pub(crate) struct Cache<'a> {
     shared: Option<Server<'a, SharedCache>>,
     /// Set if the shared cache has sent an entry that was not what it claimed to be.
     damage: OnceLock<()>,
-    counters: Mutex<Counters>,
+    pub counters: Mutex<Counters>,
+    pub evidence: Mutex<Evidence>,
 }
 
 fn shared_name(key: Digest) -> String {
@@ -127,7 +129,7 @@ impl<'a> Cache<'a> {
             .remote_cache
             .as_deref()
             .map(|url| Server::new("FATCC_REMOTE_CACHE", url, Some(store), SharedCache::open));
-        let (sources, stamps, siblings, damage, counters) = Default::default();
+        let (sources, stamps, siblings, damage, counters, evidence) = Default::default();
         Self {
             store,
             roots: Roots::new(&plan.roots),
@@ -138,6 +140,7 @@ impl<'a> Cache<'a> {
             shared,
             damage,
             counters,
+            evidence,
         }
     }
 

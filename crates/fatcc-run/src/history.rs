@@ -159,10 +159,18 @@ impl<'a> Histories<'a> {
         });
     }
 
+    /// The history of each source as it is in the cache.
+    pub(crate) fn stored(&self) -> impl Iterator<Item = Vec<u8>> {
+        self.plan
+            .units
+            .iter()
+            .map(|source| self.store.and_then(|store| store.get(key_of(source))).unwrap_or_default())
+    }
+
     pub(crate) fn save(&self) {
         let Some(store) = self.store else { return };
-        for (&unit, (_, now)) in lock(&self.units).iter().filter(|(_, (before, now))| before != now) {
-            store.save(key_of(self.path(unit)), now);
+        for (unit, (_, now)) in lock(&self.units).drain().filter(|(_, (before, now))| before != now) {
+            store.save(key_of(self.path(unit)), &now);
             if let (Some(_), Ok(path)) = (unit, std::path::absolute(self.path(unit))) {
                 store.put(last_source_key(), bytes_of(&path));
             }

@@ -154,12 +154,21 @@ impl<'a> Identities<'a> {
         once(&self.tools, program, || {
             let (mut key, parts) = (Key::new("tool 1"), self.parts(program, 0)?);
             for part in &parts {
-                key = script_of(part)
+                let script = (!bytes_of(part).contains_str(".so")).then(|| script_of(part)).flatten();
+                key = script
                     .iter()
                     .fold(key.field("part", self.file(part)?), |key, script| with_variables_in(key, script));
             }
             Some(key.finish())
         })
+    }
+
+    /// Every file that has been asked about; `None` if a tool is a script, whose identity is more than files.
+    pub(crate) fn consulted(&self) -> Option<Vec<PathBuf>> {
+        lock(&self.tools)
+            .keys()
+            .all(|tool| script_of(tool).is_none())
+            .then(|| lock(&self.files).keys().cloned().collect())
     }
 
     /// A program, then LLVM's libraries if it loads them, or the programs that it names if it is a script.

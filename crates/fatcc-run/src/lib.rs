@@ -21,6 +21,7 @@ mod pass;
 mod process;
 mod progress;
 mod publish;
+mod replay;
 mod schedule;
 mod settings;
 mod tool;
@@ -50,7 +51,20 @@ pub enum Outcome {
 
 /// Runs a plan.
 pub fn run(plan: &Plan, settings: &Settings) -> Outcome {
+    keep_freed_memory();
     schedule::run(plan, settings)
+}
+
+/// A cache hit is short enough for it to matter that glibc hands pages back, or gives each thread its
+/// own, only to fault them in again.
+fn keep_freed_memory() {
+    #[cfg(target_env = "gnu")]
+    for (option, value) in
+        [(libc::M_ARENA_MAX, 1), (libc::M_MMAP_THRESHOLD, 4 << 20), (libc::M_TRIM_THRESHOLD, 8 << 20)]
+    {
+        // SAFETY: mallopt only sets the allocator's parameters, under its lock.
+        unsafe { libc::mallopt(option, value) };
+    }
 }
 
 /// No lock here guards anything that a panic could leave half done.

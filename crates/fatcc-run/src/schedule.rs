@@ -7,6 +7,7 @@ use std::path::Path;
 use std::sync::mpsc;
 use std::{fs, io, thread};
 
+use fatcc_cache::Moment;
 use fatcc_plan::{Action, File, Plan};
 use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
@@ -16,7 +17,7 @@ use crate::messages::Messages;
 use crate::process::Said;
 use crate::progress::{Progress, REDRAW};
 use crate::worker::{Build, Failure, STDIN, Worker};
-use crate::{Outcome, Settings, publish};
+use crate::{Outcome, Settings, lock, publish};
 
 /// Jobs that wait for a slot or a server cost only a thread, but there is no use in thousands.
 const MAX_THREADS: usize = 256;
@@ -103,7 +104,18 @@ pub(crate) fn run(plan: &Plan, settings: &Settings) -> Outcome {
     thread::spawn(move || signals.forever().try_for_each(|signal| signal_sender.send(Event::Signal(signal))));
 
     let mut graph = Graph::of(plan);
-    let (mut outcome, finished) = run_jobs(&build, &mut graph, (&sender, &events), &mut messages);
+    let started = Moment::now();
+    let (mut outcome, finished) = match build.replay() {
+        Some(said) => {
+            said.into_iter().for_each(|(job, said)| _ = messages.job_ended(job, Ok(said), scratch.path()));
+            (Outcome::Success, vec![true; plan.jobs.len()])
+        }
+        None => {
+            let ended = run_jobs(&build, &mut graph, (&sender, &events), &mut messages);
+            (ended.0 == Outcome::Success).then(|| build.keep_for_replay(started));
+            ended
+        }
+    };
     messages.flush();
     let made = |file: &File| graph.writers.get(file).is_none_or(|&job| finished[job]);
     if let Err(problem) = publish::publish(plan, scratch.path(), outcome, &made) {
@@ -133,9 +145,7 @@ fn run_jobs(
                 && running < MAX_THREADS.max(4 * build.settings.slots.get())
                 && let Some(ticket) = ready.pop_first()
             {
-                if !matches!(plan.jobs[ticket.job].action, Action::Pack { .. }) {
-                    build.gate.queue(ticket);
-                }
+                let is_ours = matches!(plan.jobs[ticket.job].action, Action::Pack { .. });
                 // A job that never reported would leave the build waiting for ever.
                 let work = move || {
                     let result = catch_unwind(AssertUnwindSafe(|| Worker::new(build, ticket).work()));
@@ -146,13 +156,19 @@ fn run_jobs(
                         }),
                     ))
                 };
+                running += 1;
+                // Packing takes less time than starting a thread.
+                if is_ours {
+                    let _ = work();
+                    continue;
+                }
+                build.gate.queue(ticket);
                 if let Err(error) = thread::Builder::new().spawn_scoped(scope, work) {
                     let _ = sender.send(Event::Done(
                         ticket.job,
                         Err(Failure::ours(format!("cannot start a thread: {error}"))),
                     ));
                 }
-                running += 1;
             }
             if running == 0 {
                 break;
@@ -162,6 +178,9 @@ fn run_jobs(
                     running -= 1;
                     progress.clear();
                     finished[job] = result.is_ok();
+                    if let (Some(cache), Ok(said)) = (&build.cache, &result) {
+                        lock(&cache.evidence).said.push((job, said.clone()));
+                    }
                     if let Some(code) =
                         messages.job_ended(job, result, build.scratch).filter(|_| outcome == Outcome::Success)
                     {

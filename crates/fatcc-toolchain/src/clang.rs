@@ -1,9 +1,11 @@
 //! Choosing a clang, and what it says of itself.
 
 use std::cmp::Reverse;
+use std::collections::HashSet;
 use std::ffi::OsString;
 use std::io;
 use std::ops::RangeInclusive;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use fatcc_target::Version;
@@ -14,7 +16,7 @@ use crate::{Cuda, Missing, Origin, Rocm, Search};
 /// The oldest clang that fatcc drives.
 pub const OLDEST_CLANG: u32 = 19;
 /// The newest `clang++-N` that is looked for on `PATH`.
-const NEWEST_NAME: u32 = 40;
+const NEWEST_NAME: u32 = 32;
 
 /// Runs a program and returns all that it prints. The answer holds for as long as the program and the
 /// listed files stay as they are, so it may come from a cache.
@@ -164,7 +166,11 @@ fn candidates(search: &Search<'_>, rocm: Option<&Rocm>) -> Vec<(PathBuf, Origin)
     let names = ["clang++".to_owned()]
         .into_iter()
         .chain((OLDEST_CLANG..=NEWEST_NAME).map(|major| format!("clang++-{major}")));
-    let on_path = names.filter_map(|name| search.program(name));
+    let mut folders = search.folders_in("PATH");
+    let mut seen = HashSet::new();
+    folders.retain(|folder| folder.metadata().is_ok_and(|found| seen.insert((found.dev(), found.ino()))));
+    let on_path = names
+        .filter_map(|name| folders.iter().map(|folder| folder.join(&name)).find(|path| is_program(path)));
     let debians = versioned(&search.root.join("usr/lib"), "llvm-")
         .into_iter()
         .map(|(_, llvm)| llvm.join("bin/clang++"));

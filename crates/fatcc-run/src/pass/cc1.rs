@@ -20,6 +20,8 @@ pub(super) struct Cc1 {
     options: Vec<Words>,
     /// What the driver itself had to say.
     pub warnings: Vec<u8>,
+    /// The places where a change would change its answer.
+    pub watched: Vec<PathBuf>,
 }
 
 const MACROS: &[&str] = &["-D", "-U"];
@@ -109,7 +111,7 @@ impl Cc1 {
             let value = takes_value(&word).then(|| args.next()).flatten();
             options.push([word].into_iter().chain(value).collect());
         }
-        Self { program, real_program, options, warnings }
+        Self { program, real_program, options, warnings, watched: Vec::new() }
     }
 
     /// Takes out what belongs to one source.

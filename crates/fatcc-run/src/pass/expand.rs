@@ -91,7 +91,7 @@ fn ask_driver(worker: &mut Worker<'_>, pass: &Pass) -> Result<(Cc1, Vec<PathBuf>
         warnings.flatten().copied().collect(),
     );
     let ours: Vec<PathBuf> = pass.clang.inputs().map(|file| worker.path(file)).collect();
-    let cc1 = cc1.generalized(&ours);
+    let mut cc1 = cc1.generalized(&ours);
     if cc1.mentions(bytes_of(worker.build.scratch)) {
         return Err(Unexpanded::Unsuitable("the command line is recorded in the output"));
     }
@@ -99,7 +99,8 @@ fn ask_driver(worker: &mut Worker<'_>, pass: &Pass) -> Result<(Cc1, Vec<PathBuf>
         .lines()
         .filter_map(|line| line.strip_prefix(b"Configuration file: "))
         .map(|file| path_of(file).to_owned());
-    let watched = configurations.chain(what_the_driver_looked_at(&cc1)).collect();
+    cc1.watched = configurations.chain(what_the_driver_looked_at(&cc1)).collect();
+    let watched = cc1.watched.clone();
     Ok((cc1, watched))
 }
 

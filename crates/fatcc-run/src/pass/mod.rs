@@ -29,6 +29,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::cache::Cache;
 use crate::history::PassInputs;
+use crate::lock;
 use crate::process::Said;
 use crate::tool::{Product, check_whole};
 use crate::worker::{Failure, Worker};
@@ -219,6 +220,10 @@ impl<'a> Context<'a> {
                         if learnt || is_shared {
                             cache.store.save(key, &variants);
                         }
+                        let mut evidence = lock(&cache.evidence);
+                        evidence.hits += 1;
+                        evidence.footprint.merge(variants.swap_remove(index).footprint);
+                        evidence.watched.extend(self.cc1.watched.iter().cloned());
                         return Ok(said);
                     }
                 }

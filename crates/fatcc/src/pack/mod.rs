@@ -93,9 +93,7 @@ fn packed(how: &Pack, paths: &[PathBuf]) -> Result<Vec<u8>> {
         Pack::HipSymbols => {
             let mut symbols = Vec::new();
             for path in paths {
-                members(path, |_, object| {
-                    unresolved_hip_symbols(object).map(|found| symbols.extend(found))
-                })?;
+                members(path, |_, object| unresolved_hip_symbols(object).map(|found| symbols.extend(found)))?;
             }
             stubs::hip_symbols(symbols).into()
         }

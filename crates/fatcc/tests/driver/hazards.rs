@@ -19,8 +19,14 @@ fn follows(space: &Space, flags: &str, change: impl FnOnce()) {
     space.like_clang(19, &args);
     let before = space.read("ours.o");
     assert_eq!(space.like_clang(19, &args).0, [""; 0], "the second build should be a hit");
+    // Without a trace, the whole build is kept and then replayed as one.
+    let untraced = || space.fatcc(&format!("{args} -cuid=unit -c -o replayed.o")).ok();
+    (0..2).for_each(|_| _ = untraced());
+    space.assert_same("replayed.o", "ours.o");
     change();
+    untraced();
     space.like_clang(19, &args);
+    space.assert_same("replayed.o", "ours.o");
     assert!(space.read("ours.o") != before, "the change should change the object");
 }
 

@@ -77,10 +77,16 @@ fn a_cached_build_is_always_clangs() {
         let major = if targets.contains("hip") { 19 } else { major };
         space = space.with_clang(major);
         println!("seed {seed}, step {step}: edit {edit}, unit {unit}, value {value}");
-        space.like_clang(
-            major,
-            &format!("{targets} -nogpuinc {flags} -Ifirst -Ilast u{}.cu", random.usize(..2)),
+        let args = format!(
+            "{targets} -nogpuinc {flags} -Ifirst -Ilast u{} -cuid=unit -c",
+            ["0.cu", "1.cu"][random.usize(..2)]
         );
+        space.clang(major, &format!("{args} -o clang.o")).ok();
+        // A repeat is all hits, which the next may replay.
+        for _ in 0..random.usize(1..3) {
+            space.fatcc(&format!("{args} -o ours.o")).ok();
+            space.assert_same("ours.o", "clang.o");
+        }
     }
     let counts = [("preambles", "used"), ("hits", "back end"), ("hits", "host pass")]
         .map(|(group, name)| space.counter(group, name));
