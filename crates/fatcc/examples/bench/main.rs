@@ -1,6 +1,6 @@
 //! Runs fatcc and its peers side by side, and prints the manual's tables.
 //!
-//! `cargo build --release && target/release/fatcc-bench [--chart FILE] [CASE...]`
+//! `cargo build --release --bins --examples && target/release/examples/bench [--chart FILE] [CASE...]`
 
 mod builds;
 mod chart;

@@ -10,9 +10,10 @@ use tempfile::TempDir;
 
 pub(crate) struct Lab(TempDir);
 
-/// One of the executables that were built beside this one.
+/// One of the executables that were built with this one.
 pub(crate) fn ours(name: &str) -> String {
-    env::current_exe().expect("this program's path").with_file_name(name).display().to_string()
+    let examples = env::current_exe().ok().and_then(|path| Some(path.parent()?.to_owned()));
+    examples.expect("this program's folder").with_file_name(name).display().to_string()
 }
 
 fn targets(names: &[&str]) -> String {
