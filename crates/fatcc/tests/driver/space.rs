@@ -265,10 +265,7 @@ impl Space {
     #[track_caller]
     pub fn run_registered(&self, program: &str, images: usize) -> String {
         let output = self.run(&format!("./{program}")).ok().stdout;
-        assert!(
-            output.contains("kernel ") && output.contains("launch") && !output.contains("bad"),
-            "{output}"
-        );
+        assert!(output.contains("kernel ") && output.contains("launch"), "{output}");
         for (file, kernel) in output.lines().filter_map(|line| line.strip_prefix("kernel ")?.split_once(' '))
         {
             let found = fatcc_inspect::kernel_names(&self.read(file)).unwrap();

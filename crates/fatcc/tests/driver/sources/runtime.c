@@ -1,6 +1,7 @@
 // A stand-in for both runtimes. It saves each fat binary that is registered, and prints each kernel's name.
 #include <stdint.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 struct wrapper { uint32_t magic, version; const unsigned char *code; };
@@ -18,7 +19,7 @@ static uint64_t bundle_size(const unsigned char *bundle) {
 static void **save(const struct wrapper *wrapper, uint32_t magic, uint64_t size) {
     static intptr_t count;
     char name[32];
-    if (wrapper->magic != magic) printf("bad wrapper\n");
+    if (wrapper->magic != magic) puts("the wrapper has the wrong magic"), exit(1);
     snprintf(name, sizeof name, "registered%d", (int)++count);
     FILE *file = fopen(name, "wb");
     fwrite(wrapper->code, 1, size, file);
