@@ -26,6 +26,7 @@ pub use error::Error;
 pub use input::{Input, Language};
 pub use nvcc::{NvccFlag, Treatment, nvcc_flags};
 pub use request::*;
+pub use table::joined;
 
 /// Looks up an environment variable.
 pub type Variables<'a> = &'a dyn Fn(&str) -> Option<OsString>;

@@ -8,7 +8,8 @@ use fatcc_target::{Target, Vendor};
 
 use crate::table::{Arg, Words, lossy};
 use crate::{
-    Dialect, Error, Flag, Input, Language, LinkItem, Request, Role, Scope, Stage, TargetEdit, Variables, nvcc,
+    Dialect, Error, Flag, Input, Language, LinkItem, Request, Role, Scope, Stage, TargetEdit, Variables,
+    clang, nvcc,
 };
 
 /// A request under construction.
@@ -22,6 +23,8 @@ pub(crate) struct Parser {
     pub taken_for_hip: &'static [&'static str],
     /// The passes that the option being read is for.
     pub scope: Scope,
+    /// Whether a target was named with `--cuda-gpu-arch`.
+    pub uses_older_spelling: bool,
     pub nvcc: nvcc::Pending,
 }
 
@@ -37,6 +40,7 @@ impl Parser {
             language: None,
             taken_for_hip: &[],
             scope: Scope::All,
+            uses_older_spelling: false,
             nvcc: nvcc::Pending::default(),
         }
     }
@@ -94,6 +98,7 @@ impl Parser {
     }
 
     pub(crate) fn finish(mut self, variables: Variables<'_>) -> Result<Request, Error> {
+        clang::settle(&mut self);
         nvcc::settle(&mut self)?;
         let variable = |name: &'static str| {
             let value = variables(name).filter(|value| !value.is_empty())?;

@@ -105,7 +105,7 @@ pub(crate) fn lossy(word: &OsStr) -> String {
 }
 
 /// `prefix` with `value` joined to it.
-pub(crate) fn joined(prefix: &str, value: impl AsRef<OsStr>) -> OsString {
+pub fn joined(prefix: &str, value: impl AsRef<OsStr>) -> OsString {
     let mut word = OsString::from(prefix);
     word.push(value);
     word

@@ -99,3 +99,11 @@ proptest! {
         prop_assert_eq!(response_file::words(&response_file::write(&words)), Ok(words));
     }
 }
+
+#[test]
+fn slips_that_would_pass_for_something_else_are_named() {
+    let refusal = |line| read(Dialect::Clang, line).unwrap_err();
+    assert!(refusal("-offload-arch=sm_80|x.cu").ends_with("did you mean '--offload-arch'?"));
+    assert!(refusal("--cuda-gpu-arch=sm_No|CUDA|devices|found.").contains("CMake found no GPU"));
+    assert_eq!(read(Dialect::Clang, "-offload.o|x.cu").unwrap().output, Some("ffload.o".into()));
+}

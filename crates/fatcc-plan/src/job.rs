@@ -4,6 +4,7 @@ use std::ffi::{OsStr, OsString};
 use std::fmt;
 use std::path::{Path, PathBuf};
 
+use fatcc_options::joined;
 use fatcc_target::Target;
 
 use crate::Pack;
@@ -197,13 +198,6 @@ impl Arg {
             Self::FolderOf(file) => locate(file).with_file_name(".").into(),
         }
     }
-}
-
-/// `prefix` with `value` joined to it.
-pub fn joined(prefix: &str, value: impl AsRef<OsStr>) -> OsString {
-    let mut word = OsString::from(prefix);
-    word.push(value);
-    word
 }
 
 /// A program and its arguments.

@@ -33,6 +33,7 @@ use fatcc_toolchain::{Missing, Toolchain};
 
 pub use example::example_toolchain;
 pub use facts::*;
+pub use fatcc_options::joined;
 pub use job::*;
 pub use pack::*;
 pub use script::quote;

@@ -105,6 +105,12 @@ fn which_ptx_is_embedded() {
             "elf80 ptx80 elf90",
         ),
         ("--offload-arch=compute_90", "ptx90"),
+        ("--offload-arch=sm_80,sm_90 --no-cuda-include-ptx=sm_90", "elf80 elf90"),
+        // CMake's 70-virtual;80-virtual;90-real.
+        (
+            "--cuda-gpu-arch=sm_70 --cuda-gpu-arch=sm_80 --cuda-gpu-arch=sm_90 --no-cuda-include-ptx=sm_90",
+            "elf70 ptx70 elf80 ptx80 elf90",
+        ),
         ("--cuda-gpu-arch sm_70,sm_80 --no-offload-arch=sm_80", "elf70 ptx70"),
     ] {
         assert_eq!(images(Dialect::Clang, flags), expected);

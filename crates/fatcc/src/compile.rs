@@ -1,5 +1,6 @@
 //! From a request to its outputs.
 
+use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::hash::{BuildHasher, RandomState};
 use std::io::{self, Write};
@@ -9,14 +10,15 @@ use std::{env, fs};
 
 use fatcc_cache::Digest;
 use fatcc_options::{Flag, Request, Role, Scope};
-use fatcc_plan::{Plan, joined, wants_gpus};
+use fatcc_plan::{Facts, Plan, joined, wants_gpus};
 use fatcc_run::{Jobserver, Outcome};
 use fatcc_target::Vendor;
+use fatcc_toolchain::Toolchain;
 use fatcc_toolchain::gpus::Gpu;
 
 use crate::launcher::become_program;
 use crate::machine::{self, Finder};
-use crate::{Result, environment, inputs, print, queries};
+use crate::{Result, cmake, environment, inputs, print, queries};
 
 /// The name of the header that gives clang what nvcc's sources expect.
 pub(crate) const NVCC_HEADER: &str = "__fatcc_nvcc.h";
@@ -35,28 +37,16 @@ pub(crate) fn compile(
         return answer;
     }
 
-    let mut facts = inputs::examine(&request)?;
-    let (compiles_for, links_for) = (facts.compiles_for(&request), facts.links_for(&request));
-    let brings_its_own = request.has(&["-nogpuinc", "-nocudainc", "--no-offload-inc"])
-        && request.has(&["-nogpulib", "-nocudalib", "--no-offloadlib"]);
-    let needed = if brings_its_own { Default::default() } else { compiles_for.clone() };
-    let toolchain = finder.toolchain(&needed, &(&compiles_for | &links_for))?;
-
+    let (toolchain, facts) = survey(&request, &finder)?;
     request.flags.splice(..0, host_library(&finder)?);
-    facts.folder = env::current_dir().map_err(|error| format!("cannot tell the working folder: {error}"))?;
-    facts.random = RandomState::new().hash_one(0);
-    if request.nvcc_source && compiles_for.contains(&Vendor::Nvidia) {
-        facts.nvcc_header = Some(nvcc_header()?);
-    }
-    if wants_gpus(&request) {
-        match machine::gpus(paths.gpu_probe.as_deref(), &Vec::from_iter(&compiles_for | &links_for)) {
-            Ok(listing) => facts.gpus = listing.gpus.iter().map(Gpu::build_target).collect(),
-            Err(trouble) => facts.gpu_trouble = Some(trouble),
-        }
-    }
+    let is_cmakes_trial = cmake::nvcc::asks_for_identity(&request);
+    request.flags.extend(is_cmakes_trial.then(cmake::nvcc::identity));
 
     let plan = fatcc_plan::plan(&request, &toolchain, &facts)?;
     inputs::check_outputs(&request, &plan)?;
+    if let (true, Some(cuda)) = (is_cmakes_trial, &toolchain.cuda) {
+        print(cmake::nvcc::defaults(&request, cuda, &plan))?;
+    }
     if request.explain {
         return print(explanation(&plan));
     }
@@ -65,21 +55,44 @@ pub(crate) fn compile(
         let _ = io::stderr().write_all(&plan.script(&scratch, &env::current_exe()?));
         return Ok(ExitCode::SUCCESS);
     }
-    match fatcc_run::run(&plan, &environment::settings(&request, store, jobserver)?) {
-        Outcome::Success => match (&request.run, plan.outputs.last().and_then(|output| output.path.as_ref()))
-        {
-            (Some(args), Some(program)) => {
-                become_program(Command::new(Path::new(".").join(program)).args(args))
-            }
-            _ => Ok(ExitCode::SUCCESS),
-        },
-        Outcome::Failure(code) => Ok(ExitCode::from(code)),
-        Outcome::Interrupted(signal) => {
+    let outcome = fatcc_run::run(&plan, &environment::settings(&request, store, jobserver)?);
+    let program = plan.outputs.last().and_then(|output| output.path.as_ref());
+    match (outcome, request.run.zip(program)) {
+        (Outcome::Success, Some((args, program))) => {
+            become_program(Command::new(Path::new(".").join(program)).args(args))
+        }
+        (Outcome::Success, None) => Ok(ExitCode::SUCCESS),
+        (Outcome::Failure(code), _) => Ok(ExitCode::from(code)),
+        (Outcome::Interrupted(signal), _) => {
             // make and shells act on how a child died, not only on its code.
             signal_hook::low_level::emulate_default_handler(signal)?;
             Ok(ExitCode::FAILURE)
         }
     }
+}
+
+/// Finds out all that the planner needs and that takes I/O.
+fn survey(request: &Request, finder: &Finder<'_>) -> Result<(Toolchain, Facts)> {
+    let mut facts = inputs::examine(request)?;
+    let compiles_for = facts.compiles_for(request);
+    let vendors = &compiles_for | &facts.links_for(request);
+    let brings_its_own = request.has(&["-nogpuinc", "-nocudainc", "--no-offload-inc"])
+        && request.has(&["-nogpulib", "-nocudalib", "--no-offloadlib"]);
+    let needed = if brings_its_own { &BTreeSet::new() } else { &compiles_for };
+    let toolchain = finder.toolchain(needed, &vendors)?;
+
+    facts.folder = env::current_dir().map_err(|error| format!("cannot tell the working folder: {error}"))?;
+    facts.random = RandomState::new().hash_one(0);
+    if request.nvcc_source && compiles_for.contains(&Vendor::Nvidia) {
+        facts.nvcc_header = Some(nvcc_header()?);
+    }
+    if wants_gpus(request) {
+        match machine::gpus(request.paths.gpu_probe.as_deref(), &Vec::from_iter(vendors)) {
+            Ok(listing) => facts.gpus = listing.gpus.iter().map(Gpu::build_target).collect(),
+            Err(trouble) => facts.gpu_trouble = Some(trouble),
+        }
+    }
+    Ok((toolchain, facts))
 }
 
 fn explanation(plan: &Plan) -> String {

@@ -8,6 +8,11 @@
 #define __CUDACC_VER_BUILD__ 0
 #endif
 
+// Only the source by which CMake identifies its compiler gets this.
+#ifdef __FATCC_AS_NVCC
+#define __NVCC__ 1
+#endif
+
 // nvcc has min and max on the host as well, for each pair of types that it has on the device.
 #define __FATCC_MIN_MAX(Where, Result, A, B)                                                                 \
     static inline Where Result min(A __a, B __b) { return __fatcc_min((Result)__a, (Result)__b); }           \

@@ -16,6 +16,9 @@ use crate::{Result, cmake, commands, print};
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 pub(crate) fn answer(request: &Request, args: &[OsString], finder: &Finder<'_>) -> Option<Result<ExitCode>> {
+    if cmake::nvcc::asks_for_toolkit(request) {
+        return Some(finder.cuda().map_err(Into::into).and_then(|cuda| print(cmake::nvcc::toolkit(&cuda))));
+    }
     let bare_verbose = request.verbose && request.link.is_empty();
     Some(match request.query.or(bare_verbose.then_some(Query::Clang))? {
         Query::Help => print(help(request.dialect)),
@@ -71,7 +74,7 @@ fn version(dialect: Dialect, finder: &Finder<'_>) -> Result<String> {
     };
     let mut text = match (dialect, &cuda, &rocm) {
         (Dialect::Nvcc, Some(cuda), _) => {
-            // Build scripts look for these words, and some for the line that they are on.
+            // CMake and build scripts look for nvcc's words, and some for the line that they are on.
             let reported = finder.ask(&cuda.ptxas, &["--version".into()], &[]).unwrap_or_default();
             let release = reported.lines().find(|line| line.starts_with("Cuda compilation tools"));
             let release = release.map_or_else(
@@ -79,7 +82,7 @@ fn version(dialect: Dialect, finder: &Finder<'_>) -> Result<String> {
                 str::to_owned,
             );
             format!(
-                "fatcc-nvcc: a driver with nvcc's flags\nfatcc {VERSION}\nCompiles with clang, for NVIDIA's toolkit\n{release}\n"
+                "fatcc-nvcc stands in for nvcc: NVIDIA (R) Cuda compiler driver\nfatcc {VERSION}\nCompiles with clang, for NVIDIA's toolkit\n{release}\n"
             )
         }
         (_, _, Some(rocm)) => format!("HIP version: {}.0\nfatcc {VERSION}\n", rocm.version),
@@ -110,7 +113,7 @@ fn ask_clang(request: &Request, args: &[OsString], finder: &Finder<'_>) -> Resul
     let is_cmakes_question = args.iter().any(|arg| arg == "-print-targets");
     let rocm = toolchain
         .rocm
-        .map(|rocm| is_cmakes_question.then(|| cmake::rocm_root(&rocm)).flatten().unwrap_or(rocm.root));
+        .map(|rocm| is_cmakes_question.then(|| cmake::rocm::root(&rocm)).flatten().unwrap_or(rocm.root));
     let rocm = rocm.map(|root| joined("--rocm-path=", root));
     become_program(
         Command::new(toolchain.clang.path).arg("-Qunused-arguments").args(cuda).args(rocm).args(args),

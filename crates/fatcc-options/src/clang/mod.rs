@@ -8,8 +8,8 @@ use std::os::unix::ffi::OsStrExt;
 
 use bstr::ByteSlice;
 
-use crate::parser::{Parser, target, target_names};
-use crate::table::{Arg, Form, lossy};
+use crate::parser::{Parser, additions, target, target_names};
+use crate::table::{Arg, Form, joined, lossy};
 use crate::{Error, PtxRule, Role, Scope, TargetEdit, nvcc, response_file};
 use fatcc_target::Target;
 use table::TABLE;
@@ -47,6 +47,29 @@ pub fn help() -> String {
     text
 }
 
+/// `-o`, unless the word is a long option such as `--offload-arch` that has lost a dash.
+fn output(parser: &mut Parser, arg: &Arg) -> Result<(), Error> {
+    let doubled = joined("-", &arg.words[0]);
+    let mut long_names = TABLE.iter().flat_map(|row| row.names).filter(|name| name.starts_with("--off"));
+    if let Some(name) = long_names.find(|name| Form::Valued.matches(name, &doubled)) {
+        return Err(Error::Unknown { flag: lossy(&arg.words[0]), hint: format!("did you mean '{name}'?") });
+    }
+    parser.request.output = arg.path();
+    Ok(())
+}
+
+fn add_targets(parser: &mut Parser, arg: &Arg) -> Result<(), Error> {
+    // CMake takes its probe's words, "No CUDA devices found.", for an architecture.
+    if arg.text().starts_with("sm_No") {
+        return Err(
+            arg.refused("CMake found no GPU for 'native'; name one, as in -DCMAKE_CUDA_ARCHITECTURES=90")
+        );
+    }
+    parser.request.targets.extend(additions(arg)?);
+    parser.uses_older_spelling |= arg.name == "--cuda-gpu-arch";
+    Ok(())
+}
+
 fn remove_targets(parser: &mut Parser, arg: &Arg) -> Result<(), Error> {
     for name in target_names(arg)? {
         let edit = if name == "all" { TargetEdit::Clear } else { TargetEdit::Remove(target(arg, &name)?) };
@@ -65,6 +88,15 @@ fn ptx_rule(parser: &mut Parser, arg: &Arg) -> Result<(), Error> {
         parser.request.ptx_rules.push(PtxRule { architecture, include: !arg.name.starts_with("--no-") });
     }
     Ok(())
+}
+
+/// CMake writes `90-real;80` as `--cuda-gpu-arch` for both and `--no-cuda-include-ptx` for the first,
+/// since clang used to embed all PTX. The others must then keep theirs, or there might be none.
+pub(crate) fn settle(parser: &mut Parser) {
+    let rules = &mut parser.request.ptx_rules;
+    if parser.uses_older_spelling && rules.iter().any(|rule| rule.architecture.is_some() && !rule.include) {
+        rules.insert(0, PtxRule { architecture: None, include: true });
+    }
 }
 
 /// `-Xarch_<where> OPTION`.

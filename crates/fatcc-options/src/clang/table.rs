@@ -4,8 +4,8 @@
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
-use super::{confine, device_debug, preprocessor_options, ptx_rule, remove_targets};
-use crate::parser::{Action, additions, does};
+use super::{add_targets, confine, device_debug, output, preprocessor_options, ptx_rule, remove_targets};
+use crate::parser::{Action, does};
 use crate::table::Form::{self, Either, Joined, JoinedAndSeparate, Separate, Switch, Valued};
 use crate::{Language, LinkItem, Query, Role, Runtime, SaveTemps, Scope, Sides, Stage, UnitIds};
 
@@ -40,7 +40,7 @@ const NOTHING: Action = |_, _| Ok(());
 #[rustfmt::skip]
 pub(super) static TABLE: &[Row] = &[
     // Stages and outputs.
-    row(&["-o"], Either, does!(|p, a| p.request.output = a.path())).help("FILE", "Write the output here; '-' is standard output"),
+    row(&["-o"], Either, output).help("FILE", "Write the output here; '-' is standard output"),
     row(&["--output"], Valued, does!(|p, a| p.request.output = a.path())),
     row(&["-c", "--compile"], Switch, does!(|p, _| p.stop_at(Stage::Object))).help("", "Compile, but do not link"),
     row(&["-S", "--assemble"], Switch, does!(|p, _| p.stop_at(Stage::Assembly))).help("", "Stop at assembly or PTX"),
@@ -62,7 +62,7 @@ pub(super) static TABLE: &[Row] = &[
 
     // Targets.
     row(&["--offload-arch", "--cuda-gpu-arch", "--amdgpu-target", "--offloading-target-id", "-offloading-target-id"], Valued,
-        does!(|p, a| p.request.targets.extend(additions(a)?))).help("LIST", "Build for these GPUs: sm_90, compute_90, gfx90a:xnack+, native"),
+        add_targets).help("LIST", "Build for these GPUs: sm_90, compute_90, gfx90a:xnack+, native"),
     row(&["--no-offload-arch", "--no-cuda-gpu-arch"], Valued, remove_targets).help("LIST", "Drop these targets, or 'all'"),
     row(&["--offload-arch-tool", "--nvptx-arch-tool", "--amdgpu-arch-tool"], Valued, does!(|p, a| p.request.paths.gpu_probe = a.path())).help("PROGRAM", "Ask this program which GPUs are native"),
     row(&["--cuda-include-ptx"], Valued, ptx_rule).help("LIST", "Embed PTX for these targets, or 'all'"),

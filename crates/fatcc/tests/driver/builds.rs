@@ -1,78 +1,11 @@
-//! Inside other people's builds: CMake, Makefiles for nvcc and hipcc, and ccache.
+//! Inside other people's builds: Makefiles for nvcc and hipcc, Cargo, and ccache.
 
 use fatcc_testkit::{cuda12, installed, llvm};
 
 use crate::space::{CUDA, FATCC, HIP, Space};
 
-const MAIN: &str = "__device__ int twice(int);\n__global__ void run(int *p) { *p = twice(*p); }\nint main() { run<<<1, 1>>>(nullptr); }\n";
-const LIBRARY: &str = "__device__ int twice(int x) { return 2 * x; }\n";
-
-fn cmake(program: &str, generator: &str, language: &str, options: &str, project: &str) -> Space {
-    let space = Space::new().with("CUDA_PATH", cuda12());
-    let top = if language == "HIP" { "#include <hip/hip_runtime.h>\n" } else { "" };
-    space
-        .write("main.cu", format!("{top}{MAIN}"))
-        .write("library.cu", format!("{top}{LIBRARY}"))
-        .write("whole.cu", format!("{top}{LIBRARY}{MAIN}"));
-    let sources =
-        format!("set_source_files_properties(main.cu library.cu whole.cu PROPERTIES LANGUAGE {language})");
-    space.write("CMakeLists.txt", format!("cmake_minimum_required(VERSION 3.24)\nproject(p LANGUAGES CXX {language})\n{sources}\n{project}\n"));
-    space
-        .run(&format!("{program} -G '{generator}' -B build -DCMAKE_EXPORT_COMPILE_COMMANDS=ON {options}"))
-        .ok();
-    space.run(&format!("{program} --build build")).ok();
-    let again = space.run(&format!("{program} --build build")).ok().stdout;
-    assert!(!again.contains("Building") && !again.contains("Linking"), "{again}");
-    assert!(space.text("build/compile_commands.json").contains(".cu"));
-    space
-}
-
-fn current_cmake() -> String {
-    installed("tools/bin/cmake").display().to_string()
-}
-
-const WHOLE: &str = "add_executable(program whole.cu)";
-const SEPARABLE: &str = "set(CMAKE_CUDA_SEPARABLE_COMPILATION ON)\nadd_library(library STATIC library.cu)\n\
-                         add_executable(program main.cu)\ntarget_link_libraries(program library)";
-
-#[test]
-fn debians_cmake_with_make_for_cuda() {
-    let space = cmake(
-        "/usr/bin/cmake",
-        "Unix Makefiles",
-        "CUDA",
-        "-DCMAKE_CUDA_COMPILER=fatcc '-DCMAKE_CUDA_ARCHITECTURES=80-real;90'",
-        SEPARABLE,
-    );
-    assert_eq!(space.targets("build/program")[..2], ["sm_80", "sm_90"]);
-}
-
-#[test]
-fn a_current_cmake_with_ninja_for_cuda() {
-    let space = cmake(
-        &current_cmake(),
-        "Ninja",
-        "CUDA",
-        "-DCMAKE_CUDA_COMPILER=fatcc -DCMAKE_CUDA_ARCHITECTURES=80",
-        SEPARABLE,
-    );
-    assert!(space.targets("build/program").contains(&"sm_80".to_owned()));
-}
-
-#[test]
-fn cmake_for_hip() {
-    for (program, generator) in [("/usr/bin/cmake".to_owned(), "Ninja"), (current_cmake(), "Unix Makefiles")]
-    {
-        let space = cmake(
-            &program,
-            generator,
-            "HIP",
-            "-DCMAKE_HIP_COMPILER=fatcc -DCMAKE_HIP_PLATFORM=amd -DCMAKE_HIP_ARCHITECTURES=gfx90a",
-            WHOLE,
-        );
-        assert_eq!(space.targets("build/program"), ["gfx90a"]);
-    }
-}
+pub const MAIN: &str = "__device__ int twice(int);\n__global__ void run(int *p) { *p = twice(*p); }\nint main() { run<<<1, 1>>>(nullptr); }\n";
+pub const LIBRARY: &str = "__device__ int twice(int x) { return 2 * x; }\n";
 
 #[test]
 fn as_a_launcher() {

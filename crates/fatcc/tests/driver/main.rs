@@ -2,6 +2,7 @@
 
 mod builds;
 mod cache;
+mod cmake;
 mod differential;
 mod faults;
 mod files;

@@ -78,11 +78,7 @@ fn device_lto_and_hips_new_format() {
 #[test]
 fn objects_are_interchangeable_with_clangs() {
     for (major, language, link) in [(22, CUDA, "--offload-link"), (19, HIP, "--hip-link -no-hip-rt")] {
-        let path = format!("{}/bin:{}", cuda12_classic().display(), std::env::var("PATH").unwrap());
-        let space = space(major).with(
-            "PATH",
-            format!("{}:{path}", std::path::Path::new(crate::space::FATCC).parent().unwrap().display()),
-        );
+        let space = space(major).with_tools_of(&cuda12_classic());
         space.fatcc(&format!("{language} -O2 -fgpu-rdc -c a.cu")).ok();
         space.clang(major, &format!("{language} -O2 -fgpu-rdc -c b.cu")).ok();
         let flags = format!("{} -O2 -fgpu-rdc a.o b.o runtime.o", language.replace("-x hip", ""));

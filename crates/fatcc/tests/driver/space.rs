@@ -21,6 +21,10 @@ __global__ void scale(float *p) { p[0] = p[1] * p[2] + bias; }
 int main() { scale<<<1, 1>>>(nullptr); }
 ";
 
+fn path_with_fatcc() -> String {
+    format!("{}:{}", Path::new(FATCC).parent().unwrap().display(), std::env::var("PATH").unwrap())
+}
+
 pub struct Space {
     folder: TempDir,
     variables: Vec<(String, String)>,
@@ -99,6 +103,11 @@ impl Space {
         self
     }
 
+    /// Puts a toolkit's programs on PATH, which is where stock clang looks for some.
+    pub fn with_tools_of(self, toolkit: &Path) -> Self {
+        self.with("PATH", format!("{}/bin:{}", toolkit.display(), path_with_fatcc()))
+    }
+
     pub fn with_clang(self, major: u32) -> Self {
         self.with("FATCC_CLANG", llvm(major, "clang++"))
     }
@@ -163,12 +172,11 @@ impl Space {
     pub fn command(&self, line: &str) -> Command {
         let words = shlex::split(line).unwrap();
         let mut command = Command::new(&words[0]);
-        let path =
-            format!("{}:{}", Path::new(FATCC).parent().unwrap().display(), std::env::var("PATH").unwrap());
+
         isolate(&mut command, &self.path(".cache"))
             .args(&words[1..])
             .current_dir(self.folder.path())
-            .env("PATH", path);
+            .env("PATH", path_with_fatcc());
         command
             .env("TMPDIR", self.path(".tmp"))
             .env("FATCC_RUNTIME_DIR", self.path(".run"))

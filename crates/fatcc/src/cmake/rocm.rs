@@ -13,7 +13,7 @@ use crate::environment;
 const PACKAGE: &str = "lib/cmake/hip-lang/hip-lang-config.cmake";
 
 /// A folder of links to this ROCm, with such a package; `None` if it has its own.
-pub(crate) fn rocm_root(rocm: &Rocm) -> Option<PathBuf> {
+pub(crate) fn root(rocm: &Rocm) -> Option<PathBuf> {
     let runtime = rocm.runtime.as_ref().filter(|_| !rocm.root.join(PACKAGE).exists())?;
     // CMake remembers the folder, so it should outlast a restart.
     let views = [
