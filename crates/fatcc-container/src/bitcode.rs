@@ -1,8 +1,9 @@
-//! The symbol table that LLVM appends to bitcode for linkers and archivers.
+//! LLVM's bitcode, as far as the symbol table that it has for linkers and archivers.
 
 use crate::bytes::Record;
 
-pub(crate) const MAGIC: &[u8] = b"BC\xc0\xde";
+/// The first bytes of every file of bitcode.
+pub const MAGIC: &[u8] = b"BC\xc0\xde";
 
 const STRINGS_BLOCK: u32 = 23;
 const SYMBOLS_BLOCK: u32 = 25;

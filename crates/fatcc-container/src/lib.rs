@@ -19,7 +19,7 @@
 //! ```
 
 pub mod archive;
-mod bitcode;
+pub mod bitcode;
 pub mod bundle;
 mod bytes;
 mod compression;

@@ -6,7 +6,6 @@ use std::path::{Path, PathBuf};
 
 use fatcc_container::{Contents, Image, Kind};
 use fatcc_target::Target;
-use fatcc_target::amd::Feature;
 
 use crate::error::{About, Result};
 use crate::input::{self, Binary};
@@ -136,10 +135,7 @@ fn harmless(name: &str) -> String {
 
 fn has_target(image: &Image, wanted: &str) -> bool {
     match (wanted.parse(), image.target) {
-        (Ok(Target::Amd(wanted)), Some(Target::Amd(id))) => {
-            let fits = |feature| wanted.get(feature).is_none_or(|on| id.get(feature) == Some(on));
-            wanted.processor == id.processor && Feature::ALL.into_iter().all(fits)
-        }
+        (Ok(Target::Amd(wanted)), Some(Target::Amd(id))) => wanted.covers(id),
         (Ok(wanted), Some(_)) => wanted.to_string() == image.name,
         _ => wanted == image.name,
     }

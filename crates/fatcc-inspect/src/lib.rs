@@ -29,6 +29,7 @@ use error::{Error, Result};
 use fatcc_container::Kind;
 use fatcc_target::{Target, Version};
 pub use input::map_file;
+pub use text::size as human_size;
 
 /// A subcommand with its arguments.
 #[derive(Debug, clap::Subcommand)]

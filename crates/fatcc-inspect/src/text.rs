@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use bytesize::ByteSize;
 use fatcc_container::Unit;
 
 /// A mangled name can expand exponentially; beyond this it stays mangled.
@@ -36,13 +37,9 @@ pub fn demangle(name: &str) -> String {
     }
 }
 
-/// `512 B` or `1.3 GB`.
+/// A number of bytes for people: `512 B` or `1.3 GB`.
 pub fn size(bytes: u64) -> String {
-    let units = [(1e9, "GB"), (1e6, "MB"), (1e3, "kB")];
-    match units.into_iter().find(|&(unit, _)| bytes as f64 >= unit) {
-        Some((unit, name)) => format!("{:.1} {name}", bytes as f64 / unit),
-        None => format!("{bytes} B"),
-    }
+    ByteSize(bytes).display().si().to_string()
 }
 
 pub fn percent(part: u64, whole: u64) -> String {

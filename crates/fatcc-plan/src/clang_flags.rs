@@ -199,6 +199,7 @@ impl Planner<'_> {
             .toolchain
             .rocm
             .as_ref()
+            .filter(|_| !self.request.has(&["-nogpulib", "--no-offloadlib"]))
             .is_some_and(|rocm| rocm.device_libraries.is_some() && !rocm.has_abi_6);
         match self.toolchain.clang.major {
             ..=20 if generic => Some("-mcode-object-version=6"),

@@ -19,8 +19,8 @@ pub(crate) struct Linked {
     pub object: File,
     /// Whether it must come before the other objects.
     pub leads: bool,
-    /// For `-r`: the section of entries that it registers, and the name that the link must give it.
-    pub renamed: Option<(String, String)>,
+    /// For `-r`: what the link must add to the names of the sections whose entries it registers.
+    pub suffix: String,
 }
 
 /// Whether code built for `code` can go into a link for `target`.
@@ -221,7 +221,7 @@ impl Planner<'_> {
             [&cuda.include].into_iter().chain(&cuda.more_includes).map(|folder| joined("-idirafter", folder));
         command = command.words(includes).words(["-x", "c++"]).input("", &File::Given(stub.clone()));
         self.run(Step::Compile, None, command.words(["-o"]).output("", &object));
-        Ok(Linked { object, leads: true, renamed: None })
+        Ok(Linked { object, leads: true, suffix: String::new() })
     }
 
     fn stub_compiler(&self) -> Command {
@@ -237,27 +237,20 @@ impl Planner<'_> {
         blob: File,
         ours: &[&Object],
     ) -> Result<Linked, Error> {
-        let mut renamed = None;
+        let mut suffix = String::new();
         let source = if container == Container::Bundle {
             let mut objects: Vec<File> = ours.iter().map(|object| object.file.clone()).collect();
             objects.extend(self.facts.relocatable.iter().map(|object| File::Given(object.path.clone())));
             objects.dedup();
             self.pack(Pack::HipSymbols, objects, ("linked", "s"))
         } else {
-            let api = vendor.language().to_lowercase();
-            let old_entries = self.toolchain.clang.major < 20;
-            let mut section = if old_entries {
-                format!("{api}_offloading_entries")
-            } else {
-                "llvm_offload_entries".to_owned()
-            };
             if self.request.partial_link {
                 // Its entries must not be registered again with the code of a later link.
                 let output = self.facts.folder.join(self.request.output.clone().unwrap_or_default());
-                let own = format!("{section}_{}", self.hash(&output, 0).display());
-                renamed = Some((std::mem::replace(&mut section, own.clone()), own));
+                suffix = format!("_{}", self.hash(&output, 0).display());
             }
-            self.pack(Pack::Registration { api, section, old_entries }, Vec::new(), ("linked", "c"))
+            let api = vendor.language().to_lowercase();
+            self.pack(Pack::Registration { api, suffix: suffix.clone() }, Vec::new(), ("linked", "c"))
         };
         let stub = self.scratch("linked-stub", "o");
         let command = self
@@ -269,6 +262,6 @@ impl Planner<'_> {
         self.run(Step::Compile, None, command);
         let section = if vendor == Vendor::Nvidia { ".nv_fatbin" } else { ".hip_fatbin" };
         let object = self.pack(Pack::Embed(section.to_owned()), vec![stub, blob], ("linked", "o"));
-        Ok(Linked { object, leads: false, renamed })
+        Ok(Linked { object, leads: false, suffix })
     }
 }

@@ -94,8 +94,8 @@ impl Planner<'_> {
             .words(self.users_flags(Side::Host, "none"))
             .words(self.straight_flags()?);
         if request.partial_link {
-            let rename = linked.as_ref().and_then(|linked| linked.renamed.clone());
-            let script = self.pack(Pack::PartialLinkScript { rename }, Vec::new(), ("partial", "ld"));
+            let suffix = linked.as_ref().map(|linked| linked.suffix.clone()).unwrap_or_default();
+            let script = self.pack(Pack::PartialLinkScript { suffix }, Vec::new(), ("partial", "ld"));
             command = command.words(["-r", "-T"]).input("", &script);
         }
         // nvlink's stub refers to archive members that nothing else may, so it comes first.

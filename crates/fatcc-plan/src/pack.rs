@@ -44,19 +44,17 @@ pub enum Pack {
     },
     /// Assembly that defines the fat binary symbols which the inputs, HIP objects and archives, refer to.
     HipSymbols,
-    /// C that registers the kernels and variables which clang lists in a section of each object.
+    /// C that registers the kernels and variables which clang lists in sections of each object.
     Registration {
         /// `cuda` or `hip`.
         api: String,
-        /// The section.
-        section: String,
-        /// Whether its entries have the layout of clang 19.
-        old_entries: bool,
+        /// What a partial link adds to the names of those sections.
+        suffix: String,
     },
     /// A linker script for `-r` that drops linked device code, so that no later link takes it again.
     PartialLinkScript {
-        /// A section of entries, and its new name.
-        rename: Option<(String, String)>,
+        /// What it adds to the names of the sections of entries; if empty, it leaves them alone.
+        suffix: String,
     },
 }
 

@@ -1,5 +1,6 @@
 //! The sources of a build, each with the passes that it needs or already holds.
 
+use std::collections::HashMap;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -88,15 +89,15 @@ fn stem_of(path: &Path, staged: bool) -> &OsStr {
 
 impl<'a> Planner<'a> {
     pub(crate) fn units(&mut self) -> Result<Vec<Unit>, Error> {
-        let mut units = Vec::new();
+        let (mut units, groups) = (Vec::new(), self.staged_groups());
         for (index, input) in self.request.inputs.iter().enumerate() {
             let staged = self.facts.staged.get(&index);
             let stem = stem_of(&input.path, staged.is_some());
             let name = stem.to_string_lossy().into_owned();
             let kind = match (staged, &input.language) {
-                (Some(_), _) => match self.staged_group(index) {
-                    files if files[0].0 == index => Kind::Gpu(self.staged_unit(name, &files)?),
-                    _ => continue,
+                (Some(_), _) => match groups.get(&index) {
+                    Some(files) => Kind::Gpu(self.staged_unit(name, files)?),
+                    None => continue,
                 },
                 (None, &Language::Gpu(vendor)) => {
                     Kind::Gpu(self.source_unit(name, vendor, Form::Source, &input.path)?)
@@ -123,9 +124,11 @@ impl<'a> Planner<'a> {
         path: &Path,
     ) -> Result<GpuUnit, Error> {
         let part = |side| Part { side, form, file: File::Given(path.to_owned()) };
-        let devices =
-            self.devices(vendor)?.into_iter().map(|device| (part(Side::Device(device.target)), device));
-        let devices = devices.map(|(part, device)| (device, part)).collect();
+        let devices = self.devices(vendor)?.into_iter().map(|device| {
+            let pass = part(Side::Device(device.target));
+            (device, pass)
+        });
+        let devices = devices.collect();
         let id = self.unit_id(path);
         self.keep_sides(GpuUnit {
             vendor,
@@ -137,18 +140,15 @@ impl<'a> Planner<'a> {
         })
     }
 
-    /// The staged inputs that hold the passes of one source: they lie in one folder under clang's names.
-    fn staged_group(&self, index: usize) -> Vec<(usize, &'a Staged)> {
-        let identity = |index: usize| {
+    /// The staged inputs that hold the passes of each source, by the first of them. They lie in one folder
+    /// under clang's names.
+    fn staged_groups(&self) -> HashMap<usize, Vec<(usize, &'a Staged)>> {
+        let mut groups: HashMap<_, Vec<_>> = HashMap::new();
+        for (&index, staged) in &self.facts.staged {
             let path = &self.request.inputs[index].path;
-            (path.parent(), stem_of(path, true))
-        };
-        self.facts
-            .staged
-            .iter()
-            .map(|(&other, staged)| (other, staged))
-            .filter(|&(other, _)| identity(other) == identity(index))
-            .collect()
+            groups.entry((path.parent(), stem_of(path, true))).or_default().push((index, staged));
+        }
+        groups.into_values().map(|files| (files[0].0, files)).collect()
     }
 
     fn staged_unit(&mut self, name: String, files: &[(usize, &Staged)]) -> Result<GpuUnit, Error> {

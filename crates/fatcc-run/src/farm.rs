@@ -10,10 +10,10 @@ use fatcc_cache::{Key, Store, bytes_of};
 use fatcc_plan::{Command, File};
 use fatcc_remote::{Action, FileDigest, Input, Outcome, PortableTool};
 
-use crate::cache::Server;
-use crate::identity::{memoized, with_environment};
 use crate::lock;
+use crate::memo::{memoized, with_environment};
 use crate::process::Said;
+use crate::server::Server;
 use crate::worker::Worker;
 
 /// A tool with its libraries, and the digest of each file.
@@ -85,7 +85,9 @@ impl<'a> Farm<'a> {
         worker.span(activity, None, started, Instant::now());
         // A failure is run again here, so that it reads as a local one and a worker's fault is not ours.
         let counted = if outcome.exit_code == 0 { activity } else { "failed and run here" };
-        worker.build.cache.iter().for_each(|cache| cache.count("build farm", counted));
+        if let Some(cache) = &worker.build.cache {
+            cache.count("build farm", counted);
+        }
         Some(outcome).filter(|outcome| outcome.exit_code == 0)
     }
 

@@ -29,6 +29,36 @@ pub(crate) struct PassInputs {
     pub source: Digest,
 }
 
+impl PassInputs {
+    fn difference_from(&self, last: &Self, source: &Path) -> String {
+        if last.tool != self.tool {
+            "the compiler changed".into()
+        } else if last.flags != self.flags {
+            format!("its flags changed: {}", changes(&last.flags, &self.flags))
+        } else if last.files != self.files {
+            "a device library, or another file that a flag names, changed".into()
+        } else if last.source != self.source {
+            format!("{} changed", source.display())
+        } else {
+            "its result had not been stored, or has been evicted".into()
+        }
+    }
+}
+
+/// The first few flags that were added and removed.
+fn changes(before: &[Vec<u8>], now: &[Vec<u8>]) -> String {
+    // The unit id follows the other flags, so it is worth a mention only by itself.
+    let is_no_id = |flag: &&Vec<u8>| !flag.starts_with(b"-cuid=");
+    let is_id_alone = before.iter().filter(is_no_id).eq(now.iter().filter(is_no_id));
+    let only_in = |one: &[Vec<u8>], other: &[Vec<u8>], verb: &str| -> Vec<String> {
+        let changed = one.iter().filter(|flag| !other.contains(flag) && (is_id_alone || is_no_id(flag)));
+        let shown = |flag: &Vec<u8>| String::from_utf8_lossy(flag).replace('\0', "%").replace('\n', " ");
+        changed.take(6).map(|flag| format!("{verb} {}", shown(flag))).collect()
+    };
+    let changes = [only_in(now, before, "added"), only_in(before, now, "removed")].concat();
+    if changes.is_empty() { "their order".into() } else { changes.join(", ") }
+}
+
 fn key_of(source: &Path) -> Digest {
     let path = source.canonicalize().or_else(|_| std::path::absolute(source)).unwrap_or_default();
     Key::new("history 1").field("source", bytes_of(&path)).finish()
@@ -92,41 +122,9 @@ impl<'a> Histories<'a> {
         let name = label("", job);
         self.with(job, |before, now| {
             now.inputs.insert(name.clone(), inputs.clone());
-            let Some(last) = before.inputs.get(&name) else {
-                return "it had not been compiled before".into();
-            };
-            let only_in = |one: &[Vec<u8>], other: &[Vec<u8>], sign: &str| -> Vec<String> {
-                let shown = |flag: &Vec<u8>| {
-                    format!("{sign} {}", String::from_utf8_lossy(flag).replace('\0', "%").replace('\n', " "))
-                };
-                // The unit id follows the other flags, so it is worth a mention only by itself.
-                let changed = one.iter().filter(|flag| !other.contains(flag));
-                let is_id = |flag: &&Vec<u8>| flag.starts_with(b"-cuid=");
-                let differ = last
-                    .flags
-                    .iter()
-                    .filter(|flag| !is_id(flag))
-                    .ne(inputs.flags.iter().filter(|flag| !is_id(flag)));
-                changed.filter(|flag| !(differ && is_id(flag))).take(6).map(shown).collect()
-            };
-            match () {
-                () if last.tool != inputs.tool => "the compiler changed".into(),
-                () if last.flags != inputs.flags => {
-                    let changes = [
-                        only_in(&inputs.flags, &last.flags, "added"),
-                        only_in(&last.flags, &inputs.flags, "removed"),
-                    ]
-                    .concat();
-                    format!(
-                        "its flags changed: {}",
-                        if changes.is_empty() { "their order".into() } else { changes.join(", ") }
-                    )
-                }
-                () if last.files != inputs.files => {
-                    "a device library, or another file that a flag names, changed".into()
-                }
-                () if last.source != inputs.source => format!("{} changed", self.path(job.unit).display()),
-                () => "its result had not been stored, or has been evicted".into(),
+            match before.inputs.get(&name) {
+                Some(last) => inputs.difference_from(last, self.path(job.unit)),
+                None => "it had not been compiled before".into(),
             }
         })
     }

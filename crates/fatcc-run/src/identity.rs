@@ -1,7 +1,6 @@
-//! What tools and other large files are, remembered for as long as their stamps stay the same.
+//! What tools and other large files are, as digests that do not depend on where they are installed.
 
 use std::collections::HashMap;
-use std::ffi::OsString;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -9,101 +8,11 @@ use std::sync::{Arc, Mutex, OnceLock};
 use std::{env, fs};
 
 use bstr::ByteSlice;
-use fatcc_cache::{Digest, Key, Stamp, Store, bytes_of, path_of};
-use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
+use fatcc_cache::{Digest, Key, Store, bytes_of, path_of};
+use fatcc_container::elf;
 
 use crate::lock;
-
-/// The variables that change what clang's driver does, or which libraries a tool loads.
-#[rustfmt::skip]
-const VARIABLES: &[&str] = &[
-    "CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "OBJC_INCLUDE_PATH", "OBJCPLUS_INCLUDE_PATH", "CCC_OVERRIDE_OPTIONS", "COMPILER_PATH",
-    "CLANG_NO_DEFAULT_CONFIG", "SOURCE_DATE_EPOCH", "HIP_PATH", "ROCM_PATH", "HIP_DEVICE_LIB_PATH", "RC_DEBUG_OPTIONS", "RC_DEBUG_PREFIX_MAP",
-    "LD_LIBRARY_PATH", "LD_PRELOAD", "PATH",
-];
-
-pub(crate) fn with_environment(key: Key) -> Key {
-    VARIABLES
-        .iter()
-        .filter_map(|name| Some((name, env::var_os(name)?)))
-        .fold(key, |key, (name, value)| key.field(name, bytes_of(&value)))
-}
-
-#[derive(Serialize, Deserialize)]
-struct Memo<T> {
-    /// Each path that the value depends on, with its stamp; `None` for one that is absent.
-    watched: Vec<(Vec<u8>, Option<Stamp>)>,
-    value: T,
-}
-
-/// A value that holds for as long as some paths stay as they are. `compute` returns it with those paths.
-pub(crate) fn memoized<T: Serialize + DeserializeOwned, E>(
-    store: Option<&Store>,
-    key: Digest,
-    compute: impl FnOnce() -> Result<(T, Vec<PathBuf>), E>,
-) -> Result<T, E> {
-    let Some(store) = store else { return compute().map(|(value, _)| value) };
-    if let Some(memo) = store
-        .load::<Memo<T>>(key)
-        .filter(|memo| memo.watched.iter().all(|(path, stamp)| Stamp::of(path_of(path)) == *stamp))
-    {
-        return Ok(memo.value);
-    }
-    let started = fatcc_cache::Moment::now();
-    started.wait_until_past();
-    let (value, paths) = compute()?;
-    let memo = Memo {
-        watched: paths.iter().map(|path| (bytes_of(path).to_vec(), Stamp::of(path))).collect(),
-        value,
-    };
-    if memo.watched.iter().filter_map(|(_, stamp)| *stamp).all(|stamp| !stamp.changed_since(started)) {
-        store.save(key, &memo);
-    }
-    Ok(memo.value)
-}
-
-/// Runs a program for what it says of itself, unless the answer is remembered. See `fatcc_toolchain::Ask`.
-pub fn ask(
-    store: Option<&Store>,
-    program: &Path,
-    args: &[OsString],
-    watched: &[PathBuf],
-) -> io::Result<String> {
-    let key = with_environment(Key::new("answer 1"))
-        .field("program", bytes_of(program))
-        .fields("arg", args.iter().map(bytes_of));
-    let key = script_of(program).iter().fold(key, |key, script| with_variables_in(key, script));
-    memoized(store, key.finish(), || {
-        let output = Command::new(program).args(args).stdin(Stdio::null()).output()?;
-        if output.status.code().is_none_or(|code| code > 128) {
-            return Err(io::Error::other(format!("it ended with {}", output.status)));
-        }
-        let answer = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
-        // A wrapper script stays the same when the clang behind it is replaced.
-        let real = answer.lines().find_map(|line| line.strip_prefix("InstalledDir: ")).map(PathBuf::from);
-        let paths = [program.to_owned()].into_iter().chain(real).chain(watched.iter().cloned()).collect();
-        Ok((answer, paths))
-    })
-}
-
-/// The text of a program, if it is a script.
-pub(crate) fn script_of(program: &Path) -> Option<Vec<u8>> {
-    let mut start = [0; 2];
-    fs::File::open(program).ok()?.read_exact(&mut start).ok()?;
-    (&start == b"#!").then(|| fs::read(program).ok())?
-}
-
-/// Adds the variables that a script names.
-fn with_variables_in(key: Key, script: &[u8]) -> Key {
-    let is_used = |name: &OsString| {
-        ["$", "${"].iter().any(|sign| script.contains_str([sign.as_bytes(), bytes_of(name)].concat()))
-    };
-    let mut used: Vec<_> = env::vars_os().filter(|(name, _)| name != "_" && is_used(name)).collect();
-    used.sort();
-    used.iter()
-        .fold(key, |key, (name, value)| key.field("variable", bytes_of(name)).field("value", bytes_of(value)))
-}
+use crate::memo::{memoized, script_of, with_environment, with_variables_in};
 
 /// LLVM's libraries are too large to read before a first compile. Their build id is a digest of them.
 fn digest_of_large(path: &Path) -> io::Result<Digest> {
@@ -111,7 +20,7 @@ fn digest_of_large(path: &Path) -> io::Result<Digest> {
     let (file, mut start) = (fs::File::open(path)?, Vec::new());
     let size = file.metadata()?.len();
     file.take(4096).read_to_end(&mut start)?;
-    if size > 48 << 20 && start.starts_with(b"\x7fELF") && start.contains_str(BUILD_ID_NOTE) {
+    if size > 48 << 20 && start.starts_with(elf::MAGIC) && start.contains_str(BUILD_ID_NOTE) {
         return Ok(Key::new("build id").field("start", start).field("size", size.to_le_bytes()).finish());
     }
     Digest::of_file(path)
@@ -176,31 +85,8 @@ impl<'a> Identities<'a> {
         let more: Vec<PathBuf> = match script_of(program) {
             Some(_) if depth > 3 => return None,
             Some(script) => {
-                let words =
-                    script.lines().skip(1).flat_map(|line| line.split(|byte| b" \t\"';=()`".contains(byte)));
-                let is_program = |path: &&Path| {
-                    path.is_absolute()
-                        && path.is_file()
-                        && rustix::fs::access(*path, rustix::fs::Access::EXEC_OK).is_ok()
-                };
-                let search = env::var_os("PATH").unwrap_or_default();
-                let places = |word: &[u8]| {
-                    let is_tool = !word.contains(&b'/')
-                        && ["clang", "ptxas", "lld", "nvlink", "fatbinary"]
-                            .iter()
-                            .any(|name| word.starts_with(name.as_bytes()));
-                    let on_path = env::split_paths(&search)
-                        .filter(|_| is_tool)
-                        .map(|folder| folder.join(path_of(word)));
-                    on_path
-                        .chain([path_of(word).to_owned()])
-                        .find(|path| is_program(&path.as_path()) && path != program)
-                };
-                words
-                    .filter_map(places)
-                    .map(|path| self.parts(&path, depth + 1))
-                    .collect::<Option<Vec<_>>>()?
-                    .concat()
+                let named = programs_named_in(&script, program).into_iter();
+                named.map(|path| self.parts(&path, depth + 1)).collect::<Option<Vec<_>>>()?.concat()
             }
             None => self.libraries(program)?.iter().map(|library| path_of(library).to_owned()).collect(),
         };
@@ -237,4 +123,20 @@ impl<'a> Identities<'a> {
         };
         memoized(Some(self.store), key, list).ok()
     }
+}
+
+/// The programs that a wrapper script names: any by its absolute path, and a compiler's tools by name alone.
+fn programs_named_in(script: &[u8], itself: &Path) -> Vec<PathBuf> {
+    const TOOLS: [&str; 5] = ["clang", "ptxas", "lld", "nvlink", "fatbinary"];
+    let is_program = |path: &PathBuf| {
+        path.is_absolute() && path.is_file() && rustix::fs::access(path, rustix::fs::Access::EXEC_OK).is_ok()
+    };
+    let search = env::var_os("PATH").unwrap_or_default();
+    let locate = |word: &[u8]| {
+        let is_tool = !word.contains(&b'/') && TOOLS.iter().any(|name| word.starts_with(name.as_bytes()));
+        let on_path = env::split_paths(&search).filter(|_| is_tool).map(|folder| folder.join(path_of(word)));
+        on_path.chain([path_of(word).to_owned()]).find(|path| is_program(path) && path != itself)
+    };
+    let words = script.lines().skip(1).flat_map(|line| line.split(|byte| b" \t\"';=()`".contains(byte)));
+    words.filter_map(locate).collect()
 }

@@ -34,7 +34,9 @@ pub fn serve(scratch: &Path, jobserver: Option<&jobserver::Client>) {
     for group in groups.into_iter().filter_map(Pid::from_raw) {
         let _ = kill_process_group(group, Signal::KILL);
     }
-    (0..tokens).filter_map(|_| jobserver).for_each(|jobserver| drop(jobserver.release_raw()));
+    for jobserver in (0..tokens).filter_map(|_| jobserver) {
+        let _ = jobserver.release_raw();
+    }
     // A dying tool may still add a file.
     for _ in (0..50).take_while(|_| fs::remove_dir_all(scratch).is_err() && scratch.exists()) {
         thread::sleep(Duration::from_millis(10));
@@ -69,7 +71,9 @@ impl Janitor {
             .stdout(Stdio::null())
             .stderr(Stdio::null())
             .process_group(0);
-        self.jobserver.iter().for_each(|jobserver| jobserver.configure(&mut command));
+        if let Some(jobserver) = &self.jobserver {
+            jobserver.configure(&mut command);
+        }
         command.spawn().ok()
     }
 

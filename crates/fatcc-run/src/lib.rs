@@ -13,9 +13,11 @@ mod admission;
 mod cache;
 mod crash;
 mod farm;
+mod graph;
 mod history;
 mod identity;
 pub mod janitor;
+mod memo;
 mod messages;
 mod pass;
 mod process;
@@ -23,7 +25,9 @@ mod progress;
 mod publish;
 mod replay;
 mod schedule;
+mod server;
 mod settings;
+mod shared;
 mod tool;
 mod trace;
 mod worker;
@@ -35,7 +39,7 @@ use fatcc_plan::Plan;
 pub use ::jobserver::Client as Jobserver;
 pub use admission::jobserver;
 pub use history::{History, last_source};
-pub use identity::ask;
+pub use memo::ask;
 pub use settings::{Packer, Preambles, Settings};
 
 /// How a build ended. Its messages have been printed.
@@ -70,13 +74,4 @@ fn keep_freed_memory() {
 /// No lock here guards anything that a panic could leave half done.
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-/// A number of bytes for people.
-pub fn human_size(bytes: u64) -> String {
-    match bytes {
-        ..1_000_000 => format!("{} kB", bytes.div_ceil(1000)),
-        1_000_000..1_000_000_000 => format!("{} MB", bytes / 1_000_000),
-        _ => format!("{:.1} GB", bytes as f64 / 1e9),
-    }
 }

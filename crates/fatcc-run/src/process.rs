@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io::{self, Read};
-use std::os::fd::{BorrowedFd, OwnedFd};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
@@ -89,7 +89,9 @@ impl Children {
             .stdin(stdin)
             .stdout(Stdio::piped())
             .stderr(Stdio::piped());
-        launch.folder.iter().for_each(|folder| _ = command.current_dir(folder));
+        if let Some(folder) = &launch.folder {
+            command.current_dir(folder);
+        }
         if let Some(tools) = &launch.tools {
             command
                 .env("PATH", [tools.into(), std::env::var_os("PATH").unwrap_or_default()].join(":".as_ref()));
@@ -143,7 +145,9 @@ impl Children {
 
         // Its id cannot be reused until it is reaped, so until then it is safe to kill.
         has_exited(pid, WaitIdOptions::empty());
-        lock(&self.groups).iter_mut().for_each(|groups| _ = groups.remove(&pid));
+        if let Some(groups) = lock(&self.groups).as_mut() {
+            groups.remove(&pid);
+        }
         self.janitor.tell("ended", pid.as_raw_pid());
         let (status, peak) = reap(pid)?;
         let [stdout, stderr] = streams.map(|stream| stream.text);
@@ -169,7 +173,6 @@ impl Stream {
 
 /// Waits a tick at most. Returns which streams are readable, and whether `watched` is.
 fn wait_for(streams: &[Stream; 2], watched: Option<BorrowedFd<'_>>) -> ([bool; 2], bool) {
-    use std::os::fd::AsFd;
     let descriptors =
         [streams[0].pipe.as_ref().map(File::as_fd), streams[1].pipe.as_ref().map(File::as_fd), watched];
     let mut polled: Vec<PollFd<'_>> =

@@ -2,9 +2,10 @@
 
 use std::time::{Duration, Instant};
 
+use crate::graph::Graph;
 use crate::lock;
 use crate::messages::print_stderr;
-use crate::worker::Build;
+use crate::shared::Build;
 
 /// How often the line is drawn. A build that is quicker than this shows none.
 pub(crate) const REDRAW: Duration = Duration::from_millis(150);
@@ -20,7 +21,7 @@ impl<'a> Progress<'a> {
         Self { build, started: Instant::now(), drawn: false }
     }
 
-    pub(crate) fn draw(&mut self, finished: &[bool]) {
+    pub(crate) fn draw(&mut self, graph: &Graph) {
         let (plan, elapsed) = (self.build.plan, self.started.elapsed());
         if !self.build.settings.progress || elapsed < REDRAW {
             return;
@@ -37,12 +38,8 @@ impl<'a> Progress<'a> {
         };
         let running: Vec<String> = lock(&self.build.activities).iter().map(describe).collect();
         let running = if running.is_empty() { "waiting".to_owned() } else { running.join(", ") };
-        let line = format!(
-            "[{}/{}] {:.1}s {running}",
-            finished.iter().filter(|&&done| done).count(),
-            finished.len(),
-            elapsed.as_secs_f32()
-        );
+        let line =
+            format!("[{}/{}] {:.1}s {running}", graph.successes(), plan.jobs.len(), elapsed.as_secs_f32());
         let width = rustix::termios::tcgetwinsize(std::io::stderr())
             .ok()
             .map(|size| usize::from(size.ws_col))

@@ -9,11 +9,11 @@ use fatcc_plan::{Action, File, Job};
 use serde::{Deserialize, Serialize};
 
 use crate::cache::Cache;
-use crate::identity::with_environment;
 use crate::lock;
+use crate::memo::with_environment;
 use crate::process::Said;
+use crate::shared::Build;
 use crate::tool::Product;
-use crate::worker::Build;
 
 /// What the hits of a build have relied on.
 #[derive(Default)]
@@ -75,7 +75,9 @@ impl Build<'_> {
         let (cache, key) = self.replay_key()?;
         let body = cache.store.get(key)?;
         let mut replay: Replay<'_> = entry::decode(&body)?;
-        replay.stamps.iter().all(|(path, stamp)| Stamp::of(path_of(path)) == *stamp).then_some(())?;
+        if replay.stamps.iter().any(|(path, stamp)| Stamp::of(path_of(path)) != *stamp) {
+            return None;
+        }
         if replay.footprint.check(&cache.roots, &cache.stamps).ok()? {
             cache.store.save(key, &replay);
         }
@@ -88,8 +90,9 @@ impl Build<'_> {
     pub(crate) fn keep_for_replay(&self, started: Moment) -> Option<()> {
         let Evidence { hits, footprint, watched, said } =
             std::mem::take(&mut *lock(&self.cache.as_ref()?.evidence));
-        (hits == self.plan.jobs.iter().filter(|job| !matches!(job.action, Action::Pack { .. })).count())
-            .then_some(())?;
+        if hits != self.plan.jobs.iter().filter(|job| !matches!(job.action, Action::Pack { .. })).count() {
+            return None;
+        }
         self.histories.save();
         let (cache, key) = self.replay_key()?;
         let mut paths = [cache.identities.consulted()?, watched].concat();
@@ -97,7 +100,9 @@ impl Build<'_> {
         paths.dedup();
         let stamps: Vec<_> = paths.iter().map(|path| (bytes_of(path).to_vec(), Stamp::of(path))).collect();
         let is_steady = |stamp: Stamp| stamp.settled().is_some() && !stamp.changed_since(started);
-        stamps.iter().filter_map(|(_, stamp)| *stamp).all(is_steady).then_some(())?;
+        if !stamps.iter().filter_map(|(_, stamp)| *stamp).all(is_steady) {
+            return None;
+        }
         let counters = lock(&cache.counters)
             .iter()
             .filter(|(group, _)| *group == "hits")

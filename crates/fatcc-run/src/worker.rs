@@ -1,83 +1,24 @@
-//! What the jobs of a build share, and how one of them gets its tools run.
+//! One job as it runs: how it gets a seat, starts its tools, and judges how they ended.
 
-use std::collections::BTreeMap;
 use std::os::fd::BorrowedFd;
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
 use bstr::ByteSlice;
-use fatcc_plan::{Action, Command, File, Job, Plan, Step};
+use bytesize::ByteSize;
+use fatcc_plan::{Action, Command, File, Job, Step};
 
-use crate::admission::{ALONE, Gate, Seat, Ticket};
-use crate::cache::Cache;
-use crate::farm::Farm;
-use crate::history::Histories;
-use crate::janitor::Janitor;
-use crate::process::{Children, Event, Finished, Launch, Said};
-use crate::trace::Trace;
-use crate::{Settings, crash, human_size, lock, pass, tool};
+use crate::admission::{ALONE, Seat, Ticket};
+use crate::process::{Event, Finished, Launch, Said};
+use crate::shared::Build;
+use crate::{crash, lock, pass, tool};
 
 /// The temporary file that holds standard input.
 pub(crate) const STDIN: &str = "stdin";
 
 /// Beyond this many bytes of arguments, clang and lld get them in a response file.
 const LONG_COMMAND: usize = 256 << 10;
-
-pub(crate) struct Build<'a> {
-    pub plan: &'a Plan,
-    pub settings: &'a Settings,
-    pub scratch: &'a Path,
-    pub children: Children,
-    pub gate: Gate,
-    pub cache: Option<Cache<'a>>,
-    pub farm: Option<Farm<'a>>,
-    pub histories: Histories<'a>,
-    pub trace: Trace,
-    /// What each job that has a seat is doing.
-    pub activities: Mutex<BTreeMap<usize, &'static str>>,
-}
-
-impl<'a> Build<'a> {
-    pub(crate) fn new(plan: &'a Plan, settings: &'a Settings, scratch: &'a Path) -> Self {
-        let janitor = Arc::new(Janitor::new(settings, scratch));
-        Self {
-            plan,
-            settings,
-            scratch,
-            gate: Gate::new(settings, Arc::clone(&janitor)),
-            children: Children::new(janitor, scratch),
-            cache: settings.store.as_ref().map(|store| Cache::new(store, plan, settings)),
-            farm: settings.remote_exec.as_deref().map(|url| Farm::new(url, settings.store.as_ref())),
-            histories: Histories::new(plan, settings.store.as_ref()),
-            trace: Trace::new(),
-            activities: Mutex::default(),
-        }
-    }
-
-    pub(crate) fn stop(&self) {
-        self.children.stop();
-        self.gate.close();
-    }
-
-    pub(crate) fn waits_for_server(&self) -> bool {
-        self.farm.as_ref().is_some_and(|farm| farm.server.is_busy())
-            || self.cache.as_ref().is_some_and(Cache::waits_for_server)
-    }
-
-    /// Saves what was learnt, and returns any warnings.
-    pub(crate) fn finish(self) -> Vec<String> {
-        self.histories.save();
-        let mut warnings = Vec::from_iter(self.cache.and_then(Cache::finish));
-        warnings.extend(self.farm.and_then(|farm| farm.server.warning()));
-        warnings.extend(self.settings.trace.as_ref().and_then(|path| self.trace.write(path).err()));
-        // The gate returns its tokens before the janitor is told that all is well.
-        drop(self.gate);
-        self.children.janitor.dismiss();
-        warnings
-    }
-}
 
 /// Why a job gave no outputs.
 pub(crate) enum Failure {
@@ -235,44 +176,50 @@ impl<'a> Worker<'a> {
         };
         let cannot_run = |error| Failure::ours(format!("cannot run '{}': {error}", launch.program.display()));
         let finished = build.children.run(launch, descriptor, &mut watcher).map_err(cannot_run)?;
-        let lane = Some(seat.lane);
-        match watched_at.filter(|_| !finished.halted) {
-            Some(split) => [("front end", started, split), ("back end", split, Instant::now())]
-                .into_iter()
-                .for_each(|(part, from, to)| self.span(part, lane, from, to)),
-            None => self.span(
-                if finished.halted && watched_at.is_some() { "front end" } else { activity },
-                lane,
-                started,
-                Instant::now(),
-            ),
+        let (lane, ended) = (Some(seat.lane), Instant::now());
+        match watched_at {
+            None => self.span(activity, lane, started, ended),
+            Some(_) if finished.halted => self.span("front end", lane, started, ended),
+            Some(split) => {
+                self.span("front end", lane, started, split);
+                self.span("back end", lane, split, ended);
+            }
         }
         build.histories.note_memory(self.job, finished.peak);
 
-        let out_of_memory = !finished.halted && ran_out_of_memory(&finished);
-        let problem = match () {
-            () if build.children.stopped()
-                && !finished.status.success()
-                && finished.status.code().is_none() =>
-            {
-                return Err(Failure::Stopped);
-            }
-            () if late => format!(
-                "it was stopped after {} s, the limit that FATCC_TIMEOUT sets",
-                started.elapsed().as_secs()
-            ),
-            () if out_of_memory && need == ALONE => format!(
+        if build.children.stopped() && finished.status.signal().is_some() {
+            return Err(Failure::Stopped);
+        }
+        if late {
+            let seconds = (ended - started).as_secs();
+            let problem = format!("it was stopped after {seconds} s, the limit that FATCC_TIMEOUT sets");
+            return Err(Failure::Other { problem, said: finished.said });
+        }
+        self.retry_for_memory(finished, need, crowded)
+    }
+
+    /// Asks for another try, with more reserved, if a tool ran out of memory or was `crowded` out by older jobs.
+    fn retry_for_memory(
+        &mut self,
+        finished: Finished,
+        reserved: u64,
+        crowded: bool,
+    ) -> Result<Attempt, Failure> {
+        if crowded {
+            self.need = Some(reserved.max(finished.peak).saturating_mul(2));
+        } else if finished.halted || !ran_out_of_memory(&finished) {
+            return Ok(Attempt::Ended(finished));
+        } else if reserved == ALONE {
+            let problem = format!(
                 "it ran out of memory even with nothing else running, after taking {}; free more than that, or split the source",
-                human_size(finished.peak)
-            ),
-            () if out_of_memory || crowded => {
-                self.need = Some(if crowded { need.max(finished.peak).saturating_mul(2) } else { ALONE });
-                self.stand_up();
-                return Ok(Attempt::Again);
-            }
-            () => return Ok(Attempt::Ended(finished)),
-        };
-        Err(Failure::Other { problem, said: finished.said })
+                ByteSize(finished.peak).display().si()
+            );
+            return Err(Failure::Other { problem, said: finished.said });
+        } else {
+            self.need = Some(ALONE);
+        }
+        self.stand_up();
+        Ok(Attempt::Again)
     }
 
     pub(crate) fn span(&self, activity: &'static str, lane: Option<usize>, from: Instant, to: Instant) {

@@ -108,10 +108,8 @@ impl Clang {
     ) -> Result<Self, String> {
         let mut args: Vec<OsString> = ["-###", "-S", "-x", "c++"].map(Into::into).into();
         if let Some(cuda) = cuda {
-            args.extend(
-                ["-x", "cuda", "--cuda-device-only", "--offload-arch=sm_80", "--cuda-path="].map(Into::into),
-            );
-            args.last_mut().into_iter().for_each(|flag| flag.push(&cuda.for_clang));
+            args.extend(["-x", "cuda", "--cuda-device-only", "--offload-arch=sm_80"].map(Into::into));
+            args.push(["--cuda-path=".as_ref(), cuda.for_clang.as_os_str()].into_iter().collect());
         }
         args.push("/dev/null".into());
         let watched = Vec::from_iter(cuda.map(|cuda| cuda.include.join("cuda.h")));

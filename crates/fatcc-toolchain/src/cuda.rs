@@ -225,7 +225,9 @@ impl Layout {
         if let Some(view) = &view {
             // Another process may be making the same links; whether they exist is checked below.
             let _ = fs::create_dir_all(view);
-            parts.iter().for_each(|(name, part)| drop(symlink(part, view.join(name))));
+            for (name, part) in &parts {
+                let _ = symlink(part, view.join(name));
+            }
         }
         view.filter(|view| fits(&view.as_path())).ok_or_else(|| {
             let problem = format!(

@@ -6,6 +6,7 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use bytesize::ByteSize;
 use fatcc_cache::{Store, make_private};
 use fatcc_options::Request;
 use fatcc_run::{Jobserver, Preambles, Settings};
@@ -37,14 +38,7 @@ pub(crate) const A_SIZE: &str = "a size such as 500M, 10G or 1.5GiB";
 
 /// Bytes, from `500M`, `10 GB` or `1.5GiB`.
 pub(crate) fn size(text: &str) -> Option<u64> {
-    let (number, unit) =
-        text.split_at(text.find(|letter: char| letter.is_ascii_alphabetic()).unwrap_or(text.len()));
-    let unit = unit.to_ascii_lowercase();
-    let unit = unit.strip_suffix('b').unwrap_or(&unit);
-    let (base, prefix): (f64, _) = unit.strip_suffix('i').map_or((1000.0, unit), |prefix| (1024.0, prefix));
-    let power = ["", "k", "m", "g", "t"].iter().position(|known| *known == prefix)?;
-    let number: f64 = number.trim().parse().ok().filter(|number| *number >= 0.0)?;
-    Some((number * base.powi(power as i32)) as u64)
+    text.parse().ok().map(|ByteSize(bytes)| bytes)
 }
 
 pub(crate) fn seconds(name: &str) -> Result<Option<Duration>> {

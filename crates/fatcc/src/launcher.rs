@@ -46,7 +46,9 @@ pub(crate) fn launch_or_compile(
     }
     let mut command = Command::new(&compiler);
     // The compiler gets the descriptors that it would have inherited.
-    jobserver.iter().for_each(|jobserver| jobserver.configure(&mut command));
+    if let Some(jobserver) = &jobserver {
+        jobserver.configure(&mut command);
+    }
     become_program(command.args(args))
 }
 

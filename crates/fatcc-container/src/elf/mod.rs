@@ -34,6 +34,11 @@ pub struct Symbol<'a> {
     pub weak: bool,
 }
 
+/// Whether these bytes begin a 64-bit, little-endian, relocatable object.
+pub fn is_object(bytes: &[u8]) -> bool {
+    matches!(bytes.strip_prefix(MAGIC), Some([2, 1, rest @ ..]) if rest.get(10..12) == Some(&[1, 0]))
+}
+
 /// The contents of the first section with this name.
 pub fn section<'a>(object: &'a [u8], name: &str) -> Result<Option<&'a [u8]>> {
     let elf = Elf::parse(object)?;

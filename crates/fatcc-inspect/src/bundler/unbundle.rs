@@ -8,7 +8,6 @@ use fatcc_container::archive::{self, NewMember};
 use fatcc_container::bundle::{self, Entry, EntryId};
 use fatcc_container::is_container;
 use fatcc_target::TargetId;
-use fatcc_target::amd::Feature;
 
 use super::check_together;
 use super::flags::{FileType, Flags};
@@ -58,10 +57,7 @@ fn serves(entry: &EntryId, wanted: &EntryId, flags: &Flags) -> bool {
     };
     let triple = |id: &EntryId| id.triple.trim_end_matches("-unknown").to_owned();
     let targets_fit = match (entry.target.parse::<TargetId>(), wanted.target.parse::<TargetId>()) {
-        (Ok(code), Ok(gpu)) => {
-            let fits = |feature| code.get(feature).is_none_or(|on| gpu.get(feature) == Some(on));
-            code.processor == gpu.processor && Feature::ALL.into_iter().all(fits)
-        }
+        (Ok(code), Ok(gpu)) => code.covers(gpu),
         _ => entry.target == wanted.target,
     };
     kind(entry) == kind(wanted) && triple(entry) == triple(wanted) && targets_fit

@@ -181,20 +181,21 @@ fn host_option(parser: &mut Parser, word: OsString) -> Result<(), Error> {
 
 /// The items of a comma-separated value. Quotes and backslashes protect a comma.
 fn items(arg: &Arg) -> Vec<OsString> {
-    let mut items = vec![Vec::new()];
+    let (mut items, mut item) = (Vec::new(), Vec::new());
     let mut quoted = false;
     let mut bytes = arg.value.as_bytes().iter().copied().peekable();
     while let Some(mut byte) = bytes.next() {
         quoted ^= byte == b'"';
         if byte == b',' && !quoted {
-            items.push(Vec::new());
+            items.push(std::mem::take(&mut item));
             continue;
         }
         if byte == b'\\' {
             byte = bytes.next_if_eq(&b',').unwrap_or(byte);
         }
-        items.last_mut().into_iter().for_each(|item| item.push(byte));
+        item.push(byte);
     }
+    items.push(item);
     items.into_iter().filter(|item| !item.is_empty()).map(OsString::from_vec).collect()
 }
 

@@ -97,7 +97,11 @@ impl Ledger {
                 // What the others already use is no longer available; what they will yet use still is.
                 None => promised(|other| other.reserved.saturating_sub(other.resident)) <= available(),
             };
-        fits.then(|| claim.write(&file)).map(|()| reservation(Some(file)))
+        if !fits {
+            return None;
+        }
+        claim.write(&file);
+        Some(reservation(Some(file)))
     }
 }
 

@@ -131,7 +131,9 @@ impl Drop for Seat<'_> {
         self.memory.release();
         let mut line = lock(&self.gate.line);
         line.seated.remove(&self.lane);
-        self.slot.take().into_iter().for_each(|slot| line.slots.give_back(slot));
+        if let Some(slot) = self.slot.take() {
+            line.slots.give_back(slot);
+        }
         self.gate.after_change(&mut line);
     }
 }

@@ -122,7 +122,7 @@ impl Slots {
             let Some(file) =
                 self.folder.as_ref().and_then(|folder| open_shared(&folder.join(format!("slot-{number}"))))
             else {
-                return (self.private < self.count).then(|| self.private += 1).map(|()| Slot::Private);
+                return self.take_private();
             };
             match file.try_lock() {
                 Ok(()) => {
@@ -141,6 +141,14 @@ impl Slots {
             }
         }
         None
+    }
+
+    fn take_private(&mut self) -> Option<Slot> {
+        if self.private == self.count {
+            return None;
+        }
+        self.private += 1;
+        Some(Slot::Private)
     }
 
     pub(super) fn give_back(&mut self, slot: Slot) {

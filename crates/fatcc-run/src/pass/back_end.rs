@@ -90,7 +90,9 @@ pub(super) fn digest(ir: &[u8]) -> Digest {
     if !positions.is_empty() {
         let other_uses =
             ir.find_iter("!").filter(|&at| !ir[..at].ends_with(b"!srcloc ") && !ir[..at].ends_with(b"\n"));
-        other_uses.for_each(|at| _ = positions.remove(node_at(at)));
+        for at in other_uses {
+            positions.remove(node_at(at));
+        }
     }
     let (code, metadata) = ir.split_at(ir.find("\n!0 = ").unwrap_or(ir.len()));
     let is_position =

@@ -8,6 +8,8 @@ use bstr::ByteSlice;
 use fatcc_cache::{SearchPath, bytes_of, path_of};
 use serde::{Deserialize, Serialize};
 
+use super::listing::without_dot;
+
 /// One option, with its value if that is a word of its own.
 type Words = Vec<Vec<u8>>;
 
@@ -118,9 +120,9 @@ impl Cc1 {
     pub(super) fn generalized(mut self, ours: &[PathBuf]) -> Self {
         self.options.retain(|words| !matches!(&words[0][..], b"-main-file-name" | b"-o"));
         for word in self.options.iter_mut().flatten() {
-            ours.iter()
-                .enumerate()
-                .for_each(|(index, path)| *word = word.replace(bytes_of(path), marker(index)));
+            for (index, path) in ours.iter().enumerate() {
+                *word = word.replace(bytes_of(path), marker(index));
+            }
         }
         self
     }
@@ -193,7 +195,7 @@ impl Cc1 {
             .min_by_key(|(_, rest)| rest.len());
         mapped.map_or_else(
             || bytes_of(file).to_vec(),
-            |(new, rest)| super::without_dot(&[new, rest].concat()).to_vec(),
+            |(new, rest)| without_dot(&[new, rest].concat()).to_vec(),
         )
     }
 

@@ -1,19 +1,18 @@
 //! Running the compiler for a pass that the cache does not have.
 
-use std::collections::HashSet;
 use std::ffi::OsString;
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use bstr::ByteSlice;
-use fatcc_cache::{Digest, Footprint, Unsafe, bytes_of, path_of};
-use fatcc_headers::depfile;
+use fatcc_cache::{Digest, Footprint, Unsafe};
 use fatcc_plan::joined;
 
+use super::Context;
 use super::back_end::{self, Dump};
 use super::cc1::arguments;
+use super::listing::Listing;
 use super::preamble::Preamble;
-use super::{Context, without_dot};
 use crate::process::{Finished, Launch, Said};
 use crate::tool::{Product, check_whole};
 use crate::worker::{Attempt, Failure, Worker};
@@ -61,7 +60,7 @@ impl Context<'_> {
                 .sources
                 .get(&self.source)
                 .is_some_and(|source| source.digest == self.inputs.source);
-            self.footprint(&compiled.files, b"", preamble.map(|preamble| &preamble.built.footprint))
+            self.footprint(&compiled.files, b"", preamble.map(Preamble::footprint))
                 .and_then(|footprint| if unchanged { Ok(footprint) } else { Err(Unsafe::Edited) })
         };
         let mut unbuilt = Vec::new();
@@ -244,91 +243,4 @@ impl Context<'_> {
             ir,
         }
     }
-
-    /// The files that a compile read. `listed` says whether it got as far as writing its depfile.
-    fn files_read(
-        &self,
-        worker: &mut Worker<'_>,
-        preamble: Option<&Preamble>,
-        listed: bool,
-    ) -> Result<Vec<PathBuf>, Failure> {
-        let listing = Listing::at(worker);
-        let included = listing.included();
-        // Only a depfile lists a header that was asked about and never included.
-        let asks = |path: &PathBuf| {
-            self.cache
-                .sources
-                .get(path)
-                .is_none_or(|source| source.scan.probes || source.scan.hazard.is_some())
-        };
-        let precompiled = |path: &&PathBuf| preamble.is_some_and(|preamble| preamble.holds(path));
-        if !listed && included.iter().chain([&self.source]).filter(|path| !precompiled(path)).any(asks) {
-            let more = listing.depfile_flags().into_iter().chain(["-Eonly".into(), "-w".into()]);
-            worker.run("list headers", &self.launch(self.cc1.for_preamble(), more))?;
-        }
-        let early = preamble.into_iter().flat_map(Preamble::files);
-        let probed = listing.prerequisites().into_iter().filter(|path| !precompiled(&path));
-        Ok(distinct([self.source.clone()].into_iter().chain(early).chain(included).chain(probed)))
-    }
-}
-
-pub(super) fn distinct(files: impl Iterator<Item = PathBuf>) -> Vec<PathBuf> {
-    let mut seen = HashSet::new();
-    files.filter(|path| seen.insert(without_dot(bytes_of(path)).to_vec())).collect()
-}
-
-/// Where the compiler lists the files that it reads. The list of headers is written as it goes, so it
-/// survives an early end; the depfile comes last, and has a little more.
-pub(super) struct Listing {
-    depfile: PathBuf,
-    headers: PathBuf,
-}
-
-impl Listing {
-    /// Empty lists.
-    pub(super) fn new(worker: &Worker<'_>) -> Self {
-        let listing = Self::at(worker);
-        let _ = (fs::remove_file(&listing.depfile), fs::remove_file(&listing.headers));
-        listing
-    }
-
-    pub(super) fn at(worker: &Worker<'_>) -> Self {
-        Self { depfile: worker.own_path("d"), headers: worker.own_path("headers") }
-    }
-
-    pub(super) fn depfile_flags(&self) -> Vec<OsString> {
-        vec![
-            "-sys-header-deps".into(),
-            "-MT".into(),
-            "pass".into(),
-            "-dependency-file".into(),
-            self.depfile.clone().into(),
-        ]
-    }
-
-    pub(super) fn flags(&self) -> Vec<OsString> {
-        [
-            self.depfile_flags(),
-            vec![
-                "-fshow-skipped-includes".into(),
-                "-header-include-file".into(),
-                self.headers.clone().into(),
-            ],
-        ]
-        .concat()
-    }
-
-    /// Each header as the compiler spelled it.
-    pub(super) fn included(&self) -> Vec<PathBuf> {
-        let unescaped = |line: &[u8]| path_of(&line.replace("\\\"", "\"").replace("\\\\", "\\")).to_owned();
-        read(&self.headers).lines().map(unescaped).collect()
-    }
-
-    pub(super) fn prerequisites(&self) -> Vec<PathBuf> {
-        depfile::prerequisites(&read(&self.depfile)).iter().map(|name| path_of(name).to_owned()).collect()
-    }
-}
-
-fn read(path: &Path) -> Vec<u8> {
-    fs::read(path).unwrap_or_default()
 }

@@ -9,7 +9,7 @@ use fatcc_plan::{Depfile, Pass};
 
 use super::cc1::Cc1;
 use crate::cache::Cache;
-use crate::identity::{memoized, script_of, with_environment};
+use crate::memo::{memoized, script_of, with_environment};
 use crate::process::Launch;
 use crate::worker::{Failure, Worker};
 

@@ -10,7 +10,7 @@ use fatcc_cache::bytes_of;
 
 use super::Context;
 use super::back_end::{self, WARNINGS};
-use super::compile::Listing;
+use super::listing::Listing;
 use crate::farm::Farm;
 use crate::worker::{Failure, Worker};
 

@@ -115,7 +115,7 @@ pub static PROCESSORS: &[Processor] = &[
     row("gfx1172", 0x5c, NONE).within("gfx11-7-generic").since_clang(23),
     row("gfx1200", 0x48, NONE).within("gfx12-generic"),
     row("gfx1201", 0x4e, NONE).within("gfx12-generic"),
-    row("gfx1250", 0x49, SRAMECC).within("gfx12-5-generic").since_clang(22),
+    row("gfx1250", 0x49, SRAMECC).within("gfx12-5-generic").since_clang(21),
     row("gfx1251", 0x5a, SRAMECC).within("gfx12-5-generic").since_clang(22),
     row("gfx1310", 0x50, NONE).within("gfx13-generic").since_clang(23),
     row("gfx9-generic", 0x51, XNACK),

@@ -82,7 +82,9 @@ fn read_in_background(pipe: Option<impl Read + Send + 'static>) -> mpsc::Receive
     let (sender, receiver) = mpsc::channel();
     thread::spawn(move || {
         let mut bytes = Vec::new();
-        pipe.into_iter().for_each(|pipe| drop(pipe.take(1 << 20).read_to_end(&mut bytes)));
+        if let Some(pipe) = pipe {
+            let _ = pipe.take(1 << 20).read_to_end(&mut bytes);
+        }
         sender.send(String::from_utf8_lossy(&bytes).into_owned())
     });
     receiver

@@ -24,7 +24,9 @@ pub(crate) fn root(rocm: &Rocm) -> Option<PathBuf> {
         let view = std::path::absolute(views.join(format!("rocm-{:.16}", Digest::of(bytes_of(&rocm.root)).to_string()))).ok()?;
         fs::create_dir_all(view.join(PACKAGE).parent()?).ok()?;
         // They may be there from an earlier run.
-        ["bin", "include", "share"].iter().for_each(|part| _ = symlink(rocm.root.join(part), view.join(part)));
+        for part in ["bin", "include", "share"] {
+            let _ = symlink(rocm.root.join(part), view.join(part));
+        }
         let package = format!(
             "if(NOT TARGET hip-lang::device)\n  add_library(hip-lang::device INTERFACE IMPORTED)\n  \
              target_link_libraries(hip-lang::device INTERFACE [==[{}]==])\nendif()\nset(_CMAKE_HIP_DEVICE_RUNTIME_TARGET hip-lang::device)\n",

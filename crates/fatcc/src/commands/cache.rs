@@ -4,7 +4,8 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use fatcc_cache::{Counters, Store, Usage};
-use fatcc_run::{History, human_size, last_source};
+use fatcc_inspect::human_size;
+use fatcc_run::{History, last_source};
 use serde_json::{Value, json};
 
 use crate::environment::{self, A_SIZE};
@@ -49,7 +50,9 @@ pub(super) fn run(arguments: &Arguments) -> Result<ExitCode> {
     let (text, mut value) = match &arguments.action {
         Action::Stats { zero } => {
             let counters = store.count(&Counters::new()).map_err(unusable)?;
-            zero.then(|| store.reset_counters()).transpose().map_err(unusable)?;
+            if *zero {
+                store.reset_counters().map_err(unusable)?;
+            }
             stats(&store, &folder, &counters)
         }
         Action::Clear => store.reset_counters().and_then(|()| prune(&store, 0)).map_err(unusable)?,

@@ -109,9 +109,9 @@ impl Report {
                 None => needs.push((missing.need, vec![target])),
             }
         }
-        needs.into_iter().for_each(|(need, targets)| {
-            self.row("not these", format!("{}, which need {need}", names(targets)))
-        });
+        for (need, targets) in needs {
+            self.row("not these", format!("{}, which need {need}", names(targets)));
+        }
     }
 }
 
@@ -143,7 +143,7 @@ pub(super) fn run(arguments: &Arguments) -> Result<ExitCode> {
     match environment::cache_is_on()?.then(environment::open_cache).transpose()? {
         None => report.row("cache", "off (FATCC_CACHE)"),
         Some(Ok(store)) => {
-            report.row("cache", format!("{folder}, up to {}", fatcc_run::human_size(store.limit)))
+            report.row("cache", format!("{folder}, up to {}", fatcc_inspect::human_size(store.limit)))
         }
         Some(Err(error)) => report.row(
             "cache",

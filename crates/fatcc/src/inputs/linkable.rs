@@ -1,18 +1,19 @@
 //! What the objects and archives of a link hold: device code that is still relocatable, and calls to a runtime.
 
 use std::collections::{BTreeSet, HashSet};
-use std::ffi::OsStr;
+
 use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
-use fatcc_cache::{bytes_of, path_of};
+use fatcc_cache::path_of;
 use fatcc_container::bundle::{self, EntryId};
-use fatcc_container::{archive, elf, fatbin, offload_binary};
+use fatcc_container::{archive, bitcode, elf, fatbin, offload_binary};
 use fatcc_inspect::map_file;
-use fatcc_options::{Language, LinkItem, Request};
-use fatcc_plan::{Container, Facts, Relocatable, RelocatableImage, joined};
+use fatcc_options::Request;
+use fatcc_plan::{Container, Facts, Relocatable, RelocatableImage};
 use fatcc_target::{Target, Vendor};
 
+use super::link_line::link_files;
 use crate::Result;
 
 /// An object in nvcc's format calls a function with this prefix, which its device link defines.
@@ -39,14 +40,9 @@ pub(crate) fn members(path: &Path, mut visit: impl FnMut(Option<usize>, &[u8]) -
     Ok(())
 }
 
-/// Whether these bytes are a 64-bit, little-endian, relocatable ELF object.
-fn is_object(bytes: &[u8]) -> bool {
-    bytes.starts_with(b"\x7fELF\x02\x01") && bytes.get(16..18) == Some(&[1, 0])
-}
-
 /// The fat binary symbols that an object refers to and does not define.
 pub(crate) fn unresolved_hip_symbols(object: &[u8]) -> Result<Vec<Vec<u8>>> {
-    let symbols = if is_object(object) { elf::symbols(object)? } else { Vec::new() };
+    let symbols = if elf::is_object(object) { elf::symbols(object)? } else { Vec::new() };
     let is_wanted = |name: &[u8]| HIP_SYMBOLS.iter().any(|prefix| name.starts_with(prefix));
     Ok(symbols
         .iter()
@@ -90,14 +86,14 @@ pub(super) fn survey(request: &Request, facts: &mut Facts) -> Result<()> {
 
 impl Survey {
     fn add(&mut self, path: &Path, member: Option<usize>, bytes: &[u8]) -> Result<()> {
-        if bytes.starts_with(b"BC\xc0\xde") {
+        if bytes.starts_with(bitcode::MAGIC) {
             // Host bitcode has its symbols' names in plain text.
             let calls =
                 [(Vendor::Nvidia, "__cudaRegisterFatBinary"), (Vendor::Amd, "__hipRegisterFatBinary")];
             self.runtimes
                 .extend(calls.iter().filter(|(_, name)| bytes.contains_str(name)).map(|(vendor, _)| *vendor));
         }
-        if !is_object(bytes) {
+        if !elf::is_object(bytes) {
             return Ok(());
         }
         let symbols = elf::symbols(bytes)?;
@@ -146,7 +142,7 @@ fn relocatable_code(object: &[u8]) -> Result<Option<(Container, Vec<RelocatableI
         Some(RelocatableImage {
             target: target.parse().ok()?,
             entry: entry.to_owned(),
-            bitcode: bytes.starts_with(b"BC"),
+            bitcode: bytes.starts_with(bitcode::MAGIC),
         })
     };
     let (container, images): (_, Vec<_>) = if let Some(section) = elf::section(object, ".llvm.offloading")? {
@@ -175,74 +171,4 @@ fn relocatable_code(object: &[u8]) -> Result<Option<(Container, Vec<RelocatableI
         )
     };
     Ok((!images.is_empty()).then_some((container, images)))
-}
-
-/// The objects and static libraries of the link, each once.
-fn link_files(request: &Request, facts: &Facts) -> Vec<PathBuf> {
-    let mut items = Vec::new();
-    for item in &request.link {
-        // CMake and others hide archives and libraries in -Wl, lists.
-        let words: Vec<&[u8]> = match item {
-            LinkItem::Word(word) => bytes_of(word)
-                .strip_prefix(b"-Wl,")
-                .map_or_else(|| vec![bytes_of(word)], |list| list.split_str(",").collect()),
-            _ => Vec::new(),
-        };
-        items.extend(words.iter().map(|word| match word {
-            [b'-', b'l', name @ ..] => LinkItem::Library(path_of(name).into()),
-            [b'-', b'L', folder @ ..] => LinkItem::Folder(path_of(folder).into()),
-            _ => LinkItem::Word(path_of(word).into()),
-        }));
-        items.extend(words.is_empty().then(|| item.clone()));
-    }
-
-    let named = items
-        .iter()
-        .filter_map(|item| if let LinkItem::Folder(folder) = item { Some(folder.clone()) } else { None });
-    let from_variable = std::env::var_os("LIBRARY_PATH").unwrap_or_default();
-    let system = [
-        "/usr/local/lib".into(),
-        format!("/usr/lib/{}-linux-gnu", std::env::consts::ARCH),
-        "/usr/lib64".into(),
-        "/usr/lib".into(),
-    ];
-    let folders: Vec<PathBuf> =
-        named.chain(std::env::split_paths(&from_variable)).chain(system.map(PathBuf::from)).collect();
-
-    let mut only_static = request.has(&["-static"]);
-    let mut files = Vec::new();
-    for item in &items {
-        match item {
-            LinkItem::Input(index)
-                if request.inputs[*index].language == Language::Linker
-                    && !facts.staged.contains_key(index) =>
-            {
-                files.push(request.inputs[*index].path.clone())
-            }
-            LinkItem::Library(name) => files.extend(find_library(name, &folders, only_static)),
-            LinkItem::Word(word) if word == "-Bstatic" || word == "-Bdynamic" => {
-                only_static = word == "-Bstatic"
-            }
-            LinkItem::Word(word) if bytes_of(word).ends_with(b".a") && !bytes_of(word).starts_with(b"-") => {
-                files.push(word.into())
-            }
-            _ => {}
-        }
-    }
-    // The toolkit's own libraries are added to a link by name, where they are needed.
-    let is_toolkits =
-        |path: &Path| ["libcudart_static.a", "libcudadevrt.a"].iter().any(|name| path.ends_with(name));
-    let mut seen = HashSet::new();
-    files.retain(|path| path.is_file() && !is_toolkits(path) && seen.insert(path.canonicalize().ok()));
-    files
-}
-
-fn find_library(name: &OsStr, folders: &[PathBuf], only_static: bool) -> Option<PathBuf> {
-    let named = |extension: &str| [joined("lib", name), extension.into()].join(OsStr::new(""));
-    let names = match bytes_of(name).strip_prefix(b":") {
-        Some(exact) => vec![path_of(exact).into()],
-        None if only_static => vec![named(".a")],
-        None => vec![named(".so"), named(".a")],
-    };
-    folders.iter().flat_map(|folder| names.iter().map(|name| folder.join(name))).find(|path| path.is_file())
 }

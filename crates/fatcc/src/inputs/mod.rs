@@ -1,12 +1,15 @@
 //! Looking into the inputs, for the facts that the planner needs.
 
+mod link_line;
 mod linkable;
 mod staged;
 
+use std::collections::HashSet;
 use std::fs::File;
 use std::io::Read;
+use std::os::unix::fs::MetadataExt;
+use std::path::PathBuf;
 
-use fatcc_cache::Stamp;
 use fatcc_options::{Language, Request, Sides, Stage};
 use fatcc_plan::{Facts, Plan};
 
@@ -54,21 +57,16 @@ pub(crate) fn examine(request: &Request) -> Result<Facts> {
 
 /// Refuses an output that would replace an input.
 pub(crate) fn check_outputs(request: &Request, plan: &Plan) -> Result<()> {
-    let existing =
-        plan.outputs.iter().filter_map(|output| output.path.as_ref()).filter(|path| path.is_file());
-    for (path, output) in existing.filter_map(|path| Some((path, Stamp::of(path)?))) {
-        if request
-            .inputs
-            .iter()
-            .filter_map(|input| Stamp::of(&input.path))
-            .any(|input| input.same_file(output))
-        {
-            return Err(format!(
-                "'{}' is both an input and an output; name another output with -o",
-                path.display()
-            )
-            .into());
+    let identity = |path: &PathBuf| {
+        path.metadata().ok().filter(|file| file.is_file()).map(|file| (file.dev(), file.ino()))
+    };
+    let inputs: HashSet<_> = request.inputs.iter().filter_map(|input| identity(&input.path)).collect();
+    let mut outputs = plan.outputs.iter().filter_map(|output| output.path.as_ref());
+    match outputs.find(|path| identity(path).is_some_and(|output| inputs.contains(&output))) {
+        Some(path) => {
+            Err(format!("'{}' is both an input and an output; name another output with -o", path.display())
+                .into())
         }
+        None => Ok(()),
     }
-    Ok(())
 }

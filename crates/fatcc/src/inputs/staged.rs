@@ -5,14 +5,12 @@ use std::path::{Path, PathBuf};
 use bstr::ByteSlice;
 use fatcc_cache::path_of;
 use fatcc_container::bundle::{self, EntryId};
+use fatcc_container::{bitcode, elf};
 use fatcc_options::{Input, Language, Request, Stage};
 use fatcc_plan::{Form, Side, Staged, StagedPart};
 use fatcc_target::{Target, Vendor};
 
 use crate::Result;
-
-const BITCODE: &[u8] = b"BC\xc0\xde";
-const ELF: &[u8] = b"\x7fELF";
 
 pub(super) fn recognize(request: &Request, input: &Input, bytes: &[u8]) -> Result<Option<Staged>> {
     let text_form = match input.language.name() {
@@ -20,7 +18,7 @@ pub(super) fn recognize(request: &Request, input: &Input, bytes: &[u8]) -> Resul
         "ir" => Some(Form::Ir),
         "assembler" => Some(Form::Assembly),
         // The link takes objects as they are, bundled or not.
-        "none" if request.stage <= Stage::Object && bytes.starts_with(ELF) => None,
+        "none" if request.stage <= Stage::Object && bytes.starts_with(elf::MAGIC) => None,
         _ => return Ok(None),
     };
     let vendor = if let Language::GpuPreprocessed(vendor) = input.language { Some(vendor) } else { None };
@@ -53,10 +51,10 @@ pub(super) fn recognize(request: &Request, input: &Input, bytes: &[u8]) -> Resul
     {
         Some(target) => Some((target.vendor(), Side::Device(target))),
         None if form == Form::Preprocessed => vendor.zip(side_of_pass(request, &input.path)),
-        None if bytes.contains_str("__cuda_fatbin_wrapper") && !bytes.starts_with(ELF) => {
+        None if bytes.contains_str("__cuda_fatbin_wrapper") && !bytes.starts_with(elf::MAGIC) => {
             Some((Vendor::Nvidia, Side::Host))
         }
-        None if bytes.contains_str("__hip_fatbin_wrapper") && !bytes.starts_with(ELF) => {
+        None if bytes.contains_str("__hip_fatbin_wrapper") && !bytes.starts_with(elf::MAGIC) => {
             Some((Vendor::Amd, Side::Host))
         }
         // Bitcode does not show its target without being decoded.
@@ -87,12 +85,14 @@ fn side_of_pass(request: &Request, path: &Path) -> Option<Side> {
 /// `text_form` is what the file's name says, which the bytes of a binary form outrank.
 fn form_of(bytes: &[u8], text_form: Option<Form>) -> Option<Form> {
     match bytes {
-        _ if bytes.starts_with(BITCODE) => Some(Form::Bitcode),
-        _ if bytes.starts_with(ELF) && matches!(fatcc_container::target_of(bytes), Some(Target::Sm(_))) => {
+        _ if bytes.starts_with(bitcode::MAGIC) => Some(Form::Bitcode),
+        _ if bytes.starts_with(elf::MAGIC)
+            && matches!(fatcc_container::target_of(bytes), Some(Target::Sm(_))) =>
+        {
             Some(Form::Loadable)
         }
-        [0x7f, b'E', b'L', b'F', _, _, _, _, _, _, _, _, _, _, _, _, kind, ..] => {
-            Some(if *kind == 1 { Form::Object } else { Form::Loadable })
+        _ if bytes.starts_with(elf::MAGIC) => {
+            Some(if elf::is_object(bytes) { Form::Object } else { Form::Loadable })
         }
         // With -fgpu-rdc, HIP's assembly stage holds IR for the device.
         _ if bytes.starts_with(b"; ModuleID") => Some(Form::Ir),

@@ -10,7 +10,7 @@ use std::process::ExitCode;
 
 use fatcc_container::bundle::{self, Entry};
 use fatcc_container::offload_binary::{self, image_kind, offload_kind};
-use fatcc_container::{elf, fatbin};
+use fatcc_container::{bitcode, elf, fatbin};
 use fatcc_headers::depfile;
 use fatcc_plan::{Container, Layout, Pack};
 use fatcc_target::Target;
@@ -61,26 +61,16 @@ fn packed(how: &Pack, paths: &[PathBuf]) -> Result<Vec<u8>> {
                 Layout::Text(comment) => bundle::write_text(&entries, comment),
                 Layout::Object => bundle::write_object(&entries)?,
             };
-            compression
-                .map_or(Ok(None), |(version, level)| bundle::compress(&plain, version, level).map(Some))?
-                .unwrap_or(plain)
+            match *compression {
+                Some((version, level)) => bundle::compress(&plain, version, level)?,
+                None => plain,
+            }
         }
         Pack::Extract { member, entry } => {
             extract(paths.first().ok_or("there is nothing to extract from")?, *member, entry)?
         }
         Pack::Offloading { triple, targets } => offloading(triple, targets, &read()?),
-        Pack::Fatbin(targets) => {
-            let contents = read()?;
-            let image = |(target, bytes): (&String, &'_ Vec<u8>)| match target.parse().ok()? {
-                Target::Sm(sm) => Some((fatbin::Kind::Cubin, sm, bytes.clone())),
-                Target::Compute(sm) => Some((fatbin::Kind::Ptx, sm, bytes.clone())),
-                Target::Amd(_) => None,
-            };
-            let images: Vec<_> = targets.iter().zip(&contents).filter_map(image).collect();
-            fatbin::create(
-                &images.iter().map(|(kind, sm, bytes)| (*kind, *sm, &bytes[..])).collect::<Vec<_>>(),
-            )
-        }
+        Pack::Fatbin(targets) => own_fatbin(targets, &read()?),
         Pack::Depfile { targets, phony } => {
             let mut seen = HashSet::new();
             // fatcc's own header lies in a temporary folder, and make must not look for it there.
@@ -97,10 +87,8 @@ fn packed(how: &Pack, paths: &[PathBuf]) -> Result<Vec<u8>> {
             }
             stubs::hip_symbols(symbols).into()
         }
-        Pack::Registration { api, section, old_entries } => {
-            stubs::registration(api, section, *old_entries).into()
-        }
-        Pack::PartialLinkScript { rename } => stubs::partial_link_script(rename.as_ref()).into(),
+        Pack::Registration { api, suffix } => stubs::registration(api, suffix).into(),
+        Pack::PartialLinkScript { suffix } => stubs::partial_link_script(suffix).into(),
     })
 }
 
@@ -123,7 +111,7 @@ fn extract(path: &Path, wanted: Option<usize>, entry: &str) -> Result<Vec<u8>> {
     members(path, |member, bytes| {
         if member == wanted {
             found = match bytes
-                .starts_with(b"\x7fELF")
+                .starts_with(elf::MAGIC)
                 .then(|| elf::section(bytes, ".llvm.offloading"))
                 .transpose()?
                 .flatten()
@@ -144,10 +132,20 @@ fn extract(path: &Path, wanted: Option<usize>, entry: &str) -> Result<Vec<u8>> {
     found.ok_or_else(|| format!("'{}' no longer holds {entry}", path.display()).into())
 }
 
+fn own_fatbin(targets: &[String], contents: &[Vec<u8>]) -> Vec<u8> {
+    let images = targets.iter().zip(contents).filter_map(|(target, bytes)| match target.parse().ok()? {
+        Target::Sm(sm) => Some((fatbin::Kind::Cubin, sm, &bytes[..])),
+        Target::Compute(sm) => Some((fatbin::Kind::Ptx, sm, &bytes[..])),
+        Target::Amd(_) => None,
+    });
+    fatbin::create(&images.collect::<Vec<_>>())
+}
+
 fn offloading(triple: &str, targets: &[String], contents: &[Vec<u8>]) -> Vec<u8> {
     let offload_kind = if triple.starts_with("nvptx") { offload_kind::CUDA } else { offload_kind::HIP };
     let images = targets.iter().zip(contents).map(|(arch, bytes)| {
-        let image_kind = if bytes.starts_with(b"BC") { image_kind::BITCODE } else { image_kind::OBJECT };
+        let image_kind =
+            if bytes.starts_with(bitcode::MAGIC) { image_kind::BITCODE } else { image_kind::OBJECT };
         offload_binary::Image { image_kind, offload_kind, triple, arch, bytes }
     });
     offload_binary::write(&images.collect::<Vec<_>>())

@@ -23,18 +23,15 @@ pub(super) fn hip_symbols(mut symbols: Vec<Vec<u8>>) -> String {
     text + ".section .note.GNU-stack,\"\",@progbits\n"
 }
 
-pub(super) fn registration(api: &str, section: &str, old_entries: bool) -> String {
-    let (is_cuda, old_entries) = (u8::from(api == "cuda"), u8::from(old_entries));
-    format!(
-        "#define IS_CUDA {is_cuda}\n#define OLD_ENTRIES {old_entries}\n#define ENTRIES \"{section}\"\n{}",
-        include_str!("registration.c")
-    )
+pub(super) fn registration(api: &str, suffix: &str) -> String {
+    let is_cuda = u8::from(api == "cuda");
+    format!("#define IS_CUDA {is_cuda}\n#define SUFFIX \"{suffix}\"\n{}", include_str!("registration.c"))
 }
 
-pub(super) fn partial_link_script(rename: Option<&(String, String)>) -> String {
-    let renamed =
-        rename.map(|(old, new)| format!("  {new} 0 : {{ *({old}) *({new}) }}\n")).unwrap_or_default();
-    format!(
-        "SECTIONS {{\n{renamed}  /DISCARD/ : {{ *(.llvm.offloading) *(__CLANG_OFFLOAD_BUNDLE__*) }}\n}}\n"
-    )
+pub(super) fn partial_link_script(suffix: &str) -> String {
+    let sections = ["cuda_offloading_entries", "hip_offloading_entries", "llvm_offload_entries"];
+    let renamed = sections.iter().filter(|_| !suffix.is_empty());
+    let rules: String =
+        renamed.map(|name| format!("  {name}{suffix} 0 : {{ *({name}) *({name}{suffix}) }}\n")).collect();
+    format!("SECTIONS {{\n{rules}  /DISCARD/ : {{ *(.llvm.offloading) *(__CLANG_OFFLOAD_BUNDLE__*) }}\n}}\n")
 }

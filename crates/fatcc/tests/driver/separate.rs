@@ -1,6 +1,6 @@
 //! `-fgpu-rdc`, in each of its formats.
 
-use fatcc_testkit::cuda12_classic;
+use fatcc_testkit::{cuda12_classic, llvm};
 
 use crate::space::{CUDA, HIP, Space};
 
@@ -72,6 +72,23 @@ fn device_lto_and_hips_new_format() {
         let space = space(22);
         space.fatcc(&format!("runtime.o {flags} -O2 -fgpu-rdc a.cu b.cu --cudart=none -o program")).ok();
         space.run_registered("program", 2);
+    }
+}
+
+#[test]
+fn one_link_registers_the_entries_of_each_clang() {
+    let (space, flags) = (space(22), format!("{CUDA} -O2 -fgpu-rdc --offload-new-driver -c"));
+    space.fatcc(&format!("{flags} a.cu")).ok();
+    space.run(&format!("env FATCC_CLANG={} fatcc {flags} b.cu", llvm(19, "clang++").display())).ok();
+    // clang 20 puts entries of the new form in a section of the old name.
+    space.run("objcopy --rename-section llvm_offload_entries=cuda_offloading_entries a.o a20.o").ok();
+    for inputs in ["a.o b.o", "a20.o b.o"] {
+        space.fatcc(&format!("{inputs} runtime.o --cudart=none -o program")).ok();
+        let registered = space.run_registered("program", 2);
+        assert_eq!(
+            (registered.matches("kernel ").count(), registered.matches("variable base").count()),
+            (2, 1)
+        );
     }
 }
 

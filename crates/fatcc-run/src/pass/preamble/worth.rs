@@ -7,9 +7,9 @@ use std::path::{Path, PathBuf};
 use fatcc_cache::{Digest, Key, bytes_of, folder_of};
 use serde::{Deserialize, Serialize};
 
-use super::Context;
 use super::prefix::{Finder, Prefix};
 use crate::lock;
+use crate::pass::Context;
 use crate::worker::Worker;
 
 /// What building a preamble and loading it once cost, as a share of parsing its text.

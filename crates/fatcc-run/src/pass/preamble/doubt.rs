@@ -10,7 +10,7 @@ use std::path::Path;
 use bstr::ByteSlice;
 use fatcc_cache::bytes_of;
 
-use super::preamble::{NAME, Preamble};
+use super::{NAME, Preamble};
 use crate::messages::without_color;
 
 const INCLUDED: &str = "In file included from ";
@@ -43,7 +43,7 @@ impl Preamble {
         leaks.then_some("the code holds a header's name")
     }
 
-    pub(super) fn doubt_about_ir(&self, ir: &[u8]) -> Option<&'static str> {
+    pub(in crate::pass) fn doubt_about_ir(&self, ir: &[u8]) -> Option<&'static str> {
         let is_external = |line: &&[u8]| {
             line.starts_with(b"declare ")
                 || (line.starts_with(b"@")
@@ -73,7 +73,7 @@ impl Preamble {
         self.leaks_names(ir).or_else(|| ir.lines().any(deferred).then_some(WRONG_SIDE))
     }
 
-    pub(super) fn doubt_about_object(&self, object: &[u8]) -> Option<&'static str> {
+    pub(in crate::pass) fn doubt_about_object(&self, object: &[u8]) -> Option<&'static str> {
         let Ok(symbols) = fatcc_container::elf::symbols(object) else {
             return Some("its output cannot be checked");
         };
@@ -95,7 +95,7 @@ impl Preamble {
     }
 
     /// The messages of the preamble and of the compile, as one plain compile would have worded them.
-    pub(super) fn as_if_plain(&self, stderr: &[u8]) -> Result<Vec<u8>, &'static str> {
+    pub(in crate::pass) fn as_if_plain(&self, stderr: &[u8]) -> Result<Vec<u8>, &'static str> {
         let (mut text, mut includes, mut last_includes) = (Vec::new(), Vec::new(), Vec::new());
         for (is_late, part) in [(false, &self.built.stderr[..]), (true, stderr)] {
             let mut is_first = is_late;
