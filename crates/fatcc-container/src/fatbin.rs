@@ -5,7 +5,8 @@ use std::borrow::Cow;
 use fatcc_target::{Sm, Suffix, Version};
 
 use crate::bytes::{Record, put, skip_zeros, slice, until_nul};
-use crate::{Compression, Error, Result, Rope};
+use crate::identify::ptx_header;
+use crate::{Compression, Error, Result, Rope, elf};
 
 /// The first bytes of a fatbin.
 pub const MAGIC: &[u8] = &0xba55_ed50_u32.to_le_bytes();
@@ -271,33 +272,47 @@ pub fn write<'a>(entries: &[Entry<'a>], method: Option<Compression>) -> Result<R
 
 /// A fatbin of cubins and PTX, uncompressed, as `fatbinary` writes it for a 64-bit Linux host.
 pub fn create(images: &[(Kind, Sm, &[u8])]) -> Vec<u8> {
-    const ENTRY_HEADER_SIZE: usize = 64;
+    let body: Vec<u8> = images.iter().flat_map(|&(kind, sm, bytes)| new_entry(kind, sm, bytes)).collect();
+    [header(body.len() as u64), body].concat()
+}
+
+fn new_entry(kind: Kind, sm: Sm, bytes: &[u8]) -> Vec<u8> {
     const LINUX_64: u64 = 0x11;
-    let mut body = Vec::new();
-    for &(kind, sm, bytes) in images {
-        let ptx =
-            (kind == Kind::Ptx).then(|| crate::identify::identify(0, bytes).ok()?.ptx_version).flatten();
-        let version = ptx.unwrap_or(Version::new(1, 7));
-        // The driver reads PTX up to a NUL.
-        let size = (bytes.len() + usize::from(kind == Kind::Ptx)).next_multiple_of(8);
-        let suffix = match sm.suffix {
-            Suffix::None => 0,
-            Suffix::Architecture => flag::ARCHITECTURE_SPECIFIC,
-            Suffix::Family => flag::FAMILY_SPECIFIC,
-        };
-        let mut entry = vec![0; ENTRY_HEADER_SIZE + size];
-        let mut put = |at: usize, value: &[u8]| entry[at..at + value.len()].copy_from_slice(value);
-        put(field::KIND, &[if kind == Kind::Ptx { 1 } else { 2 }, 0, 1, 1]);
-        put(field::HEADER_SIZE, &(ENTRY_HEADER_SIZE as u32).to_le_bytes());
-        put(field::PADDED_SIZE, &(size as u64).to_le_bytes());
-        put(field::MINOR_VERSION, &(version.minor as u16).to_le_bytes());
-        put(field::MAJOR_VERSION, &(version.major as u16).to_le_bytes());
-        put(field::ARCHITECTURE, &sm.number.to_le_bytes());
-        put(field::FLAGS, &(LINUX_64 | suffix).to_le_bytes());
-        put(ENTRY_HEADER_SIZE, bytes);
-        body.append(&mut entry);
+    const FIXED_SIZE: u32 = MIN_ENTRY_HEADER_SIZE as u32;
+    let mut flags = match sm.suffix {
+        Suffix::None => LINUX_64,
+        Suffix::Architecture => LINUX_64 | flag::ARCHITECTURE_SPECIFIC,
+        Suffix::Family => LINUX_64 | flag::FAMILY_SPECIFIC,
+    };
+    // PTX must have a record of options, even an empty one. From sm_100 on, a cubin's says what it is compatible with.
+    let (version, options, payload) = if kind == Kind::Ptx {
+        let version = ptx_header(bytes).map_or(Version::new(0, 0), |(version, ..)| version);
+        (version, Some(&[][..]), [bytes, &[0]].concat())
+    } else {
+        let abi = bytes.get(elf::read::field::ABI_VERSION).copied().unwrap_or_default();
+        let compatibility = elf::section(bytes, ".nv.compat").ok().flatten().filter(|_| sm.number >= 100);
+        flags |= compatibility.map_or(0, |_| flag::LOSES_TIES);
+        (Version::new(1, abi.into()), compatibility, bytes.to_vec())
+    };
+
+    let mut entry = vec![0; FIXED_SIZE as usize];
+    if let Some(options) = options {
+        put(&mut entry, field::OPTIONS, FIXED_SIZE.to_le_bytes());
+        entry.extend([FIXED_SIZE + 8, options.len() as u32].map(u32::to_le_bytes).as_flattened());
+        entry.extend([&[0], options].concat());
     }
-    [&header(body.len() as u64)[..], &body].concat()
+    let (header_size, size) = (entry.len().next_multiple_of(8), payload.len().next_multiple_of(8));
+    put(&mut entry, field::KIND, [if kind == Kind::Ptx { 1 } else { 2 }, 0, 1, 1]);
+    put(&mut entry, field::HEADER_SIZE, (header_size as u32).to_le_bytes());
+    put(&mut entry, field::PADDED_SIZE, (size as u64).to_le_bytes());
+    put(&mut entry, field::MINOR_VERSION, (version.minor as u16).to_le_bytes());
+    put(&mut entry, field::MAJOR_VERSION, (version.major as u16).to_le_bytes());
+    put(&mut entry, field::ARCHITECTURE, sm.number.to_le_bytes());
+    put(&mut entry, field::FLAGS, flags.to_le_bytes());
+    entry.resize(header_size, 0);
+    entry.extend(payload);
+    entry.resize(header_size + size, 0);
+    entry
 }
 
 fn header(body_size: u64) -> Vec<u8> {

@@ -55,9 +55,12 @@ impl Planner<'_> {
                 } else {
                     "host-x86_64-unknown-linux-gnu-"
                 };
+                let is_spirv =
+                    |(target, _): &Image| matches!(target, Target::Amd(id) if id.processor.is_spirv());
+                let kind = if images.iter().all(is_spirv) { "hip" } else { "hipv4" };
                 let devices = images
                     .iter()
-                    .map(|&(target, _)| format!("hipv4-{}--{target}", kind_and_triple(target).1));
+                    .map(|&(target, _)| format!("{kind}-{}--{target}", kind_and_triple(target).1));
                 let ids = [host.to_owned()].into_iter().chain(devices).collect();
                 let pack =
                     Pack::Bundle { ids, layout: Layout::Binary(4096), compression: self.compression()? };

@@ -13,6 +13,10 @@
 #define __NVCC__ 1
 #endif
 
+// clang would ignore it, and the host would then use a copy of its own without a word.
+#undef __managed__
+#define __managed__ _Pragma("GCC error \"clang has no __managed__ variables in CUDA; use cudaMallocManaged\"")
+
 // nvcc has min and max on the host as well, for each pair of types that it has on the device.
 #define __FATCC_MIN_MAX(Where, Result, A, B)                                                                 \
     static inline Where Result min(A __a, B __b) { return __fatcc_min((Result)__a, (Result)__b); }           \
@@ -39,5 +43,13 @@ __FATCC_MIN_MAX(__host__, double, double, double)
 __FATCC_MIN_MAX(__host__, double, float, double)
 __FATCC_MIN_MAX(__host__, double, double, float)
 
+#define __FATCC_NAMED(prefix, Type)                                                                          \
+    static inline __host__ Type prefix##min(Type __a, Type __b) { return __fatcc_min(__a, __b); }            \
+    static inline __host__ Type prefix##max(Type __a, Type __b) { return __fatcc_max(__a, __b); }
+__FATCC_NAMED(u, unsigned)
+__FATCC_NAMED(ll, long long)
+__FATCC_NAMED(ull, unsigned long long)
+
+#undef __FATCC_NAMED
 #undef __FATCC_BOTH_SIGNS
 #undef __FATCC_MIN_MAX

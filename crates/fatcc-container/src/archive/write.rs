@@ -1,4 +1,6 @@
 //! Writing an archive in GNU's form, with no dates or owners, as `llvm-ar` does.
+//!
+//! `ar_archive_writer` wants each member as one slice. A trimmed member is a rope over a mapped file, and may be gigabytes.
 
 use std::collections::HashMap;
 

@@ -51,7 +51,7 @@ fn behind_ccache_an_edit_that_one_target_sees_is_no_hit() {
 #[test]
 fn a_makefile_for_nvcc() {
     let space = Space::new().with_fake_runtime();
-    let gaps = "float gaps(unsigned a, int b, float c) { return min(a, b) + max(c, 1.0) + min(1, 2); }\n\
+    let gaps = "float gaps(unsigned a, int b, float c) { return min(a, b) + max(c, 1.0) + min(1, 2) + ullmax(a, 1); }\n\
                 __device__ float device_gaps(unsigned a, int b, float c, long d) { return min(a, b) + max(c, 1.0) + min(d, 2ul); }\n\
                 static_assert(__CUDACC_VER_MAJOR__ == 12 && __CUDA_ARCH_LIST__ == 800 && FROM_VARIABLE);\n";
     space.write("main.cu", MAIN).write("library.cu", format!("{LIBRARY}{gaps}")).write(
@@ -68,6 +68,13 @@ fn a_makefile_for_nvcc() {
         (space.targets("main.o"), space.text("main.d")),
         (vec!["sm_80".into(), "compute_80".into()], "main.o: main.cu\n".into())
     );
+}
+
+#[test]
+fn a_managed_variable_is_refused_and_not_ignored() {
+    let space = Space::new();
+    space.write("m.cu", "__device__ __managed__ int count;\nint read() { return count; }\n");
+    space.run("fatcc-nvcc -ptx m.cu").fails("use cudaMallocManaged");
 }
 
 #[test]

@@ -3,7 +3,9 @@
 use std::fs;
 use std::time::Duration;
 
-use crate::space::{CUDA, HIP, Space};
+use fatcc_testkit::{cuda12, cuda13};
+
+use crate::space::{CUDA, FATCC, HIP, Space};
 
 /// A source whose code shows the value of `VALUE`.
 fn using(lines: &str) -> Space {
@@ -387,12 +389,7 @@ fn a_wrapper_finds_another_compiler_on_the_path() {
     let space = Space::new().with("FATCC_CLANG", "./wrapper");
     space.script("wrapper", "exec clang++ \"$@\"");
     for major in [19, 22] {
-        space
-            .run(&format!(
-                "env PATH=/usr/lib/llvm-{major}/bin:/usr/bin {} {CUDA} -c k.cu",
-                crate::space::FATCC
-            ))
-            .ok();
+        space.run(&format!("env PATH=/usr/lib/llvm-{major}/bin:/usr/bin {} {CUDA} -c k.cu", FATCC)).ok();
         assert!(space.text("k.o").contains(&format!("clang version {major}")));
     }
 }
@@ -424,4 +421,29 @@ fn the_users_headers_lie_below_a_system_folder() {
     let root = space.write("v.h", "#define VALUE 1\n").write("forced.h", "").root();
     space.fatcc(&format!("{HIP} -isystem {root} -include {root}/forced.h -MMD -c {root}/k.cu")).ok();
     assert!(["/v.h", "/forced.h", "/bare.h"].iter().all(|header| space.text("k.d").contains(header)));
+}
+
+#[test]
+fn a_wrapper_finds_another_ptxas_on_the_path() {
+    let space = Space::new();
+    let wrapper = space.script("wrapper", "exec ptxas \"$@\"");
+    for (toolkit, output) in [(cuda12(), "12.o"), (cuda13(), "13.o")] {
+        let path = format!("PATH={}/bin:/usr/bin", toolkit.display());
+        space
+            .run(&format!("env {path} {FATCC} {CUDA} --ptxas-path={} -c k.cu -o {output}", wrapper.display()))
+            .ok();
+    }
+    assert!(space.machine_code("12.o") != space.machine_code("13.o"));
+}
+
+#[test]
+fn a_newer_gcc_is_installed() {
+    let space = using("#include <release>");
+    let install = |release: u32| {
+        space
+            .write(&format!("gcc/lib/gcc/x86_64-linux-gnu/{release}/crtbegin.o"), "")
+            .write(&format!("gcc/include/c++/{release}/release"), format!("#define VALUE {release}\n"));
+    };
+    install(12);
+    follows(&space, &format!("--gcc-toolchain={}/gcc", space.root()), || install(13));
 }

@@ -1,6 +1,6 @@
 //! fatcc's objects are stock clang's, byte for byte.
 
-use fatcc_testkit::{cuda12, cuda13, ggml, ggml_flags, installed};
+use fatcc_testkit::{cuda12, cuda12_classic, cuda13, ggml, ggml_flags, installed};
 
 use crate::space::{CUDA, HIP, Space};
 
@@ -152,5 +152,39 @@ fn the_printed_commands_build_the_same_object() {
         let pasted = (space.read("k 1.o"), space.read("k 1.d"));
         space.fatcc(&args).ok();
         assert!(pasted == (space.read("k 1.o"), space.read("k 1.d")));
+    }
+}
+
+#[test]
+fn cuobjdump_reads_what_inspect_lists() {
+    let space = Space::new();
+    // pip's CUDA 12 has no fatbinary, and then fatcc writes the fatbin itself.
+    let classic = cuda12_classic().display().to_string();
+    space.write("bare/bin/.keep", "").run(&format!("ln -s {classic}/include {classic}/nvvm bare")).ok();
+    space.run(&format!("ln -s {classic}/bin/ptxas bare/bin")).ok();
+    for flags in ["", "--offload-compress", "--cuda-path=bare"] {
+        space.fatcc(&format!("{CUDA} {flags} -c k.cu")).ok();
+        assert_eq!(space.targets("k.o"), ["sm_80", "sm_90", "compute_90"]);
+        space.run(&format!("{classic}/bin/cuobjdump -lptx k.o")).ok().says("sm_90.ptx");
+        space.run(&format!("{classic}/bin/cuobjdump -xelf all k.o")).ok();
+        let cubins = [space.read("k.1.sm_80.cubin"), space.read("k.2.sm_90.cubin")];
+        assert!(space.machine_code("k.o").iter().map(|(_, image)| image).eq(&cubins), "{flags}");
+    }
+    // fatbinary strips PTX of its comments, so only cubins can be packed alike.
+    let cubins = "-nogpuinc --offload-arch=sm_80,sm_90a,sm_120 --no-cuda-include-ptx=all -cuid=unit -c k.cu";
+    space.fatcc(&format!("{cubins} -o nvidias.o")).ok();
+    space.fatcc(&format!("{cubins} --cuda-path=bare -o ours.o")).ok();
+    space.assert_same("ours.o", "nvidias.o");
+}
+
+#[test]
+fn spirv_is_bundled_under_clangs_name_for_it() {
+    let space = Space::new().with_clang(22);
+    // Only AMD's translator takes clang's IR, so this stands in for it.
+    space.script("bin/llvm-spirv", "while [ $1 != -o ]; do shift; done; printf '\\003\\002\\043\\007' > $2");
+    let root = space.path("");
+    let space = space.with_tools_of(&root);
+    for targets in ["amdgcnspirv", "amdgcnspirv,gfx90a"] {
+        space.like_clang(22, &format!("-x hip -nogpuinc -nogpulib --offload-arch={targets} k.cu"));
     }
 }

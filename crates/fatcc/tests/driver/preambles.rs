@@ -147,11 +147,28 @@ fn a_nested_header_that_looks_back_at_its_includer() {
 
 #[test]
 fn debug_information() {
-    let space =
-        sharing("#include <common.h>", &format!("{F}\nnamespace n {{ int g(); }}\nusing n::g;"), USES_F);
-    assert_eq!(is_invisible(&space, &format!("-I{} -O2 -gline-tables-only", space.root())), 3);
-    assert_eq!(is_invisible(&space, "-I. -O2 -gline-tables-only"), 0);
-    assert_eq!(is_invisible(&space, &format!("-I{} -O2 -g", space.root())), 0);
+    let new_space =
+        || sharing("#include <common.h>", &format!("{F}\nnamespace n {{ int g(); }}\nusing n::g;"), USES_F);
+    for (flags, passes) in [("-IROOT -gline-tables-only", 3), ("-I. -gline-tables-only", 0), ("-IROOT -g", 0)]
+    {
+        let space = new_space();
+        assert_eq!(
+            is_invisible(&space, &format!("-O2 {}", flags.replace("ROOT", &space.root()))),
+            passes,
+            "{flags}"
+        );
+    }
+
+    // Where the user allows them under full debug information, the machine code is still clang's.
+    let (space, args) = (new_space(), format!("{HIP} -I. -O2 -g -cuid=unit -c k.cu"));
+    space.run(&format!("env FATCC_PREAMBLE=debug fatcc {args} -o ours.o")).ok();
+    space.clang(19, &format!("{args} -o clang.o")).ok();
+    let text = |object: &str| -> Vec<Vec<u8>> {
+        let files =
+            space.machine_code(object).into_iter().map(|(_, image)| image).chain([space.read(object)]);
+        files.map(|file| fatcc_container::elf::section(&file, ".text").unwrap().unwrap().to_vec()).collect()
+    };
+    assert_eq!((text("ours.o"), space.counter("preambles", "used")), (text("clang.o"), 3));
 }
 
 #[test]

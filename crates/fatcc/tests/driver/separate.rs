@@ -107,6 +107,21 @@ fn objects_are_interchangeable_with_clangs() {
 }
 
 #[test]
+fn an_archive_that_is_linked_already_is_not_linked_again() {
+    let (space, flags) = (space(19), format!("{CUDA} -fgpu-rdc"));
+    space.write(
+        "c.cu",
+        "#include \"bare.h\"\n__global__ void late() {}\nvoid start() { late<<<1, 1>>>(); }\n",
+    );
+    space.fatcc(&format!("{flags} -c a.cu b.cu c.cu")).ok();
+    space.run("ar rcs libb.a b.o").ok();
+    space.run("fatcc-nvcc -dlink a.o libb.a -o linked.o").ok();
+    space.fatcc("linked.o a.o libb.a c.o runtime.o --cudart=none -o program").ok();
+    let registered = space.run_registered("program", 2);
+    assert_eq!((registered.matches("kernel ").count(), registered.matches("variable base").count()), (3, 1));
+}
+
+#[test]
 fn a_device_link_is_cached_and_checks_its_targets() {
     let space = space(19);
     space.fatcc(&format!("{HIP} -fgpu-rdc -c a.cu b.cu")).ok();
