@@ -71,6 +71,33 @@ fn a_makefile_for_nvcc() {
 }
 
 #[test]
+fn hints_for_the_cache_give_nvccs_instructions() {
+    let space = Space::new();
+    space.write(
+        "h.cu",
+        "template <class T> __global__ void copy(T *to, const T *from) {\n\
+           __stwb(to, __ldca(from)), __stcg(to + 1, __ldcg(from + 1)), __stcs(to + 2, __ldcs(from + 2));\n\
+           __stwt(to + 3, __ldlu(from + 3)), __stcs(to + 4, __ldcv(from + 4));\n}\n\
+         #define COPY(T) template __global__ void copy(T *, const T *);\n\
+         COPY(unsigned char) COPY(unsigned short) COPY(float) COPY(double) COPY(float4)\n",
+    );
+    let tools = cuda12().join("bin").display().to_string();
+    let accesses = |compiler: &str| {
+        space.run(&format!("{compiler} -arch=sm_80 -cubin h.cu")).ok();
+        let listing = space.run(&format!("{tools}/nvdisasm h.cubin")).ok().stdout;
+        let words =
+            listing.split_whitespace().filter(|word| word.starts_with("LDG") || word.starts_with("STG"));
+        let mut accesses: Vec<String> = words.map(String::from).collect();
+        accesses.sort();
+        accesses
+    };
+    let nvccs = accesses(&format!("{tools}/nvcc"));
+    assert_eq!(nvccs.len(), 50);
+    assert_eq!(accesses("env FATCC_CLANG=clang++-19 fatcc-nvcc"), nvccs);
+    assert_eq!(accesses("fatcc-nvcc"), nvccs);
+}
+
+#[test]
 fn a_managed_variable_is_refused_and_not_ignored() {
     let space = Space::new();
     space.write("m.cu", "__device__ __managed__ int count;\nint read() { return count; }\n");

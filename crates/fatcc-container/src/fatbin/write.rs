@@ -1,0 +1,100 @@
+//! Writing a fatbin, from the entries of another or from bare images.
+
+use fatcc_target::{Sm, Suffix, Version};
+
+use super::{Entry, HEADER_SIZE, Kind, MAGIC, MIN_ENTRY_HEADER_SIZE, field, flag};
+use crate::bytes::{Record, put};
+use crate::identify::ptx_header;
+use crate::{Compression, Result, Rope, elf};
+
+impl Entry<'_> {
+    /// The header and payload of this entry compressed with `method`, if that makes it smaller.
+    fn compressed(&self, method: Compression) -> Result<Option<Vec<u8>>> {
+        if !matches!(self.kind, Kind::Ptx | Kind::Cubin)
+            || self.is_obfuscated()
+            || self.compression() == Some(method)
+        {
+            return Ok(None);
+        }
+        let payload = self.expand()?;
+        let stream = method.compress(&payload)?;
+        let padded = stream.len().next_multiple_of(8);
+        let (Ok(exact), true) = (u32::try_from(stream.len()), padded < self.stored.len()) else {
+            return Ok(None);
+        };
+        let others =
+            Record(self.header).u64(field::FLAGS) & !(flag::ZLIB | flag::LZ4 | flag::SECOND_LZ4 | flag::ZSTD);
+        let flags = others | if method == Compression::Lz4 { flag::LZ4 } else { flag::ZSTD };
+        let mut entry = [self.header, &stream].concat();
+        entry.resize(self.header.len() + padded, 0);
+        put(&mut entry, field::FLAGS, flags.to_le_bytes());
+        put(&mut entry, field::PADDED_SIZE, (padded as u64).to_le_bytes());
+        put(&mut entry, field::COMPRESSED_SIZE, exact.to_le_bytes());
+        put(&mut entry, field::EXPANDED_SIZE, (payload.len() as u64).to_le_bytes());
+        Ok(Some(entry))
+    }
+}
+
+/// A fatbin of these entries, each compressed with `method` where one is given and it helps.
+pub fn write<'a>(entries: &[Entry<'a>], method: Option<Compression>) -> Result<Rope<'a>> {
+    let mut body = Rope::default();
+    for entry in entries {
+        match method.map(|method| entry.compressed(method)).transpose()?.flatten() {
+            Some(compressed) => body.push(compressed),
+            None => [entry.header, entry.stored].into_iter().for_each(|part| body.push(part)),
+        }
+    }
+    let mut fatbin = Rope::from(header(body.len()));
+    fatbin.append(body);
+    Ok(fatbin)
+}
+
+/// A fatbin of cubins and PTX, uncompressed, as `fatbinary` writes it for a 64-bit Linux host.
+pub fn create(images: &[(Kind, Sm, &[u8])]) -> Vec<u8> {
+    let body: Vec<u8> = images.iter().flat_map(|&(kind, sm, bytes)| new_entry(kind, sm, bytes)).collect();
+    [header(body.len() as u64), body].concat()
+}
+
+fn new_entry(kind: Kind, sm: Sm, bytes: &[u8]) -> Vec<u8> {
+    const LINUX_64: u64 = 0x11;
+    const FIXED_SIZE: u32 = MIN_ENTRY_HEADER_SIZE as u32;
+    let mut flags = match sm.suffix {
+        Suffix::None => LINUX_64,
+        Suffix::Architecture => LINUX_64 | flag::ARCHITECTURE_SPECIFIC,
+        Suffix::Family => LINUX_64 | flag::FAMILY_SPECIFIC,
+    };
+    // PTX must have a record of options, even an empty one. From sm_100 on, a cubin's says what it is compatible with.
+    let (version, options, payload) = if kind == Kind::Ptx {
+        let version = ptx_header(bytes).map_or(Version::new(0, 0), |(version, ..)| version);
+        (version, Some(&[][..]), [bytes, &[0]].concat())
+    } else {
+        let abi = bytes.get(elf::read::field::ABI_VERSION).copied().unwrap_or_default();
+        let compatibility = elf::section(bytes, ".nv.compat").ok().flatten().filter(|_| sm.number >= 100);
+        flags |= compatibility.map_or(0, |_| flag::LOSES_TIES);
+        (Version::new(1, abi.into()), compatibility, bytes.to_vec())
+    };
+
+    let mut entry = vec![0; FIXED_SIZE as usize];
+    if let Some(options) = options {
+        put(&mut entry, field::OPTIONS, FIXED_SIZE.to_le_bytes());
+        entry.extend([FIXED_SIZE + 8, options.len() as u32].map(u32::to_le_bytes).as_flattened());
+        entry.extend([&[0], options].concat());
+    }
+    let (header_size, size) = (entry.len().next_multiple_of(8), payload.len().next_multiple_of(8));
+    put(&mut entry, field::KIND, [if kind == Kind::Ptx { 1 } else { 2 }, 0, 1, 1]);
+    put(&mut entry, field::HEADER_SIZE, (header_size as u32).to_le_bytes());
+    put(&mut entry, field::PADDED_SIZE, (size as u64).to_le_bytes());
+    put(&mut entry, field::MINOR_VERSION, (version.minor as u16).to_le_bytes());
+    put(&mut entry, field::MAJOR_VERSION, (version.major as u16).to_le_bytes());
+    put(&mut entry, field::ARCHITECTURE, sm.number.to_le_bytes());
+    put(&mut entry, field::FLAGS, flags.to_le_bytes());
+    entry.resize(header_size, 0);
+    entry.extend(payload);
+    entry.resize(header_size + size, 0);
+    entry
+}
+
+fn header(body_size: u64) -> Vec<u8> {
+    let [version, header_size] = [1, HEADER_SIZE as u16].map(u16::to_le_bytes);
+    [MAGIC, &version, &header_size, &body_size.to_le_bytes()].concat()
+}
