@@ -163,9 +163,11 @@ impl Layout {
         };
         // conda's targets/<machine> and Debian's lib/cuda lie two levels below the rest.
         let enclosing = || folder.join("nvvm").exists().then(|| folder.ancestors().nth(2)).flatten();
+        let beside_pips_ptxas = folder.parent().filter(|_| folder.ends_with("cuda_nvcc"));
         Self::single_tree(folder).or_else(|| Self::single_tree(enclosing()?)).or_else(|| {
             [folder.to_owned(), folder.join("nvidia")]
                 .into_iter()
+                .chain(beside_pips_ptxas.map(Path::to_owned))
                 .chain(site_packages())
                 .find_map(|nvidia| pip(&nvidia))
         })

@@ -46,17 +46,14 @@ const CLASSIC: [&str; 3] = ["bin", "include", "nvvm"];
 #[test]
 fn every_layout_of_cuda_is_shown_to_clang_as_one() {
     let conda = format!("targets/{}-linux/include", std::env::consts::ARCH.replace("aarch64", "sbsa"));
+    let pip_12 = ["cuda_nvcc/bin", "cuda_runtime/include", "cuda_nvcc/nvvm"];
     for (folder, parts, variables, version) in [
         ("usr/local/cuda-12.4", CLASSIC, &[][..], "12.4"),
         ("usr", ["bin", "include", "lib/nvidia-cuda-toolkit"], &[], "12.4"),
         ("env", ["bin", &conda, "nvvm"], &[("CONDA_PREFIX", "env")], "12.4"),
         ("venv/lib/python3.12/site-packages/nvidia/cu13", CLASSIC, &[("VIRTUAL_ENV", "venv")], "13.0"),
-        (
-            "site/nvidia",
-            ["cuda_nvcc/bin", "cuda_runtime/include", "cuda_nvcc/nvvm"],
-            &[("PYTHONPATH", "site")],
-            "12.4",
-        ),
+        ("site/nvidia", pip_12, &[("PYTHONPATH", "site")], "12.4"),
+        ("site/nvidia", pip_12, &[("CUDA_HOME", "site/nvidia/cuda_nvcc")], "12.4"),
     ] {
         let root = machine(&toolkit(folder, parts).iter().map(String::as_str).collect::<Vec<_>>());
         let cuda = searching(&root, variables, |search| Cuda::find(search, None, None)).unwrap();
