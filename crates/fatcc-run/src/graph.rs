@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeSet, HashMap};
 
-use fatcc_plan::{File, Plan};
+use fatcc_plan::{File, Job, Plan};
 
 use crate::admission::Ticket;
 
@@ -20,7 +20,7 @@ pub(crate) struct Graph {
 }
 
 impl Graph {
-    pub(crate) fn of(plan: &Plan) -> Self {
+    pub(crate) fn of(plan: &Plan, weight: impl Fn(&Job) -> u32) -> Self {
         let count = plan.jobs.len();
         let mut graph = Self {
             readers: vec![Vec::new(); count],
@@ -40,7 +40,7 @@ impl Graph {
         }
         for index in (0..count).rev() {
             let rest = graph.readers[index].iter().map(|&reader| graph.urgency[reader]).max();
-            graph.urgency[index] = plan.jobs[index].step.weight() + rest.unwrap_or(0);
+            graph.urgency[index] = weight(&plan.jobs[index]) + rest.unwrap_or(0);
             graph.offer(index);
         }
         graph

@@ -10,6 +10,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::lock;
 
+/// The part of a device pass that follows its IR, as verdicts and counters name it.
+pub(crate) const BACK_END: &str = "back end";
+
 /// The last build of one source.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct History {
@@ -127,6 +130,17 @@ impl<'a> Histories<'a> {
                 None => "it had not been compiled before".into(),
             }
         })
+    }
+
+    /// A job's likely time, relative to the others.
+    pub(crate) fn expected_weight(&self, job: &Job) -> u32 {
+        // While only host code is being edited, the device passes stop early and the host's is the longest chain.
+        let spared_back_ends = |last: History| {
+            !last.verdicts.iter().any(|(step, verdict)| step.starts_with(BACK_END) && verdict != "hit")
+        };
+        let last = || History::of(self.store?, self.path(job.unit));
+        let outlasts_devices = job.step == Step::HostPass && last().is_some_and(spared_back_ends);
+        job.step.weight() * if outlasts_devices { 2 } else { 1 }
     }
 
     /// The memory to reserve for a job.

@@ -50,7 +50,7 @@ pub(crate) fn run(plan: &Plan, settings: &Settings) -> Outcome {
     let mut schedule = Schedule {
         build: &build,
         messages: &mut messages,
-        graph: Graph::of(plan),
+        graph: Graph::of(plan, |job| build.histories.expected_weight(job)),
         progress: Progress::new(&build),
         sender,
         running: 0,

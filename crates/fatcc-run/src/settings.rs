@@ -29,6 +29,9 @@ pub struct Settings {
     pub jobserver: Option<jobserver::Client>,
     /// Without one, how many tools all of this user's processes run at once.
     pub slots: NonZeroUsize,
+    /// Whether a process that holds all those slots may start its last waiting job too. Three jobs that share two
+    /// cores end sooner than two and then one.
+    pub spare_slot: bool,
     /// The most tools that this process runs at once.
     pub limit: Option<NonZeroUsize>,
     /// The memory that all of this user's tools may take; by default, what is available.
@@ -66,6 +69,7 @@ impl Settings {
             packer,
             jobserver: None,
             slots: std::thread::available_parallelism().unwrap_or(NonZeroUsize::MIN),
+            spare_slot: false,
             limit: None,
             memory: None,
             timeout: None,

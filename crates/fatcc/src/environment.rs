@@ -93,8 +93,8 @@ pub(crate) fn settings(
     jobserver: Option<Jobserver>,
 ) -> Result<Settings> {
     let plain = Settings::plain(pack::pack);
-    let pool = variable("FATCC_JOBS", "a number above 0", |text| text.parse::<NonZeroUsize>().ok())?
-        .unwrap_or(plain.slots);
+    let chosen_pool = variable("FATCC_JOBS", "a number above 0", |text| text.parse::<NonZeroUsize>().ok())?;
+    let pool = chosen_pool.unwrap_or(plain.slots);
     let preambles = variable("FATCC_PREAMBLE", "on, off or debug", |text| match text {
         "debug" => Some(Preambles::EvenWithDebugInfo),
         _ => switch(text).map(|on| if on { Preambles::On } else { Preambles::Off }),
@@ -107,6 +107,7 @@ pub(crate) fn settings(
     Ok(Settings {
         // The variable is the size of the pool that all processes share; the flag is this one's share.
         slots: request.jobs.map_or(pool, |asked| asked.max(pool)),
+        spare_slot: chosen_pool.is_none(),
         limit: request.jobs,
         jobserver,
         memory: variable("FATCC_MEMORY", A_SIZE, size)?,

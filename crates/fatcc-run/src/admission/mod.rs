@@ -41,6 +41,8 @@ pub(crate) struct Gate {
     moved: Arc<Condvar>,
     memory: memory::Ledger,
     limit: usize,
+    /// With this many seats taken, the last in line may have the spare slot.
+    spare_at: Option<usize>,
 }
 
 struct Line {
@@ -70,6 +72,7 @@ impl Gate {
             moved,
             memory: memory::Ledger::new(settings),
             limit: settings.limit.map_or(usize::MAX, Into::into),
+            spare_at: settings.spare_slot.then_some(settings.slots.get()),
         }
     }
 
@@ -94,7 +97,8 @@ impl Gate {
                 continue;
             }
             let mut pause = POLL;
-            if let Some(slot) = line.slots.take() {
+            let spare = line.waiting.len() == 1 && self.spare_at == Some(line.seated.len());
+            if let Some(slot) = line.slots.take(spare) {
                 if let Some(memory) = self.memory.reserve(bytes, line.seated.is_empty()) {
                     let lane = (0..).find(|lane| !line.seated.contains(lane)).unwrap_or_default();
                     line.seated.insert(lane);

@@ -80,10 +80,10 @@ impl Slots {
         }
     }
 
-    /// A slot, if one is free now.
-    pub(super) fn take(&mut self) -> Option<Slot> {
+    /// A slot, if one is free now. A jobserver has no `spare`.
+    pub(super) fn take(&mut self, spare: bool) -> Option<Slot> {
         if self.jobserver.is_none() {
-            return self.take_shared();
+            return self.take_shared(self.count + usize::from(spare));
         }
         if std::mem::take(&mut self.implicit_is_free) {
             return Some(Slot::Implicit);
@@ -116,13 +116,13 @@ impl Slots {
         self.jobserver.clone()?.into_helper_thread(arrive).ok()
     }
 
-    fn take_shared(&mut self) -> Option<Slot> {
-        let (mut number, mut count) = (0, self.count);
+    fn take_shared(&mut self, mut count: usize) -> Option<Slot> {
+        let mut number = 0;
         while number < count {
             let Some(file) =
                 self.folder.as_ref().and_then(|folder| open_shared(&folder.join(format!("slot-{number}"))))
             else {
-                return self.take_private();
+                return self.take_private(count);
             };
             match file.try_lock() {
                 Ok(()) => {
@@ -143,8 +143,8 @@ impl Slots {
         None
     }
 
-    fn take_private(&mut self) -> Option<Slot> {
-        if self.private == self.count {
+    fn take_private(&mut self, count: usize) -> Option<Slot> {
+        if self.private >= count {
             return None;
         }
         self.private += 1;

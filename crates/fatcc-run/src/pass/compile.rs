@@ -13,11 +13,10 @@ use super::back_end::{self, Dump};
 use super::cc1::arguments;
 use super::listing::Listing;
 use super::preamble::Preamble;
+use crate::history::BACK_END;
 use crate::process::{Finished, Launch, Said};
 use crate::tool::{Product, check_whole};
 use crate::worker::{Attempt, Failure, Worker};
-
-const BACK_END: &str = "back end";
 
 /// A pass whose output is in place.
 pub(super) struct Compiled {

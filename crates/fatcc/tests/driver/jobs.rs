@@ -69,6 +69,30 @@ fn processes_without_one_share_the_machine() {
 }
 
 #[test]
+fn only_the_last_job_in_line_gets_a_slot_beyond_the_cores() {
+    let status = std::fs::read_to_string("/proc/self/status").unwrap();
+    let cores = status.split_once("Cpus_allowed_list:").unwrap().1.trim_start();
+    let on_one_core = format!("taskset -c {} make a", cores.split([',', '-', '\n']).next().unwrap());
+    let space = space("").with("FATCC_MEMORY", "100G");
+    assert_eq!(width(&space, &on_one_core), 2);
+    assert_eq!(width(&space.with("FATCC_JOBS", "1"), &on_one_core), 1);
+}
+
+#[test]
+fn the_host_pass_goes_first_once_edits_spare_the_back_ends() {
+    let space = Space::new().with("FATCC_JOBS", "1");
+    let first_pass = |edit: u32| {
+        space.write("e.hip", format!("int edit() {{ return {edit}; }}\n"));
+        space.run("fatcc -nogpuinc -nogpulib --offload-arch=gfx90a --trace=trace.json -c e.hip").ok();
+        let trace: serde_json::Value = serde_json::from_str(&space.text("trace.json")).unwrap();
+        let events = trace["traceEvents"].as_array().unwrap().iter();
+        let passes = events.filter(|event| event["cat"] == "front end" || event["cat"] == "host pass");
+        passes.min_by_key(|event| event["ts"].as_u64()).unwrap()["cat"].clone()
+    };
+    assert_eq!([0, 1, 2].map(first_pass), ["front end", "front end", "host pass"]);
+}
+
+#[test]
 fn a_budget_that_fits_nothing_runs_one_at_a_time() {
     assert_eq!(
         width(&space("").with("FATCC_MEMORY", "1M"), "make -j8 JOIN=+ FLAGS=--no-offload-arch=sm_70"),
