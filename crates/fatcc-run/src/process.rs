@@ -22,6 +22,10 @@ use crate::lock;
 /// How often a running tool is looked at.
 const TICK: Duration = Duration::from_millis(50);
 
+/// A compiler spends a tenth of its time on page faults and TLB misses, unless its heap grows in large steps of huge pages.
+const HEAP_IN_HUGE_PAGES: &str = "glibc.malloc.hugetlb=1:glibc.malloc.top_pad=0x2000000:\
+    glibc.malloc.mmap_threshold=0x2000000:glibc.malloc.trim_threshold=0x8000000";
+
 /// A command with real paths.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Launch {
@@ -86,6 +90,7 @@ impl Children {
         command
             .args(&launch.args)
             .env("TMPDIR", &self.scratch)
+            .env("GLIBC_TUNABLES", std::env::var_os("GLIBC_TUNABLES").unwrap_or(HEAP_IN_HUGE_PAGES.into()))
             .stdin(stdin)
             .stdout(Stdio::piped())
             .stderr(Stdio::piped());

@@ -93,6 +93,16 @@ fn the_host_pass_goes_first_once_edits_spare_the_back_ends() {
 }
 
 #[test]
+fn tools_get_huge_pages_unless_the_user_tunes_glibc() {
+    let space = space("echo \"$GLIBC_TUNABLES\" > tunables");
+    let compile = "fatcc -nogpuinc --ptxas-path=./ptxas --offload-arch=sm_80 -c k.cu";
+    space.run(&format!("env -u GLIBC_TUNABLES {compile}")).ok();
+    assert!(space.text("tunables").starts_with("glibc.malloc.hugetlb=1:"));
+    space.run(&format!("env GLIBC_TUNABLES= {compile}")).ok();
+    assert_eq!(space.text("tunables"), "\n");
+}
+
+#[test]
 fn a_budget_that_fits_nothing_runs_one_at_a_time() {
     assert_eq!(
         width(&space("").with("FATCC_MEMORY", "1M"), "make -j8 JOIN=+ FLAGS=--no-offload-arch=sm_70"),
