@@ -27,8 +27,10 @@ __global__ void fill(int *out) {
 static void check(cudaError_t error) {
     if (error == cudaSuccess) return;
     std::printf("error=%s\n", cudaGetErrorName(error));
+        // Where the driver links relocatable units again and none fits, it loads an empty module, which has no symbols.
     bool unloadable = error == cudaErrorNoKernelImageForDevice || error == cudaErrorJitCompilationDisabled ||
-                      error == cudaErrorUnsupportedPtxVersion || error == cudaErrorInvalidDeviceFunction;
+                      error == cudaErrorUnsupportedPtxVersion || error == cudaErrorInvalidDeviceFunction ||
+                      error == cudaErrorSymbolNotFound;
     std::exit(unloadable ? 3 : 1);
 }
 
