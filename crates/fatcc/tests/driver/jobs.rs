@@ -94,7 +94,7 @@ fn the_host_pass_goes_first_once_edits_spare_the_back_ends() {
 
 #[test]
 fn tools_get_huge_pages_unless_the_user_tunes_glibc() {
-    let space = space("echo \"$GLIBC_TUNABLES\" > tunables");
+    let space = space("echo \"$GLIBC_TUNABLES\" > \"${0%/*}/tunables\"");
     let compile = "fatcc -nogpuinc --ptxas-path=./ptxas --offload-arch=sm_80 -c k.cu";
     space.run(&format!("env -u GLIBC_TUNABLES {compile}")).ok();
     assert!(space.text("tunables").starts_with("glibc.malloc.hugetlb=1:"));
