@@ -20,7 +20,7 @@ pub(crate) struct Graph {
 }
 
 impl Graph {
-    pub(crate) fn of(plan: &Plan, weight: impl Fn(&Job) -> u32) -> Self {
+    pub(crate) fn of(plan: &Plan) -> Self {
         let count = plan.jobs.len();
         let mut graph = Self {
             readers: vec![Vec::new(); count],
@@ -38,12 +38,16 @@ impl Graph {
             }
             graph.writers.extend(outputs.into_iter().map(|output| (output, index)));
         }
-        for index in (0..count).rev() {
-            let rest = graph.readers[index].iter().map(|&reader| graph.urgency[reader]).max();
-            graph.urgency[index] = weight(&plan.jobs[index]) + rest.unwrap_or(0);
-            graph.offer(index);
-        }
         graph
+    }
+
+    /// Ranks the jobs, and makes the first ones ready.
+    pub(crate) fn start(&mut self, plan: &Plan, weight: impl Fn(&Job) -> u32) {
+        for (index, job) in plan.jobs.iter().enumerate().rev() {
+            let rest = self.readers[index].iter().map(|&reader| self.urgency[reader]).max();
+            self.urgency[index] = weight(job) + rest.unwrap_or(0);
+            self.offer(index);
+        }
     }
 
     fn offer(&mut self, job: usize) {

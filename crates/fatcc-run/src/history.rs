@@ -12,6 +12,8 @@ use crate::lock;
 
 /// The part of a device pass that follows its IR, as verdicts and counters name it.
 pub(crate) const BACK_END: &str = "back end";
+/// The verdict on a step that did not have to run.
+pub(crate) const HIT: &str = "hit";
 
 /// The last build of one source.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -136,7 +138,7 @@ impl<'a> Histories<'a> {
     pub(crate) fn expected_weight(&self, job: &Job) -> u32 {
         // While only host code is being edited, the device passes stop early and the host's is the longest chain.
         let spared_back_ends = |last: History| {
-            !last.verdicts.iter().any(|(step, verdict)| step.starts_with(BACK_END) && verdict != "hit")
+            !last.verdicts.iter().any(|(step, verdict)| step.starts_with(BACK_END) && verdict != HIT)
         };
         let last = || History::of(self.store?, self.path(job.unit));
         let outlasts_devices = job.step == Step::HostPass && last().is_some_and(spared_back_ends);

@@ -26,10 +26,28 @@ pub(crate) fn with_environment(key: Key) -> Key {
         .fold(key, |key, (name, value)| key.field(name, bytes_of(&value)))
 }
 
+/// The paths that a result depends on, each with its stamp; `None` for one that is absent.
+#[derive(Serialize, Deserialize)]
+#[serde(transparent)]
+pub(crate) struct Watched(Vec<(Vec<u8>, Option<Stamp>)>);
+
+impl Watched {
+    pub(crate) fn of(paths: &[PathBuf]) -> Self {
+        Self(paths.iter().map(|path| (bytes_of(path).to_vec(), Stamp::of(path))).collect())
+    }
+
+    pub(crate) fn is_unchanged(&self) -> bool {
+        self.0.iter().all(|(path, stamp)| Stamp::of(path_of(path)) == *stamp)
+    }
+
+    pub(crate) fn stamps(&self) -> impl Iterator<Item = Stamp> {
+        self.0.iter().filter_map(|(_, stamp)| *stamp)
+    }
+}
+
 #[derive(Serialize, Deserialize)]
 struct Memo<T> {
-    /// Each path that the value depends on, with its stamp; `None` for one that is absent.
-    watched: Vec<(Vec<u8>, Option<Stamp>)>,
+    watched: Watched,
     value: T,
 }
 
@@ -40,20 +58,14 @@ pub(crate) fn memoized<T: Serialize + DeserializeOwned, E>(
     compute: impl FnOnce() -> Result<(T, Vec<PathBuf>), E>,
 ) -> Result<T, E> {
     let Some(store) = store else { return compute().map(|(value, _)| value) };
-    if let Some(memo) = store
-        .load::<Memo<T>>(key)
-        .filter(|memo| memo.watched.iter().all(|(path, stamp)| Stamp::of(path_of(path)) == *stamp))
-    {
+    if let Some(memo) = store.load::<Memo<T>>(key).filter(|memo| memo.watched.is_unchanged()) {
         return Ok(memo.value);
     }
     let started = Moment::now();
     started.wait_until_past();
     let (value, paths) = compute()?;
-    let memo = Memo {
-        watched: paths.iter().map(|path| (bytes_of(path).to_vec(), Stamp::of(path))).collect(),
-        value,
-    };
-    if memo.watched.iter().filter_map(|(_, stamp)| *stamp).all(|stamp| !stamp.changed_since(started)) {
+    let memo = Memo { watched: Watched::of(&paths), value };
+    if memo.watched.stamps().all(|stamp| !stamp.changed_since(started)) {
         store.save(key, &memo);
     }
     Ok(memo.value)

@@ -4,13 +4,13 @@
 use std::env;
 use std::path::PathBuf;
 
-use fatcc_cache::{Counters, Digest, Footprint, Key, Moment, Stamp, bytes_of, entry, path_of};
+use fatcc_cache::{Counters, Digest, Footprint, Key, Moment, Stamp, bytes_of, entry};
 use fatcc_plan::{Action, File, Job};
 use serde::{Deserialize, Serialize};
 
 use crate::cache::Cache;
 use crate::lock;
-use crate::memo::with_environment;
+use crate::memo::{Watched, with_environment};
 use crate::process::Said;
 use crate::shared::Build;
 use crate::tool::Product;
@@ -29,7 +29,7 @@ pub(crate) struct Evidence {
 struct Replay<'a> {
     footprint: Footprint,
     /// Tools, and the other files that are in keys.
-    stamps: Vec<(Vec<u8>, Option<Stamp>)>,
+    watched: Watched,
     said: Vec<(usize, Said)>,
     counters: Counters,
     #[serde(with = "serde_bytes")]
@@ -75,7 +75,7 @@ impl Build<'_> {
         let (cache, key) = self.replay_key()?;
         let body = cache.store.get(key)?;
         let mut replay: Replay<'_> = entry::decode(&body)?;
-        if replay.stamps.iter().any(|(path, stamp)| Stamp::of(path_of(path)) != *stamp) {
+        if !replay.watched.is_unchanged() {
             return None;
         }
         if replay.footprint.check(&cache.roots, &cache.stamps).ok()? {
@@ -98,9 +98,9 @@ impl Build<'_> {
         let mut paths = [cache.identities.consulted()?, watched].concat();
         paths.sort();
         paths.dedup();
-        let stamps: Vec<_> = paths.iter().map(|path| (bytes_of(path).to_vec(), Stamp::of(path))).collect();
+        let watched = Watched::of(&paths);
         let is_steady = |stamp: Stamp| stamp.settled().is_some() && !stamp.changed_since(started);
-        if !stamps.iter().filter_map(|(_, stamp)| *stamp).all(is_steady) {
+        if !watched.stamps().all(is_steady) {
             return None;
         }
         let counters = lock(&cache.counters)
@@ -109,7 +109,7 @@ impl Build<'_> {
             .map(|(group, counts)| (group.clone(), counts.clone()))
             .collect();
         let product = &Product::of(&Said::default(), &self.output_parts())?;
-        cache.store.save(key, &Replay { footprint, stamps, said, counters, product });
+        cache.store.save(key, &Replay { footprint, watched, said, counters, product });
         Some(())
     }
 }

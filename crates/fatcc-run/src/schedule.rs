@@ -50,7 +50,7 @@ pub(crate) fn run(plan: &Plan, settings: &Settings) -> Outcome {
     let mut schedule = Schedule {
         build: &build,
         messages: &mut messages,
-        graph: Graph::of(plan, |job| build.histories.expected_weight(job)),
+        graph: Graph::of(plan),
         progress: Progress::new(&build),
         sender,
         running: 0,
@@ -111,6 +111,7 @@ impl<'a> Schedule<'a, '_> {
             }
             return;
         }
+        self.graph.start(self.build.plan, |job| self.build.histories.expected_weight(job));
         thread::scope(|scope| {
             while self.start_ready_jobs(scope) {
                 match events.recv_timeout(REDRAW) {

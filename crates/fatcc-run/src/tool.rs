@@ -10,6 +10,7 @@ use fatcc_plan::{Arg, Command, File, Step};
 use serde::{Deserialize, Serialize};
 
 use crate::cache::Cache;
+use crate::history::HIT;
 use crate::lock;
 use crate::process::{Launch, Said};
 use crate::worker::{Failure, Worker};
@@ -66,7 +67,7 @@ pub(crate) fn run(worker: &mut Worker<'_>, command: &Command) -> Result<Said, Fa
         build.histories.verdict(
             job,
             step,
-            if hit.is_some() { "hit" } else { "miss: its input or its flags are new" },
+            if hit.is_some() { HIT } else { "miss: its input or its flags are new" },
         );
         if let Some(said) = hit {
             lock(&cache.evidence).hits += 1;

@@ -13,7 +13,7 @@ use super::back_end::{self, Dump};
 use super::cc1::arguments;
 use super::listing::Listing;
 use super::preamble::Preamble;
-use crate::history::BACK_END;
+use crate::history::{BACK_END, HIT};
 use crate::process::{Finished, Launch, Said};
 use crate::tool::{Product, check_whole};
 use crate::worker::{Attempt, Failure, Worker};
@@ -158,7 +158,7 @@ impl Context<'_> {
         worker.build.histories.verdict(
             worker.job,
             BACK_END,
-            if hit { "hit" } else { "miss: the device code or its flags are new" },
+            if hit { HIT } else { "miss: the device code or its flags are new" },
         );
         if !hit {
             let body = Product::of(&Said::default(), &self.outputs).filter(|_| !spoke)?;

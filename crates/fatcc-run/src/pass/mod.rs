@@ -22,7 +22,7 @@ use fatcc_headers::Include;
 use fatcc_plan::Pass;
 
 use crate::cache::Cache;
-use crate::history::PassInputs;
+use crate::history::{HIT, PassInputs};
 use crate::process::Said;
 use crate::tool::check_whole;
 use crate::worker::{Failure, Worker};
@@ -63,7 +63,7 @@ pub(crate) fn run(worker: &mut Worker<'_>, pass: &Pass) -> Result<Said, Failure>
     let (variants, change) = match context.look_up(worker) {
         Ok(said) => {
             cache.count_lookup(step, true);
-            build.histories.verdict(job, step, "hit");
+            build.histories.verdict(job, step, HIT);
             worker.span("cache hit", None, started, Instant::now());
             return Ok(said);
         }
