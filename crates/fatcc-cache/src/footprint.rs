@@ -14,7 +14,7 @@ use bstr::ByteSlice;
 use fatcc_headers::{Hazard, Include};
 use serde::{Deserialize, Serialize};
 
-use crate::{Digest, Key, Moment, Roots, SearchPath, Sources, Stamp, bytes_of, folder_of, path_of};
+use crate::{Digest, Key, Moment, Roots, Routes, SearchPath, Sources, Stamp, bytes_of, folder_of, path_of};
 
 /// The state of a compile's inputs.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -22,6 +22,9 @@ pub struct Footprint {
     files: Vec<Seen>,
     /// The compile's own look-ups, and those of its preamble.
     watches: Vec<Watch>,
+    /// Which of its paths lead to one file or folder, which `#pragma once` and `#include_next` can tell.
+    /// After a merge it is learnt by the next check.
+    aliases: Option<Digest>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -66,6 +69,15 @@ pub enum Unsafe {
     Hazard(Hazard),
 }
 
+/// A footprint that still holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Validity {
+    /// Just as it was.
+    Unchanged,
+    /// It has learnt stamps that make the next check quicker, so it is worth saving again.
+    Restamped,
+}
+
 /// Why a footprint no longer holds.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Change {
@@ -88,7 +100,35 @@ impl fmt::Display for Change {
 
 /// Stamps taken so far. The passes of a source have nearly the same footprint, and share them.
 #[derive(Debug, Default)]
-pub struct Stamps(Mutex<HashMap<OsString, Option<Stamp>>>);
+pub struct Stamps(Mutex<HashMap<OsString, Look>>);
+
+/// One look at a path.
+#[derive(Clone, Copy, Debug)]
+struct Look {
+    inode: Option<(u64, u64)>,
+    /// Only if it is old enough to stand for the contents.
+    stamp: Option<Stamp>,
+}
+
+impl Look {
+    fn at(path: &Path) -> Self {
+        let stamp = Stamp::of(path);
+        Self { inode: stamp.map(Stamp::inode), stamp: stamp.and_then(Stamp::settled) }
+    }
+}
+
+/// Sums up which entries of a list are the same inode.
+fn aliases_among(inodes: &[Option<(u64, u64)>]) -> Digest {
+    let mut first = HashMap::new();
+    let mut key = Key::new("aliases");
+    for (index, inode) in inodes.iter().enumerate() {
+        let original = inode.map_or(index, |inode| *first.entry(inode).or_insert(index));
+        if original != index {
+            key = key.field("alias", index.to_le_bytes()).field("of", original.to_le_bytes());
+        }
+    }
+    key.finish()
+}
 
 fn name_hash(name: &[u8]) -> u32 {
     // FNV-1a, without regard to case, since some file systems have none.
@@ -174,12 +214,25 @@ impl Lookups {
 impl Footprint {
     /// The footprint of a compile.
     pub fn take(reading: &Reading<'_>, sources: &Sources, roots: &Roots) -> Result<Self, Unsafe> {
+        let searched = reading.search.folders(false).map(|(folder, _)| folder);
+        let routes = Routes::to(searched.chain(reading.files.iter().map(|file| folder_of(file))));
+        Self::take_along(&routes, reading, sources, roots)
+    }
+
+    /// The same, with routes from before the compile, so that a folder that was swapped is noticed for certain.
+    pub fn take_along(
+        routes: &Routes,
+        reading: &Reading<'_>,
+        sources: &Sources,
+        roots: &Roots,
+    ) -> Result<Self, Unsafe> {
         let &Reading { files, forced, search, since, tolerated, preamble } = reading;
         let known: HashMap<&[u8], &Seen> =
             preamble.iter().flat_map(|preamble| &preamble.files).map(|seen| (&seen.path[..], seen)).collect();
         let mut footprint = Self {
             files: Vec::new(),
             watches: preamble.map(|preamble| preamble.watches.clone()).unwrap_or_default(),
+            aliases: None,
         };
         let (mut lookups, mut hazard, mut computing) = (Lookups::default(), None, HashSet::new());
         for path in files {
@@ -218,7 +271,9 @@ impl Footprint {
         }
 
         let mut watch = Watch { names: lookups.names.iter().copied().collect(), folders: Vec::new() };
-        for folder in lookups.folders(search).iter().map(Path::new) {
+        let folders = lookups.folders(search);
+        let mut reached = Vec::new();
+        for folder in folders.iter().map(Path::new) {
             let stamp = Stamp::of(folder).and_then(Stamp::settled);
             let entries = relevant_entries(folder, &watch.names);
             let is_new = |path: &Path| Stamp::of(path).is_some_and(|stamp| stamp.changed_since(since));
@@ -230,8 +285,17 @@ impl Footprint {
                 digest: sum_up(&entries),
                 stamp: stamp.filter(|_| all_exist(&entries)),
             });
+            reached.extend(entries.into_iter().filter(|entry| entry.is_symlink()));
         }
         footprint.watches.push(watch);
+        let paths = footprint.files.iter().chain(footprint.watches.iter().flat_map(|watch| &watch.folders));
+        let inodes: Vec<_> = paths.map(|seen| Look::at(path_of(&roots.reveal(&seen.path))).inode).collect();
+        footprint.aliases = Some(aliases_among(&inodes));
+        // This comes last, so that it covers all that has been read here too.
+        let visited = files.iter().chain(&reached).map(PathBuf::as_path).chain(folders.iter().map(Path::new));
+        if !routes.held_still(visited, since) {
+            return Err(Unsafe::Edited);
+        }
         Ok(footprint)
     }
 
@@ -242,6 +306,7 @@ impl Footprint {
         let new: Vec<Seen> =
             other.files.into_iter().filter(|seen| !known.contains(&(&seen.path, seen.digest))).collect();
         self.files.extend(new);
+        self.aliases = None;
         for watch in other.watches {
             if !self.watches.contains(&watch) {
                 self.watches.push(watch);
@@ -254,43 +319,56 @@ impl Footprint {
         self.files.iter().map(|file| path_of(&roots.reveal(&file.path)).to_owned())
     }
 
-    /// Checks that nothing has changed. Returns whether it has learnt stamps that are worth saving.
+    /// Like [`Self::validate`]; true is [`Validity::Restamped`].
     pub fn check(&mut self, roots: &Roots, stamps: &Stamps) -> Result<bool, Change> {
-        let mut stamps = stamps.0.lock().unwrap_or_else(PoisonError::into_inner);
-        let mut stamp_of = |path: &Path| match stamps.get(path.as_os_str()) {
-            Some(&stamp) => stamp,
-            None => *stamps.entry(path.into()).or_insert(Stamp::of(path).and_then(Stamp::settled)),
-        };
-        let mut learnt = false;
+        self.validate(roots, stamps).map(|validity| validity == Validity::Restamped)
+    }
+
+    /// Checks that nothing has changed.
+    pub fn validate(&mut self, roots: &Roots, stamps: &Stamps) -> Result<Validity, Change> {
+        let mut looks = stamps.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let (mut validity, mut inodes, mut replaced) = (Validity::Unchanged, Vec::new(), None);
         let folders = self
             .watches
             .iter_mut()
             .flat_map(|Watch { names, folders }| folders.iter_mut().map(|folder| (folder, Some(&names[..]))));
         for (seen, names) in self.files.iter_mut().map(|file| (file, None)).chain(folders) {
-            let is_folder = names.is_some();
             let path = roots.reveal(&seen.path);
-            let (path, stamp) = (path_of(&path), stamp_of(path_of(&path)));
-            if stamp.is_some() && stamp == seen.stamp {
+            let path = path_of(&path);
+            let look = match looks.get(path.as_os_str()) {
+                Some(&look) => look,
+                None => *looks.entry(path.into()).or_insert(Look::at(path)),
+            };
+            inodes.push(look.inode);
+            if look.stamp.is_some() && look.stamp == seen.stamp {
                 continue;
             }
-            let entries = names.map(|names| relevant_entries(path, names));
-            let stamp = stamp.filter(|_| entries.as_deref().is_none_or(all_exist));
-            let digest = if let Some(entries) = &entries {
-                Some(sum_up(entries))
-            } else {
-                path.is_file().then(|| Digest::of_file(path).ok()).flatten()
+            let (digest, stamp, change) = match names {
+                Some(names) => {
+                    let entries = relevant_entries(path, names);
+                    let stamp = look.stamp.filter(|_| all_exist(&entries));
+                    (Some(sum_up(&entries)), stamp, Change::Folder(path.to_owned()))
+                }
+                None => {
+                    let digest = path.is_file().then(|| Digest::of_file(path).ok()).flatten();
+                    (digest, look.stamp, Change::File(path.to_owned()))
+                }
             };
             if digest != Some(seen.digest) {
-                return Err(if is_folder {
-                    Change::Folder(path.to_owned())
-                } else {
-                    Change::File(path.to_owned())
-                });
+                return Err(change);
             }
+            replaced.get_or_insert(change);
             // The folder that objects are written to has a new stamp every time.
-            learnt |= stamp.is_some() && (!is_folder || seen.stamp.is_none());
+            if stamp.is_some() && (names.is_none() || seen.stamp.is_none()) {
+                validity = Validity::Restamped;
+            }
             seen.stamp = stamp;
         }
-        Ok(learnt)
+        match (self.aliases, replaced) {
+            (None, _) => self.aliases = Some(aliases_among(&inodes)),
+            (Some(aliases), Some(change)) if aliases != aliases_among(&inodes) => return Err(change),
+            _ => {}
+        }
+        Ok(validity)
     }
 }

@@ -1,19 +1,21 @@
-//! The cache's size and counters, and eviction.
+//! The size and counters of a cache folder, and eviction.
 //!
 //! One small locked file keeps a running total, so that no hit or store has to list the folder.
 
 use std::collections::BTreeMap;
-use std::fs::{self, File};
+use std::fs::{self, File, TryLockError};
 use std::io::{self, Read};
 use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
-use std::time::SystemTime;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::thread;
+use std::time::{Duration, Instant, SystemTime};
 
 use serde::{Deserialize, Serialize};
 
-use crate::Store;
-
-pub(crate) const LEDGER: &str = "ledger.json";
+const NAME: &str = "ledger.json";
+/// The lock is held for microseconds, or seconds during an eviction, unless its holder has been suspended.
+const PATIENCE: Duration = Duration::from_secs(2);
 
 /// How often each thing has happened, by group and then by name.
 pub type Counters = BTreeMap<String, BTreeMap<String, u64>>;
@@ -28,80 +30,71 @@ pub struct Usage {
 }
 
 #[derive(Default, Serialize, Deserialize)]
-struct Ledger {
-    bytes: u64,
-    counters: Counters,
+pub(crate) struct Totals {
+    pub bytes: u64,
+    pub counters: Counters,
 }
 
-fn on_disk(size: u64) -> u64 {
+#[derive(Debug)]
+pub(crate) struct Ledger {
+    folder: PathBuf,
+    /// Set once a wait for the lock has been in vain, so that a build waits only once.
+    is_stuck: AtomicBool,
+}
+
+pub(crate) fn on_disk(size: u64) -> u64 {
     size.next_multiple_of(4096)
 }
 
-impl Store {
-    fn with_ledger<T>(&self, change: impl FnOnce(&mut Ledger) -> T) -> io::Result<T> {
-        let mut file = File::options()
-            .read(true)
-            .write(true)
-            .create(true)
-            .truncate(false)
-            .open(self.folder.join(LEDGER))?;
-        file.lock()?;
+impl Ledger {
+    pub(crate) fn of(folder: PathBuf) -> Self {
+        Self { folder, is_stuck: AtomicBool::new(false) }
+    }
+
+    pub(crate) fn exists(&self) -> bool {
+        self.folder.join(NAME).exists()
+    }
+
+    fn lock(&self) -> io::Result<File> {
+        let path = self.folder.join(NAME);
+        let file = File::options().read(true).write(true).create(true).truncate(false).open(path)?;
+        let started = Instant::now();
+        loop {
+            match file.try_lock() {
+                Ok(()) => return Ok(file),
+                Err(TryLockError::Error(error)) => return Err(error),
+                Err(TryLockError::WouldBlock) => {}
+            }
+            if started.elapsed() > PATIENCE || self.is_stuck.load(Ordering::Relaxed) {
+                self.is_stuck.store(true, Ordering::Relaxed);
+                let problem = format!("another process keeps {NAME} locked; resume or end that process");
+                return Err(io::Error::new(io::ErrorKind::TimedOut, problem));
+            }
+            thread::sleep(Duration::from_micros(200).max(started.elapsed() / 8));
+        }
+    }
+
+    /// Changes the totals, and evicts entries if they are then over `limit`.
+    pub(crate) fn update<T>(&self, limit: u64, change: impl FnOnce(&mut Totals) -> T) -> io::Result<T> {
+        let mut file = self.lock()?;
         let mut text = Vec::new();
         file.read_to_end(&mut text)?;
-        let mut ledger = serde_json::from_slice(&text)
-            .unwrap_or_else(|_| Ledger { bytes: self.usage().bytes, ..Ledger::default() });
-        let result = change(&mut ledger);
-        if ledger.bytes > self.limit {
+        let mut totals = serde_json::from_slice(&text)
+            .unwrap_or_else(|_| Totals { bytes: self.evict(u64::MAX).bytes, ..Totals::default() });
+        let result = change(&mut totals);
+        if totals.bytes > limit {
             // Making some room at once keeps the next stores from listing the folder again.
-            ledger.bytes = self.evict(self.limit / 10 * 8).bytes;
+            totals.bytes = self.evict(limit / 10 * 8).bytes;
         }
         // One write that covers the old text, so that a kill cannot leave half of each.
-        let mut updated = serde_json::to_vec(&ledger)?;
+        let mut updated = serde_json::to_vec(&totals)?;
         updated.resize(updated.len().max(text.len()), b' ');
         file.write_all_at(&updated, 0)?;
         Ok(result)
     }
 
-    pub(crate) fn account(&self, before: u64, after: u64) {
-        let _ = self.with_ledger(|ledger| {
-            ledger.bytes = ledger.bytes.saturating_add(on_disk(after)).saturating_sub(on_disk(before))
-        });
-    }
-
-    /// Adds to the counters, and returns their totals.
-    pub fn count(&self, more: &Counters) -> io::Result<Counters> {
-        self.with_ledger(|ledger| {
-            for (group, counts) in more {
-                for (name, count) in counts {
-                    let total =
-                        ledger.counters.entry(group.clone()).or_default().entry(name.clone()).or_default();
-                    *total = total.saturating_add(*count);
-                }
-            }
-            ledger.counters.clone()
-        })
-    }
-
-    /// Sets every counter back to zero.
-    pub fn reset_counters(&self) -> io::Result<()> {
-        self.with_ledger(|ledger| ledger.counters.clear())
-    }
-
     /// Removes the least recently used entries until at most `size` bytes are left, and returns what is.
-    pub fn prune(&self, size: u64) -> io::Result<Usage> {
-        self.with_ledger(|ledger| {
-            let left = self.evict(size);
-            ledger.bytes = left.bytes;
-            left
-        })
-    }
-
-    /// What the folder really holds.
-    pub fn usage(&self) -> Usage {
-        self.evict(u64::MAX)
-    }
-
-    fn evict(&self, size: u64) -> Usage {
+    pub(crate) fn evict(&self, size: u64) -> Usage {
         let mut files = self.files();
         let mut usage =
             Usage { entries: files.len() as u64, bytes: files.iter().map(|(_, bytes, _)| bytes).sum() };

@@ -18,30 +18,20 @@ pub mod entry;
 mod footprint;
 mod ledger;
 mod roots;
+mod routes;
 mod search;
 mod sources;
 mod stamp;
 mod store;
+mod text;
 
 pub use digest::{Digest, Key};
-pub use footprint::{Change, Footprint, Reading, Stamps, Unsafe};
+pub use footprint::{Change, Footprint, Reading, Stamps, Unsafe, Validity};
 pub use ledger::{Counters, Usage};
 pub use roots::Roots;
+pub use routes::Routes;
 pub use search::{Found, SearchPath, beside, folder_of};
 pub use sources::{Source, Sources};
 pub use stamp::{Moment, Stamp};
 pub use store::{Lock, Store, make_private};
-
-use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
-
-/// Bytes as a path.
-pub fn path_of(bytes: &[u8]) -> &Path {
-    Path::new(OsStr::from_bytes(bytes))
-}
-
-/// A path or an argument as bytes.
-pub fn bytes_of(text: &(impl AsRef<OsStr> + ?Sized)) -> &[u8] {
-    text.as_ref().as_bytes()
-}
+pub use text::{bytes_of, path_of};

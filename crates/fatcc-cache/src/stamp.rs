@@ -1,5 +1,6 @@
 //! What `stat` says of a file, and when that can be trusted.
 
+use std::fs::Metadata;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::thread;
@@ -58,10 +59,22 @@ pub struct Stamp {
 impl Stamp {
     /// `None` if there is no such file.
     pub fn of(path: &Path) -> Option<Self> {
-        let file = path.metadata().ok()?;
+        path.metadata().ok().as_ref().map(Self::from_metadata)
+    }
+
+    pub(crate) fn from_metadata(file: &Metadata) -> Self {
         let (modified, changed) =
             (Moment::new(file.mtime(), file.mtime_nsec()), Moment::new(file.ctime(), file.ctime_nsec()));
-        Some(Self { inode: (file.dev(), file.ino()), size: file.size(), modified, changed })
+        Self { inode: (file.dev(), file.ino()), size: file.size(), modified, changed }
+    }
+
+    pub(crate) fn inode(self) -> (u64, u64) {
+        self.inode
+    }
+
+    /// A write sets both times. A rename sets only one.
+    pub(crate) fn last_change_was_a_write(self) -> bool {
+        self.changed == self.modified
     }
 
     /// Whether both stamps are of one file, by whatever path.

@@ -10,7 +10,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tempfile::NamedTempFile;
 
-use crate::ledger::LEDGER;
+use crate::ledger::{Counters, Ledger, Usage, on_disk};
 use crate::{Digest, entry};
 
 /// The folder of this layout; another layout gets another, and both can share a cache folder.
@@ -19,7 +19,8 @@ const LAYOUT: &str = "v1";
 /// A cache folder.
 #[derive(Debug)]
 pub struct Store {
-    pub(crate) folder: PathBuf,
+    folder: PathBuf,
+    ledger: Ledger,
     /// The most bytes that it keeps.
     pub limit: u64,
 }
@@ -28,7 +29,7 @@ pub struct Store {
 #[derive(Debug)]
 pub struct Lock(#[allow(dead_code, reason = "closing it unlocks")] File);
 
-/// Makes a folder that only this user can enter, or checks one that exists.
+/// Makes a folder that only this user can enter. One that exists is closed to others, so its name must be fatcc's own.
 pub fn make_private(folder: &Path) -> io::Result<()> {
     let found = folder.symlink_metadata().or_else(|_| {
         DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
@@ -48,12 +49,8 @@ impl Store {
     /// Opens a cache folder, making it if need be.
     pub fn open(root: &Path, limit: u64) -> io::Result<Self> {
         let folder = std::path::absolute(root.join(LAYOUT))?;
-        // A folder that holds other things may be shared on purpose; then only our part is closed.
-        if !folder.exists() && fs::read_dir(root).is_ok_and(|mut entries| entries.next().is_none()) {
-            let _ = make_private(root);
-        }
         make_private(&folder)?;
-        Ok(Self { folder, limit })
+        Ok(Self { ledger: Ledger::of(folder.clone()), folder, limit })
     }
 
     fn path(&self, key: Digest) -> PathBuf {
@@ -109,7 +106,7 @@ impl Store {
             return Err(io::ErrorKind::FileTooLarge.into());
         }
         // A ledger that is missing is made from what is there, which must not include this entry yet.
-        if !self.folder.join(LEDGER).exists() {
+        if !self.ledger.exists() {
             self.account(0, 0);
         }
         let path = self.path(key);
@@ -121,6 +118,45 @@ impl Store {
         file.persist(&path)?;
         self.account(before, after);
         Ok(())
+    }
+
+    fn account(&self, before: u64, after: u64) {
+        let _ = self.ledger.update(self.limit, |totals| {
+            totals.bytes = totals.bytes.saturating_add(on_disk(after)).saturating_sub(on_disk(before))
+        });
+    }
+
+    /// Adds to the counters, and returns their totals.
+    pub fn count(&self, more: &Counters) -> io::Result<Counters> {
+        self.ledger.update(self.limit, |totals| {
+            for (group, counts) in more {
+                for (name, count) in counts {
+                    let total =
+                        totals.counters.entry(group.clone()).or_default().entry(name.clone()).or_default();
+                    *total = total.saturating_add(*count);
+                }
+            }
+            totals.counters.clone()
+        })
+    }
+
+    /// Sets every counter back to zero.
+    pub fn reset_counters(&self) -> io::Result<()> {
+        self.ledger.update(self.limit, |totals| totals.counters.clear())
+    }
+
+    /// Removes the least recently used entries until at most `size` bytes are left, and returns what is.
+    pub fn prune(&self, size: u64) -> io::Result<Usage> {
+        self.ledger.update(self.limit, |totals| {
+            let left = self.ledger.evict(size);
+            totals.bytes = left.bytes;
+            left
+        })
+    }
+
+    /// What the folder really holds.
+    pub fn usage(&self) -> Usage {
+        self.ledger.evict(u64::MAX)
     }
 
     /// Locks a key, unless another thread or process holds it.

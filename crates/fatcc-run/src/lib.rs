@@ -1,4 +1,4 @@
-//! Runs a [`Plan`]: every ready job at once, within the slots and memory that the machine has to spare,
+//! Runs a [`Plan`]: every ready task at once, within the slots and memory that the machine has to spare,
 //! taking from the cache whatever is already known.
 //!
 //! ```
@@ -9,69 +9,37 @@
 //! assert_eq!(run(&Plan::default(), &settings), Outcome::Success);
 //! ```
 
-mod admission;
-mod cache;
-mod crash;
-mod farm;
-mod graph;
-mod history;
-mod identity;
-pub mod janitor;
-mod memo;
-mod messages;
-mod pass;
-mod process;
-mod progress;
-mod publish;
-mod replay;
-mod schedule;
-mod server;
+// Each group uses only those above it.
+mod label;
+mod outcome;
 mod settings;
-mod shared;
-mod tool;
-mod trace;
+mod sync;
+
+mod memo;
+mod process;
+
+mod admission;
+mod command;
+mod remote;
+
+mod reuse;
+
 mod worker;
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+mod task;
 
-use fatcc_plan::Plan;
+mod perform;
+
+mod clang;
+mod schedule;
+
+mod runner;
 
 pub use ::jobserver::Client as Jobserver;
 pub use admission::jobserver;
-pub use history::{History, last_source};
 pub use memo::ask;
+pub use outcome::Outcome;
+pub use process::janitor;
+pub use reuse::{History, last_source};
+pub use runner::{Runner, run};
 pub use settings::{Packer, Preambles, Settings};
-
-/// How a build ended. Its messages have been printed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Outcome {
-    /// Every output is in place.
-    Success,
-    /// No output was written; exit with this code.
-    Failure(u8),
-    /// No output was written; die of this signal.
-    Interrupted(i32),
-}
-
-/// Runs a plan.
-pub fn run(plan: &Plan, settings: &Settings) -> Outcome {
-    keep_freed_memory();
-    schedule::run(plan, settings)
-}
-
-/// A cache hit is short enough for it to matter that glibc hands pages back, or gives each thread its
-/// own, only to fault them in again.
-fn keep_freed_memory() {
-    #[cfg(target_env = "gnu")]
-    for (option, value) in
-        [(libc::M_ARENA_MAX, 1), (libc::M_MMAP_THRESHOLD, 4 << 20), (libc::M_TRIM_THRESHOLD, 8 << 20)]
-    {
-        // SAFETY: mallopt only sets the allocator's parameters, under its lock.
-        unsafe { libc::mallopt(option, value) };
-    }
-}
-
-/// No lock here guards anything that a panic could leave half done.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}

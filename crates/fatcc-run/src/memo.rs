@@ -11,12 +11,12 @@ use fatcc_cache::{Digest, Key, Moment, Stamp, Store, bytes_of, path_of};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-/// The variables that change what clang's driver does, or which libraries a tool loads.
+/// The variables that change what a compiler's driver does, or which libraries a tool loads.
 #[rustfmt::skip]
 const VARIABLES: &[&str] = &[
     "CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "OBJC_INCLUDE_PATH", "OBJCPLUS_INCLUDE_PATH", "CCC_OVERRIDE_OPTIONS", "COMPILER_PATH",
     "CLANG_NO_DEFAULT_CONFIG", "SOURCE_DATE_EPOCH", "HIP_PATH", "ROCM_PATH", "HIP_DEVICE_LIB_PATH", "RC_DEBUG_OPTIONS", "RC_DEBUG_PREFIX_MAP",
-    "LD_LIBRARY_PATH", "LD_PRELOAD", "PATH",
+    "GCC_EXEC_PREFIX", "XDG_CONFIG_HOME", "LD_LIBRARY_PATH", "LD_PRELOAD", "PATH",
 ];
 
 pub(crate) fn with_environment(key: Key) -> Key {
@@ -51,19 +51,37 @@ struct Memo<T> {
     value: T,
 }
 
-/// A value that holds for as long as some paths stay as they are. `compute` returns it with those paths.
+/// A value that was just worked out.
+pub(crate) struct Answer<T> {
+    value: T,
+    /// Every path on which it depends; `None` if they are not all known.
+    causes: Option<Vec<PathBuf>>,
+}
+
+impl<T> Answer<T> {
+    pub(crate) fn while_unchanged(value: T, paths: Vec<PathBuf>) -> Self {
+        Self { value, causes: Some(paths) }
+    }
+
+    pub(crate) fn only_for_now(value: T) -> Self {
+        Self { value, causes: None }
+    }
+}
+
+/// The remembered answer, if its causes are as they were, or else a new one.
 pub(crate) fn memoized<T: Serialize + DeserializeOwned, E>(
     store: Option<&Store>,
     key: Digest,
-    compute: impl FnOnce() -> Result<(T, Vec<PathBuf>), E>,
+    compute: impl FnOnce() -> Result<Answer<T>, E>,
 ) -> Result<T, E> {
-    let Some(store) = store else { return compute().map(|(value, _)| value) };
+    let Some(store) = store else { return compute().map(|answer| answer.value) };
     if let Some(memo) = store.load::<Memo<T>>(key).filter(|memo| memo.watched.is_unchanged()) {
         return Ok(memo.value);
     }
     let started = Moment::now();
     started.wait_until_past();
-    let (value, paths) = compute()?;
+    let Answer { value, causes } = compute()?;
+    let Some(paths) = causes else { return Ok(value) };
     let memo = Memo { watched: Watched::of(&paths), value };
     if memo.watched.stamps().all(|stamp| !stamp.changed_since(started)) {
         store.save(key, &memo);
@@ -78,20 +96,23 @@ pub fn ask(
     args: &[OsString],
     watched: &[PathBuf],
 ) -> io::Result<String> {
-    let key = with_environment(Key::new("answer 1"))
+    let key = with_environment(Key::new("answer 2"))
         .field("program", bytes_of(program))
         .fields("arg", args.iter().map(bytes_of));
-    let key = script_of(program).iter().fold(key, |key, script| with_variables_in(key, script));
     memoized(store, key.finish(), || {
         let output = Command::new(program).args(args).stdin(Stdio::null()).output()?;
         if output.status.code().is_none_or(|code| code > 128) {
             return Err(io::Error::other(format!("it ended with {}", output.status)));
         }
         let answer = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
-        // A wrapper script stays the same when the clang behind it is replaced.
+        // A script can depend on anything, and so can a failure.
+        if script_of(program).is_some() || !output.status.success() {
+            return Ok(Answer::only_for_now(answer));
+        }
+        // A program that stands in for clang stays the same when the clang behind it is replaced.
         let real = answer.lines().find_map(|line| line.strip_prefix("InstalledDir: ")).map(PathBuf::from);
         let paths = [program.to_owned()].into_iter().chain(real).chain(watched.iter().cloned()).collect();
-        Ok((answer, paths))
+        Ok(Answer::while_unchanged(answer, paths))
     })
 }
 

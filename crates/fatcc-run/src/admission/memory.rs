@@ -9,8 +9,8 @@ use std::path::{Path, PathBuf};
 use std::thread;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use super::{is_suspended, open_shared};
-use crate::Settings;
+use super::shared_files::{is_suspended, open_shared};
+use crate::settings::Settings;
 
 /// A reservation that leaves room for nothing else.
 pub(crate) const ALONE: u64 = u64::MAX;

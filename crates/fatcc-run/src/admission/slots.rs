@@ -7,9 +7,10 @@ use std::sync::{Arc, Condvar, Mutex};
 
 use jobserver::{Acquired, Client, HelperThread};
 
-use super::{is_suspended, open_shared};
-use crate::janitor::Janitor;
-use crate::{Settings, lock};
+use super::shared_files::{is_suspended, open_shared};
+use crate::process::janitor::Janitor;
+use crate::settings::Settings;
+use crate::sync::lock;
 
 /// The jobserver that the environment offers, as a pipe or a fifo.
 ///
@@ -39,7 +40,7 @@ pub(super) struct Token {
 
 impl Drop for Token {
     fn drop(&mut self) {
-        self.janitor.tell("tokens", -1);
+        self.janitor.tokens_changed(-1);
     }
 }
 
@@ -102,11 +103,10 @@ impl Slots {
     fn start_helper(&self) -> Option<HelperThread> {
         let (request, janitor, moved) =
             (Arc::clone(&self.request), Arc::clone(&self.janitor), Arc::clone(&self.moved));
-        janitor.tell("tokens", 0);
         // If the jobserver breaks, the request stays pending and the build goes on in the implicit slot.
         let arrive = move |token: std::io::Result<Acquired>| {
             let Ok(acquired) = token else { return };
-            janitor.tell("tokens", 1);
+            janitor.tokens_changed(1);
             let token = Token { _acquired: acquired, janitor: Arc::clone(&janitor) };
             let mut request = lock(&request);
             *request =

@@ -1,0 +1,220 @@
+//! Checking one compile for the lost state that only the rest of its source can bring to bear.
+
+use std::collections::HashSet;
+
+use bstr::ByteSlice;
+use cpp_demangle::{DemangleOptions, Symbol};
+
+use super::doubt::Doubt;
+use super::survey::{ANY_SCOPE, Facts};
+use super::tokens::{is_word, words};
+use crate::clang::cc1::Cc1;
+
+/// What device code may use without defining it.
+#[rustfmt::skip]
+const PROVIDED: &[&str] = &[
+    "llvm.", "vprintf", "malloc", "free", "__assertfail", "__nvvm_", "__cxa_pure_virtual", "__cxa_deleted_virtual", "__ockl_", "__ocml_", "__oclc_",
+];
+/// What valid code never has on the device, and on the host.
+const NOT_ON_DEVICE: &[&str] =
+    &["@llvm.x86.", "@llvm.aarch64.", "@llvm.ppc.", "@llvm.threadlocal.", "@llvm.va_start", " fp128 "];
+const NOT_ON_HOST: &[&str] = &["@llvm.nvvm.", "@llvm.amdgcn."];
+/// The flags that turn on `-Wunused-private-field`.
+const PRIVATE_FIELD_WARNINGS: &[&str] =
+    &["-Wall", "-Wmost", "-Wunused", "-Weverything", "-Werror=all", "-Werror=most", "-Werror=unused"];
+
+pub(super) fn check_ir(ir: &[u8], cc1: &Cc1, facts: &Facts) -> Result<(), Doubt> {
+    // Unnamed types are numbered as they are first mangled, and a precompiled header is mangled only as far as it is used.
+    if ir.find_iter("$_").any(|at| {
+        ir[..at].last().is_some_and(u8::is_ascii_digit) && ir.get(at + 2).is_some_and(u8::is_ascii_digit)
+    }) {
+        return Err(Doubt::UnnamedType);
+    }
+    if cc1.emits_ir() && ir.contains_str("!srcloc") {
+        return Err(Doubt::SourcePositions);
+    }
+    if !cc1.is_device() && has_unregistered_variable(ir) {
+        return Err(Doubt::UnregisteredVariable);
+    }
+    if may_hide_deferred_error(ir, cc1.is_device(), facts) {
+        return Err(Doubt::WrongSide);
+    }
+    let mut members = ir
+        .lines()
+        .filter(|line| line.starts_with(b"define ") && !is_discardable(line))
+        .filter_map(first_global);
+    if watches_private_fields(cc1, facts)
+        && members.any(|symbol| facts.private_classes.contains_key(&qualified_name(symbol).0))
+    {
+        return Err(Doubt::PrivateFields);
+    }
+    Ok(())
+}
+
+/// Checks a file that is not in the preamble. clang warns of an unused private field once every member and friend is defined.
+pub(super) fn check_text(text: &[u8], cc1: &Cc1, facts: &Facts) -> Result<(), Doubt> {
+    if !watches_private_fields(cc1, facts) {
+        return Ok(());
+    }
+    let mentioned: HashSet<&[u8]> = words(text).collect();
+    for (class, friends) in facts.private_classes.iter().filter(|(class, _)| mentioned.contains(&class[..])) {
+        let qualifies = |at: usize| {
+            !text[..at].last().is_some_and(|&byte| is_word(byte))
+                && text[at + class.len()..].trim_ascii_start().starts_with(b"::")
+        };
+        if text.find_iter(class).any(qualifies)
+            || friends.iter().any(|friend| mentioned.contains(&friend[..]))
+        {
+            return Err(Doubt::PrivateFields);
+        }
+    }
+    Ok(())
+}
+
+pub(super) fn may_read_file_names(text: &[u8]) -> bool {
+    ["__builtin_FILE", "source_location"].iter().any(|name| text.contains_str(name))
+}
+
+fn watches_private_fields(cc1: &Cc1, facts: &Facts) -> bool {
+    let is_on =
+        PRIVATE_FIELD_WARNINGS.iter().any(|flag| cc1.has(flag)) || cc1.mentions(b"unused-private-field");
+    !facts.private_classes.is_empty() && (is_on || facts.enables_warnings)
+}
+
+/// The host has a stand-in without a value for each device variable. It registers an inline one only if host code uses it.
+fn has_unregistered_variable(ir: &[u8]) -> bool {
+    let is_stand_in = |line: &&[u8]| {
+        line.starts_with(b"@")
+            && [" undef, ", " poison, "].iter().any(|value| line.contains_str(value))
+            && !line.contains_str("{ ")
+    };
+    let stand_ins: Vec<&[u8]> = ir.lines().filter(is_stand_in).filter_map(first_global).collect();
+    if stand_ins.is_empty() {
+        return false;
+    }
+    let registers = |line: &&[u8]| {
+        ["@__cudaRegister", "@__hipRegister", "offloading.entry."].iter().any(|name| line.contains_str(name))
+    };
+    let registered: HashSet<&[u8]> = ir.lines().filter(registers).flat_map(globals).collect();
+    stand_ins.iter().any(|name| !registered.contains(name))
+}
+
+/// CUDA defers the errors of an inline `__host__ __device__` function until it is used, and a precompiled
+/// header forgets them. What they are about is still in the IR.
+fn may_hide_deferred_error(ir: &[u8], is_device: bool, facts: &Facts) -> bool {
+    let is_external = |line: &&[u8]| {
+        line.starts_with(b"declare ")
+            || (line.starts_with(b"@")
+                && line.contains_str(" = external ")
+                && !line.contains_str("addrspace(3)"))
+    };
+    let is_wrong_side = |name: &&[u8]| match is_device {
+        true => !PROVIDED.iter().any(|prefix| name.starts_with(prefix.as_bytes())),
+        false => is_device_function(name, facts),
+    };
+    let unavailable: HashSet<&[u8]> =
+        ir.lines().filter(is_external).filter_map(first_global).filter(is_wrong_side).collect();
+    let foreign: Vec<&str> = if is_device { NOT_ON_DEVICE } else { NOT_ON_HOST }
+        .iter()
+        .copied()
+        .filter(|text| ir.contains_str(text))
+        .collect();
+
+    let mut may_be_precompiled = false;
+    for line in ir.lines() {
+        if line.starts_with(b"define ") || line == b"}" {
+            may_be_precompiled = is_discardable(line);
+        }
+        let is_variable_length_array = || {
+            is_device
+                && line.contains_str(" = alloca ")
+                && (line.contains_str(", i64 %") || line.contains_str(", i32 %"))
+        };
+        let uses_unavailable =
+            || !unavailable.is_empty() && globals(line).any(|name| unavailable.contains(name));
+        if may_be_precompiled
+            && (uses_unavailable()
+                || is_variable_length_array()
+                || foreign.iter().any(|text| line.contains_str(text)))
+        {
+            return true;
+        }
+    }
+    false
+}
+
+/// Whether a function that the host's IR only declares may be one that only the device has.
+fn is_device_function(symbol: &[u8], facts: &Facts) -> bool {
+    // Nothing static or local can be defined elsewhere.
+    if symbol.starts_with(b"_ZL") || symbol.starts_with(b"_ZZ") || symbol.contains_str("12_GLOBAL__N") {
+        return true;
+    }
+    let (scope, name) = qualified_name(symbol);
+    facts.device_functions.contains(&(scope, name.clone()))
+        || facts.device_functions.contains(&(ANY_SCOPE.to_vec(), name))
+}
+
+fn is_discardable(definition: &[u8]) -> bool {
+    let linkage = definition.strip_prefix(b"define ").unwrap_or_default();
+    ["linkonce", "internal", "weak", "available_externally"]
+        .iter()
+        .any(|kind| linkage.starts_with(kind.as_bytes()))
+}
+
+/// The names that follow each `@` of a line of IR.
+fn globals(line: &[u8]) -> impl Iterator<Item = &[u8]> {
+    line.split_str("@").skip(1).map(|rest| {
+        let rest = rest.strip_prefix(b"\"").unwrap_or(rest);
+        &rest[..rest.iter().take_while(|&&byte| is_word(byte) || byte == b'.').count()]
+    })
+}
+
+pub(super) fn first_global(line: &[u8]) -> Option<&[u8]> {
+    globals(line).next()
+}
+
+/// The innermost scope and the name of a symbol, as the survey has them.
+pub(super) fn qualified_name(symbol: &[u8]) -> (Vec<u8>, Vec<u8>) {
+    let options = DemangleOptions::new().no_params().no_return_type();
+    let demangled = || {
+        Symbol::new(symbol.starts_with(b"_Z").then_some(symbol)?).ok()?.demangle_with_options(&options).ok()
+    };
+    let Some(text) = demangled() else { return (Vec::new(), symbol.to_vec()) };
+    // What follows `operator` may hold any bracket.
+    let text = text
+        .find("::operator")
+        .map(|at| &text[..at + "::operator".len()])
+        .or(text.get(.."operator".len()).filter(|start| *start == "operator"))
+        .unwrap_or(&text);
+    let (mut depth, mut plain) = (0, Vec::new());
+    for byte in text.bytes() {
+        depth += i32::from(b"<[".contains(&byte));
+        plain.extend((depth == 0).then_some(byte));
+        depth -= i32::from(b">]".contains(&byte));
+    }
+    let names: Vec<&[u8]> = words(&plain).collect();
+    match names[..] {
+        [.., scope, name] => (scope.to_vec(), name.to_vec()),
+        _ => (Vec::new(), names.concat()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn symbols_are_named_as_the_survey_names_declarations() {
+        for (symbol, scope, name) in [
+            ("plain", "", "plain"),
+            ("_Z1fi", "", "f"),
+            ("_ZN1a1b1fIiEEvT_", "b", "f"),
+            ("_ZN1n1CIiEC2Ev", "C", "C"),
+            ("_ZN1CD1Ev", "C", "C"),
+            ("_ZNK1CltES_", "C", "operator"),
+            ("_Zpl6float4S_", "", "operator"),
+        ] {
+            assert_eq!(qualified_name(symbol.as_bytes()), (scope.into(), name.into()), "{symbol}");
+        }
+    }
+}

@@ -1,0 +1,234 @@
+//! Surveying, building and probing each preamble once, however many processes want it at the same time.
+
+use std::collections::{BTreeSet, HashMap};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+use std::{fs, thread};
+
+use bstr::ByteSlice;
+use fatcc_cache::{Digest, Footprint, Lock, Moment, Routes, Unsafe, bytes_of};
+
+use super::audit::{first_global, qualified_name};
+use super::doubt::{Obstacle, Rejection};
+use super::names::{Renamed, renamed};
+use super::precompiled::VirtualFile;
+use super::prefix::Prefix;
+use super::probe::{Finding, Subject, canary, probe};
+use super::record::{Built, Record};
+use super::survey::{Facts, pushed_macros, survey};
+use super::tokens::{Preprocessed, words};
+use crate::clang::invocation::Invocation;
+use crate::clang::listing::{Listing, without_dot};
+use crate::settings::Preambles;
+use crate::worker::{Failure, Worker};
+
+/// A builder that is alive may still be suspended.
+const LONGEST_WAIT: Duration = Duration::from_secs(300);
+
+pub(super) enum Turn {
+    /// Nobody else is building it.
+    Mine(Lock),
+    /// Someone else was, and has finished.
+    Waited,
+    GaveUp,
+}
+
+/// Takes the right to build a preamble, or waits for whoever has it.
+pub(super) fn take_turn(
+    invocation: &Invocation<'_>,
+    worker: &mut Worker<'_>,
+    key: Digest,
+) -> Result<Turn, Failure> {
+    let store = invocation.cache.store;
+    // The lock is taken only with a slot, so that nobody waits for a builder who is itself waiting.
+    worker.acquire_slot()?;
+    match store.try_lock(key) {
+        Ok(Some(lock)) => return Ok(Turn::Mine(lock)),
+        Ok(None) => worker.release_slot(),
+        Err(_) => return Ok(Turn::GaveUp),
+    }
+    let started = Moment::now();
+    while matches!(store.try_lock(key), Ok(None)) {
+        if worker.is_stopped() {
+            return Err(Failure::Stopped);
+        }
+        if started.elapsed() > LONGEST_WAIT {
+            return Ok(Turn::GaveUp);
+        }
+        thread::sleep(Duration::from_millis(10));
+    }
+    Ok(Turn::Waited)
+}
+
+/// Why building ends without a preamble.
+enum Unbuilt {
+    Rejected(Rejection),
+    /// Something other than its text is at fault, such as a full disk.
+    Unavailable,
+    Failed(Failure),
+}
+
+impl From<Rejection> for Unbuilt {
+    fn from(rejection: Rejection) -> Self {
+        Self::Rejected(rejection)
+    }
+}
+
+impl From<Failure> for Unbuilt {
+    fn from(failure: Failure) -> Self {
+        Self::Failed(failure)
+    }
+}
+
+pub(super) struct Builder<'a> {
+    pub invocation: &'a Invocation<'a>,
+    pub prefix: &'a Prefix,
+    pub lines: &'a VirtualFile,
+    pub folder: &'a Path,
+}
+
+impl Builder<'_> {
+    /// `None` if nothing was learnt that is worth keeping.
+    pub(super) fn build(&self, worker: &mut Worker<'_>) -> Result<Option<Record>, Failure> {
+        let invocation = self.invocation;
+        let (routes, listing, output) =
+            (invocation.routes(), Listing::new(worker), worker.own_path("preamble.i"));
+        let more =
+            listing.flags().into_iter().chain(["-E".into(), "-w".into(), "-o".into(), output.clone().into()]);
+        let finished =
+            self.lines.compile(invocation, worker, "survey", invocation.cc1.for_preamble(), more)?;
+        let Some(text) = finished.status.success().then(|| fs::read(&output).ok()).flatten() else {
+            return Ok(None);
+        };
+        let _ = fs::remove_file(&output);
+        let mut files = listing.files(&self.lines.name);
+        files.retain(|file| *file != self.lines.name);
+
+        let preprocessed = Preprocessed::read(&text);
+        let first_lines = first_lines(&files, &preprocessed);
+        let facts = survey(&preprocessed, invocation.cc1.is_device());
+        drop(preprocessed);
+        let result =
+            facts.map_err(Unbuilt::from).and_then(|facts| self.precompile_and_probe(worker, &files, facts));
+        let now = Moment::now();
+        Ok(match (result, self.footprint(&routes, &files)) {
+            (Err(Unbuilt::Failed(failure)), _) => return Err(failure),
+            (_, Err(Unsafe::Edited)) => None,
+            (Ok((precompiled, stderr, facts)), Ok(footprint)) => {
+                Some(Record::Usable(Box::new(Built { footprint, first_lines, precompiled, stderr, facts })))
+            }
+            (Err(Unbuilt::Rejected(rejection)), Ok(footprint)) => {
+                Some(Record::Rejected(rejection, footprint))
+            }
+            (Err(Unbuilt::Rejected(rejection)), Err(_)) => Some(Record::RejectedAt(rejection, now)),
+            (Err(Unbuilt::Unavailable), _) | (Ok(_), Err(_)) => {
+                Some(Record::RejectedAt(Rejection { obstacle: Obstacle::DoesNotCompile, culprit: None }, now))
+            }
+        })
+    }
+
+    fn footprint(&self, routes: &Routes, files: &[PathBuf]) -> Result<Footprint, Unsafe> {
+        self.invocation.footprint(routes, files, &self.prefix.text(), None)
+    }
+
+    /// Returns the stored precompiled header, and what the compiler printed while it made it.
+    fn precompile_and_probe(
+        &self,
+        worker: &mut Worker<'_>,
+        files: &[PathBuf],
+        facts: Facts,
+    ) -> Result<(Digest, Vec<u8>, Facts), Unbuilt> {
+        let Self { invocation, prefix, lines, folder } = *self;
+        let renamed = renamed(files, folder);
+        self.check_names(worker, &renamed, &facts)?;
+        let pushed = self.check_files(files)?;
+
+        let output = worker.own_path("pch");
+        let built = lines.precompile(invocation, worker, &output)?;
+        let does_not_compile = Rejection { obstacle: Obstacle::DoesNotCompile, culprit: None };
+        match worker.exit_code(&built) {
+            Some(0) => {}
+            Some(_) => return Err(does_not_compile.into()),
+            None => return Err(Unbuilt::Unavailable),
+        }
+        let stderr = built.printed.stderr;
+        let subject =
+            Subject { prefix, lines, precompiled: &output, stderr: &stderr, renamed: &renamed, folder };
+        let stored = match probe(invocation, worker, &subject, &canary(pushed.iter().map(Vec::as_slice)))? {
+            Finding::Same => invocation.cache.store.put_file(&output).ok_or(Unbuilt::Unavailable),
+            Finding::Unknown => Err(does_not_compile.into()),
+            Finding::Differs(line) => Err(Rejection {
+                obstacle: Obstacle::ProbeDiffers,
+                culprit: self.likely_source_of(&line, files),
+            }
+            .into()),
+        };
+        let _ = fs::remove_file(&output);
+        Ok((stored?, stderr, facts))
+    }
+
+    /// Debug information names files, and so can the code itself.
+    fn check_names(&self, worker: &Worker<'_>, renamed: &[Renamed], facts: &Facts) -> Result<(), Rejection> {
+        let cc1 = &self.invocation.cc1;
+        let in_debug_info =
+            cc1.debug_info().is_some() && worker.build.settings.preambles != Preambles::EvenWithDebugInfo;
+        let in_code = |file: &Renamed| {
+            facts.reads_file_names
+                && cc1.as_file_macro(&file.precompiled) != without_dot(&cc1.as_file_macro(&file.plain))
+        };
+        match renamed.iter().find(|file| in_debug_info || in_code(file)) {
+            Some(file) => {
+                Err(Rejection { obstacle: Obstacle::RelativeName, culprit: Some(file.plain.clone()) })
+            }
+            None => Ok(()),
+        }
+    }
+
+    /// Looks for what preprocessing leaves no trace of. Returns the macros that may be pushed.
+    fn check_files(&self, files: &[PathBuf]) -> Result<BTreeSet<Vec<u8>>, Unbuilt> {
+        let Invocation { cache, cc1, .. } = self.invocation;
+        let mut pushed = BTreeSet::new();
+        for file in files {
+            let (Some(source), Ok(text)) = (cache.sources.get(file), fs::read(file)) else {
+                return Err(Unbuilt::Unavailable);
+            };
+            let reject = |obstacle: Obstacle| Err(Rejection { obstacle, culprit: Some(file.clone()) }.into());
+            if source.scan.resists_precompiling {
+                return reject(Obstacle::DependsOnIncluder);
+            }
+            if source.scan.hazard.is_some_and(|hazard| Some(hazard) != self.invocation.tolerated_hazard()) {
+                return reject(Obstacle::NotCacheable);
+            }
+            pushed.extend(pushed_macros(file, &text)?.into_iter().map(<[u8]>::to_vec));
+        }
+        let outside_files = [cc1.as_source(), self.prefix.text()].concat();
+        if fatcc_headers::scan(&outside_files).resists_precompiling {
+            return Err(Rejection { obstacle: Obstacle::DependsOnIncluder, culprit: None }.into());
+        }
+        pushed.extend(pushed_macros(&self.lines.name, &outside_files)?.into_iter().map(<[u8]>::to_vec));
+        Ok(pushed)
+    }
+
+    /// A guess at the user's header that a line of messages or IR comes from. A wrong one costs only time.
+    fn likely_source_of(&self, line: &[u8], files: &[PathBuf]) -> Option<PathBuf> {
+        let name = first_global(line).map(|symbol| qualified_name(symbol).1);
+        let is_source = |file: &&PathBuf| match &name {
+            Some(name) => fs::read(file).is_ok_and(|text| words(&text).any(|word| word == name)),
+            None => line.contains_str(bytes_of(file)),
+        };
+        files.iter().filter(|file| !self.invocation.search.is_system(file)).find(is_source).cloned()
+    }
+}
+
+/// A file that was never entered, because it was only asked about or has another name too, goes with the one before it.
+fn first_lines(files: &[PathBuf], preprocessed: &Preprocessed<'_>) -> Vec<usize> {
+    let entered: HashMap<&[u8], usize> =
+        preprocessed.files.iter().map(|file| (bytes_of(&file.path), file.main_line)).collect();
+    let mut line = 0;
+    let mut lines = Vec::new();
+    for file in files {
+        line = entered.get(bytes_of(file)).copied().unwrap_or(line);
+        lines.push(line);
+    }
+    lines
+}

@@ -1,0 +1,34 @@
+//! Shared preambles: the beginning of many sources, precompiled once for each pass and set of flags.
+//!
+//! A precompiled header does not carry all of the compiler's state; `docs/preambles.md` lists what it
+//! loses. So a preamble is used only on evidence that none of that matters:
+//!
+//! 1. The compiler has passed the [`self_check`].
+//! 2. The [`survey`] of its preprocessed text finds nothing that sets such state.
+//! 3. A [`probe`] gives the same IR and messages with it as with its text.
+//! 4. The [`audit`] of each compile finds no use of the state that only the rest of a source can bring to bear.
+//!
+//! [`prefix`] finds the beginnings that could be one, [`worth`] ranks them, and [`choose`] takes the best that passes.
+
+mod audit;
+mod build;
+mod choose;
+mod doubt;
+mod names;
+mod outline;
+mod precompiled;
+mod prefix;
+mod probe;
+mod ready;
+mod record;
+mod self_check;
+mod survey;
+mod tokens;
+mod wording;
+mod worth;
+
+pub(super) use choose::choose;
+pub(super) use doubt::Doubt;
+pub(super) use ready::Preamble;
+pub(super) use record::withdraw;
+pub(super) use worth::Siblings;

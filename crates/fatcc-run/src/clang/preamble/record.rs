@@ -1,0 +1,56 @@
+//! What the cache keeps of a prefix: its preamble, or why it has none.
+
+use std::time::Duration;
+
+use fatcc_cache::{Digest, Footprint, Moment, Stamps, Validity};
+use serde::{Deserialize, Serialize};
+
+use super::doubt::{Obstacle, Rejection};
+use super::survey::Facts;
+use crate::reuse::Cache;
+
+/// How long a rejection stands whose cause cannot be watched.
+const REST: Duration = Duration::from_secs(3600);
+
+#[derive(Serialize, Deserialize)]
+pub(super) enum Record {
+    Usable(Box<Built>),
+    /// For as long as the footprint holds.
+    Rejected(Rejection, Footprint),
+    RejectedAt(Rejection, Moment),
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Built {
+    pub footprint: Footprint,
+    /// For each file of the footprint, the line of the prefix that first led to it; 0 for the flags.
+    pub first_lines: Vec<usize>,
+    pub precompiled: Digest,
+    /// The warnings of its headers.
+    pub stderr: Vec<u8>,
+    pub facts: Facts,
+}
+
+impl Record {
+    /// The record under a key, if it still holds.
+    pub(super) fn load(cache: &Cache<'_>, key: Digest, stamps: &Stamps) -> Option<Self> {
+        let mut record: Self = cache.store.load(key)?;
+        let footprint = match &mut record {
+            Self::Usable(built) => &mut built.footprint,
+            Self::Rejected(_, footprint) => footprint,
+            Self::RejectedAt(_, when) => return (when.elapsed() < REST).then_some(record),
+        };
+        if footprint.validate(&cache.roots, stamps).ok()? == Validity::Restamped {
+            cache.store.save(key, &record);
+        }
+        Some(record)
+    }
+}
+
+/// Ends the use of a preamble that has given a wrong result.
+pub(in crate::clang) fn withdraw(cache: &Cache<'_>, key: Digest) {
+    if let Some(Record::Usable(built)) = cache.store.load(key) {
+        let rejection = Rejection { obstacle: Obstacle::FailedVerification, culprit: None };
+        cache.store.save(key, &Record::Rejected(rejection, built.footprint));
+    }
+}

@@ -1,0 +1,145 @@
+//! The output of the preprocessor, as tokens that know their file.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+
+use bstr::ByteSlice;
+use fatcc_cache::path_of;
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Token<'a> {
+    pub text: &'a [u8],
+    /// An index into [`Preprocessed::files`].
+    pub file: usize,
+}
+
+impl Token<'_> {
+    pub(super) fn is(&self, text: &str) -> bool {
+        self.text == text.as_bytes()
+    }
+
+    pub(super) fn is_any(&self, texts: &[&str]) -> bool {
+        texts.iter().any(|text| self.is(text))
+    }
+
+    /// A name, a keyword or a number.
+    pub(super) fn is_word(&self) -> bool {
+        self.text.last().is_some_and(|&byte| is_word(byte))
+    }
+}
+
+pub(super) struct Entered {
+    pub path: PathBuf,
+    pub is_system: bool,
+    /// The line of the main file that first led to it; 0 for the flags.
+    pub main_line: usize,
+}
+
+#[derive(Default)]
+pub(super) struct Preprocessed<'a> {
+    /// The main file is the first.
+    pub files: Vec<Entered>,
+    pub tokens: Vec<Token<'a>>,
+    /// Each as one token, without `#pragma`.
+    pub pragmas: Vec<Token<'a>>,
+}
+
+pub(super) fn is_word(byte: u8) -> bool {
+    byte.is_ascii_alphanumeric() || byte == b'_' || byte == b'$' || !byte.is_ascii()
+}
+
+pub(super) fn words(text: &[u8]) -> impl Iterator<Item = &[u8]> {
+    text.split(|&byte| !is_word(byte)).filter(|word| !word.is_empty())
+}
+
+impl<'a> Preprocessed<'a> {
+    pub(super) fn read(text: &'a [u8]) -> Self {
+        let mut read = Self::default();
+        let mut numbers: HashMap<&[u8], usize> = HashMap::new();
+        let (mut file, mut placed, mut at) = (0, 0, 0);
+        while let Some(&byte) = text.get(at) {
+            let rest = &text[at..];
+            if byte.is_ascii_whitespace() {
+                at += 1;
+                continue;
+            }
+            if byte != b'#' || (at > 0 && text[at - 1] != b'\n') {
+                let length = token_length(rest);
+                read.tokens.push(Token { text: &rest[..length], file });
+                at += length;
+                continue;
+            }
+            let directive = rest.lines().next().unwrap_or(rest);
+            at += directive.len();
+            let Some((line, name, flags)) = line_marker(directive) else {
+                let text = directive.strip_prefix(b"#pragma").unwrap_or(directive).trim_ascii();
+                read.pragmas.push(Token { text, file });
+                continue;
+            };
+            file = *numbers.entry(name).or_insert(read.files.len());
+            if file == read.files.len() {
+                let path = path_of(&unescaped(name)).to_owned();
+                read.files.push(Entered { path, is_system: flags.contains(&b'3'), main_line: 0 });
+            }
+            if file == 0 && flags.contains(&b'2') {
+                read.files[placed..]
+                    .iter_mut()
+                    .for_each(|entered| entered.main_line = line.saturating_sub(1));
+                placed = read.files.len();
+            }
+        }
+        read
+    }
+}
+
+/// The parts of `# 12 "name" 2 3`.
+fn line_marker(directive: &[u8]) -> Option<(usize, &[u8], &[u8])> {
+    let (line, rest) = directive.strip_prefix(b"# ")?.split_once_str(" \"")?;
+    let (name, flags) = rest.rsplit_once_str("\"")?;
+    Some((line.to_str().ok()?.parse().ok()?, name, flags))
+}
+
+/// A marker has the escapes of a C string, with octal for all that is not printable ASCII.
+fn unescaped(mut name: &[u8]) -> Vec<u8> {
+    let mut plain = Vec::new();
+    loop {
+        let (byte, length) = match *name {
+            [] => return plain,
+            [b'\\', a @ b'0'..=b'3', b @ b'0'..=b'7', c @ b'0'..=b'7', ..] => {
+                ((a & 3) << 6 | (b & 7) << 3 | c & 7, 4)
+            }
+            [b'\\', b't', ..] => (b'\t', 2),
+            [b'\\', b'n', ..] => (b'\n', 2),
+            [b'\\', byte, ..] => (byte, 2),
+            [byte, ..] => (byte, 1),
+        };
+        plain.push(byte);
+        name = &name[length..];
+    }
+}
+
+/// `>` always stands alone unless `=` follows, so that `>>` closes two lists of template arguments.
+fn token_length(text: &[u8]) -> usize {
+    let is_number = text[0].is_ascii_digit();
+    let word = text.iter().take_while(|&&byte| is_word(byte) || (is_number && b"'.".contains(&byte))).count();
+    match (&text[..word], &text[word..]) {
+        (b"R" | b"LR" | b"uR" | b"UR" | b"u8R", [b'"', raw @ ..]) => {
+            let close = [b")", &raw[..raw.find_byte(b'(').unwrap_or(0)], b"\""].concat();
+            word + 1 + raw.find(&close).map_or(raw.len(), |end| end + close.len())
+        }
+        ([_, ..], _) => word,
+        (_, [quote @ (b'"' | b'\''), ..]) => {
+            let mut end = 1;
+            while text.get(end).is_some_and(|byte| byte != quote && *byte != b'\n') {
+                end += if text[end] == b'\\' { 2 } else { 1 };
+            }
+            text.len().min(end + 1)
+        }
+        (_, [b':', b':', ..] | [b'-', b'>', ..] | [b'<', b'<', ..]) => 2,
+        (
+            _,
+            [b'<' | b'>' | b'=' | b'!' | b'+' | b'-' | b'*' | b'/' | b'%' | b'&' | b'|' | b'^', b'=', ..],
+        ) => 2,
+        _ => 1,
+    }
+}

@@ -1,0 +1,152 @@
+//! The jobs of a plan as tasks.
+
+use std::env;
+use std::path::{Path, PathBuf};
+
+use fatcc_plan::{Action, Arg, File, Job, Pack, Plan, Side, Step};
+use fatcc_target::Target;
+
+use super::cc1::CLANG;
+use super::compile::BACK_END;
+use super::pass::ClangPass;
+use super::preamble::Siblings;
+use super::registration::Registrations;
+use super::report::report;
+use crate::command::{Command, Folder};
+use crate::label::{Cost, Label};
+use crate::process::{Conventions, own_message, print_stderr};
+use crate::reuse::History;
+use crate::settings::Settings;
+use crate::task::{Compiler, Ended, OnFailure, Recipe, STDIN, Task, Work};
+use crate::worker::{Failure, Shortcuts};
+
+const LLD: Conventions = Conventions { response_file_after: Some(2), ..CLANG };
+const NVIDIA_TOOL: Conventions = Conventions {
+    response_file_after: None,
+    crash_messages: &[],
+    memory_messages: &["Memory allocation failure", "std::bad_alloc'"],
+};
+
+pub(crate) struct Clang<'a> {
+    plan: &'a Plan,
+    settings: &'a Settings,
+    siblings: Siblings,
+    registrations: Registrations,
+}
+
+impl<'a> Clang<'a> {
+    pub(crate) fn new(plan: &'a Plan, settings: &'a Settings) -> Self {
+        Self { plan, settings, siblings: Siblings::default(), registrations: Registrations::of(plan) }
+    }
+
+    pub(crate) fn print_remarks(&self) {
+        for (severity, text) in self.plan.remarks.iter().filter_map(|remark| remark.split_once(": ")) {
+            print_stderr(&own_message(severity, text, self.settings.color));
+        }
+    }
+
+    fn task<'t>(&'t self, job: &'t Job, shortcuts: Shortcuts) -> Task<'t> {
+        let label = Label { step: job.step.name(), unit: job.unit, side: job.side };
+        let (command, work) = match &job.action {
+            Action::Pass(pass) => {
+                let work = match pass.verbatim {
+                    Some(reason) => Work::Unknown { reason: Some(reason) },
+                    None => Work::Headers(Box::new(ClangPass {
+                        job,
+                        pass,
+                        shortcuts,
+                        siblings: &self.siblings,
+                        registrations: &self.registrations,
+                    })),
+                };
+                (self.clang_command(&pass.command()), work)
+            }
+            Action::Tool(planned) => self.tool(job, planned),
+            Action::Pack { pack, inputs, output } => self.packing(pack, inputs, output),
+        };
+        Task { label, cost: self.cost(job), command, work }
+    }
+
+    fn clang_command(&self, planned: &fatcc_plan::Command) -> Command {
+        let mut command = lowered(planned, CLANG);
+        command.args.extend(self.settings.color.then(|| Arg::Word("-fcolor-diagnostics".into())));
+        command
+    }
+
+    fn tool<'t>(&self, job: &Job, planned: &fatcc_plan::Command) -> (Command, Work<'t>) {
+        let mut command = match (job.step, job.side) {
+            (Step::Lld, _) | (Step::DeviceLink, Some(Side::Device(Target::Amd(_)))) => lowered(planned, LLD),
+            // Only the link of LTO code goes through clang, which is told where NVIDIA's tools are.
+            (Step::DeviceLink, _) if planned.tools.is_some() => self.clang_command(planned),
+            (Step::DeviceLink | Step::Ptxas | Step::Fatbinary, _) => lowered(planned, NVIDIA_TOOL),
+            _ if planned.self_contained => lowered(planned, CLANG),
+            _ => self.clang_command(planned),
+        };
+        if !planned.self_contained {
+            return (command, Work::Unknown { reason: None });
+        }
+        command.folder = Folder::Scratch;
+        (command, Work::Declared { may_leave_machine: job.step == Step::Ptxas })
+    }
+
+    fn packing<'t>(&self, pack: &'t Pack, inputs: &'t [File], output: &'t File) -> (Command, Work<'t>) {
+        let how = serde_json::to_string(pack).unwrap_or_default();
+        let mut args = vec![
+            Arg::Word("--pack".into()),
+            Arg::Word(how.into()),
+            Arg::Output(String::new(), output.clone()),
+        ];
+        args.extend(inputs.iter().map(|input| Arg::Input(String::new(), input.clone())));
+        let packer = self.settings.packer;
+        let work = move |scratch: &Path| {
+            let inputs: Vec<PathBuf> = inputs.iter().map(|input| input.locate(scratch)).collect();
+            packer(pack, &inputs, &output.locate(scratch)).map_err(Failure::ours)
+        };
+        (Command { program: "fatcc".into(), args, ..Command::default() }, Work::Internal(Box::new(work)))
+    }
+
+    fn cost(&self, job: &Job) -> Cost {
+        let memory = match job.step {
+            Step::DevicePass | Step::HostPass => 1500 << 20,
+            Step::Ptxas | Step::DeviceLink | Step::Compile => 750 << 20,
+            Step::Link | Step::Lld | Step::Assemble | Step::Fatbinary | Step::Pack => 250 << 20,
+        };
+        // While only host code is being edited, the device passes stop early and the host's is the longest chain.
+        let outlasts_devices = job.step == Step::HostPass && self.spared_back_ends(job.unit) == Some(true);
+        Cost { time: job.step.weight() * if outlasts_devices { 2 } else { 1 }, memory }
+    }
+
+    /// Whether the last build of a source ran no back end.
+    fn spared_back_ends(&self, unit: Option<usize>) -> Option<bool> {
+        let last = History::of(self.settings.store.as_ref()?, &self.plan.units[unit?])?;
+        let mut passes = self.plan.jobs.iter().filter(|job| job.unit == unit && job.step == Step::DevicePass);
+        Some(!passes.any(|pass| last.ran(&Label { step: BACK_END, unit, side: pass.side })))
+    }
+}
+
+impl Compiler for Clang<'_> {
+    fn recipe(&self, shortcuts: Shortcuts) -> Recipe<'_> {
+        let Plan { jobs, outputs, units, roots, .. } = self.plan;
+        let tasks = jobs.iter().map(|job| self.task(job, shortcuts)).collect();
+        Recipe { tasks, outputs, units, roots, on_failure: OnFailure::StopAll, causes: Some(Vec::new()) }
+    }
+
+    fn report(&self, ended: &[Ended], color: bool) -> Vec<u8> {
+        report(&self.plan.jobs, ended, color)
+    }
+}
+
+fn lowered(planned: &fatcc_plan::Command, conventions: Conventions) -> Command {
+    let on_path = |folder: &PathBuf| {
+        ("PATH".into(), [folder.into(), env::var_os("PATH").unwrap_or_default()].join(":".as_ref()))
+    };
+    let reads_stdin = planned.inputs().any(|input| *input == File::Given("-".into()));
+    Command {
+        program: planned.program.clone(),
+        args: planned.args.clone(),
+        variables: planned.tools.iter().map(on_path).collect(),
+        stdin: reads_stdin.then(|| File::Scratch(STDIN.into())),
+        conventions,
+        ..Command::default()
+    }
+}

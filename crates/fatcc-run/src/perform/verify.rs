@@ -1,0 +1,77 @@
+//! `FATCC_VERIFY`: making a reused result again, plainly, and comparing.
+
+use std::hash::{BuildHasher, RandomState};
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use crate::process::{Printed, without_color};
+use crate::reuse::Cache;
+use crate::sync::lock;
+use crate::worker::{Failure, Reproducer, Worker};
+
+pub(super) enum Verified {
+    /// It was not chosen, or the plain run gave the same.
+    Stands,
+    /// The plain run's result. Its files have taken the place of the reused ones.
+    Differs(Result<Printed, Failure>),
+}
+
+/// All that a task leaves.
+#[derive(PartialEq)]
+struct Snapshot {
+    files: Vec<Option<Vec<u8>>>,
+    printed: Printed,
+}
+
+impl Snapshot {
+    fn take(outputs: &[PathBuf], printed: &Printed) -> Self {
+        Self {
+            files: outputs.iter().map(|path| fs::read(path).ok()).collect(),
+            printed: printed.map(without_color),
+        }
+    }
+
+    fn write(&self, outputs: &[PathBuf], folder: &Path) -> io::Result<()> {
+        fs::create_dir(folder)?;
+        for (path, contents) in outputs.iter().zip(&self.files) {
+            if let (Some(name), Some(contents)) = (path.file_name(), contents) {
+                fs::write(folder.join(name), contents)?;
+            }
+        }
+        fs::write(folder.join("stdout"), &self.printed.stdout)?;
+        fs::write(folder.join("stderr"), &self.printed.stderr)
+    }
+}
+
+/// The task's outputs are in place, and `printed` goes with them.
+pub(super) fn verify(worker: &mut Worker<'_>, cache: &Cache<'_>, printed: &Printed) -> Verified {
+    if RandomState::new().hash_one(()) % 100 >= worker.build.verify.into() {
+        return Verified::Stands;
+    }
+    let outputs: Vec<PathBuf> = worker.command.writes().map(|file| worker.path(file)).collect();
+    let reused = Snapshot::take(&outputs, printed);
+    let result = worker.run_plainly();
+    let plain = match &result {
+        Ok(printed) | Err(Failure::Refused { printed, .. }) => Snapshot::take(&outputs, printed),
+        // A run that was stopped may have left half a file, so the reused result cannot stand.
+        Err(_) => return Verified::Differs(result),
+    };
+    if result.is_ok() && plain == reused {
+        cache.count("verified", "same");
+        return Verified::Stands;
+    }
+
+    cache.count("verified", "different");
+    let keep_both = || {
+        let reproducer = Reproducer::create("fatcc-verify-", worker.command, &worker.build.scratch.path)?;
+        reused.write(&outputs, &reproducer.folder.join("reused"))?;
+        plain.write(&outputs, &reproducer.folder.join("plain"))?;
+        io::Result::Ok(format!("Please report this, with the folder '{}'", reproducer.folder.display()))
+    };
+    let advice = keep_both().unwrap_or_else(|error| format!("The two results could not be kept: {error}"));
+    lock(&worker.build.warnings).push(format!(
+        "FATCC_VERIFY: the reused result of {} differs from a plain compile's; the plain one is used, and the entry is dropped. {advice}",
+        worker.label.in_words(worker.build.units)
+    ));
+    Verified::Differs(result)
+}

@@ -1,0 +1,35 @@
+//! The temporary folder of a build.
+
+use std::fs::{self, DirBuilder};
+use std::hash::{BuildHasher, RandomState};
+use std::os::unix::fs::DirBuilderExt;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::{env, io};
+
+use super::janitor::Janitor;
+use crate::settings::Settings;
+
+/// Removed when it is dropped, or by the janitor if that never happens.
+pub(crate) struct Scratch {
+    pub path: PathBuf,
+    pub janitor: Arc<Janitor>,
+}
+
+impl Scratch {
+    pub(crate) fn create(settings: &Settings) -> io::Result<Self> {
+        let name = format!("fatcc-{:016x}", RandomState::new().hash_one(std::process::id()));
+        let path = std::path::absolute(env::temp_dir())?.join(name);
+        // The janitor comes first, so that there is no moment at which a kill would leave the folder.
+        let scratch = Self { janitor: Arc::new(Janitor::start(settings, &path)), path };
+        DirBuilder::new().mode(0o700).create(&scratch.path)?;
+        Ok(scratch)
+    }
+}
+
+impl Drop for Scratch {
+    fn drop(&mut self) {
+        let _ = fs::remove_dir_all(&self.path);
+        self.janitor.dismiss();
+    }
+}

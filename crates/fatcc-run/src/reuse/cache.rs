@@ -1,0 +1,111 @@
+//! The cache as tasks see it: the local store, a shared one behind it, and what is counted.
+
+use std::io::Read;
+use std::path::PathBuf;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use fatcc_cache::{Counters, Digest, Roots, Sources, Stamps, Store, entry};
+use fatcc_remote::SharedCache;
+
+use super::identity::Identities;
+use crate::process::Cutoff;
+use crate::remote::Server;
+use crate::sync::lock;
+
+/// The most that an entry from a shared cache may expand to.
+const MAX_SHARED_ENTRY: u64 = 2 << 30;
+
+pub(crate) struct Cache<'a> {
+    pub store: &'a Store,
+    pub roots: Roots,
+    pub sources: Sources,
+    pub stamps: Stamps,
+    pub identities: Identities<'a>,
+    shared: Option<Server<'a, SharedCache>>,
+    /// Set if the shared cache has sent an entry that was not what it claimed to be.
+    damage: AtomicBool,
+    cutoff: Cutoff,
+    counters: Mutex<Counters>,
+}
+
+fn shared_name(key: Digest) -> String {
+    format!("v1/{key}")
+}
+
+impl<'a> Cache<'a> {
+    pub(crate) fn new(
+        store: &'a Store,
+        roots: &[(String, PathBuf)],
+        shared_url: Option<&'a str>,
+        cutoff: Cutoff,
+    ) -> Self {
+        Self {
+            store,
+            roots: Roots::new(roots),
+            sources: Sources::default(),
+            stamps: Stamps::default(),
+            identities: Identities::new(store),
+            shared: shared_url
+                .map(|url| Server::new("FATCC_REMOTE_CACHE", url, Some(store), SharedCache::open)),
+            damage: AtomicBool::new(false),
+            cutoff,
+            counters: Mutex::default(),
+        }
+    }
+
+    /// An entry from this machine, or else from the shared cache.
+    pub(crate) fn get(&self, key: Digest) -> Option<Vec<u8>> {
+        self.store.get(key).or_else(|| self.get_shared(key).inspect(|body| self.store.put(key, body)))
+    }
+
+    pub(crate) fn get_shared(&self, key: Digest) -> Option<Vec<u8>> {
+        let compressed = self
+            .shared
+            .as_ref()?
+            .call(|| self.cutoff.stops_all(), move |shared| shared.get(&shared_name(key)))??;
+        let mut sealed = Vec::new();
+        let expanded = zstd::Decoder::new(&compressed[..])
+            .and_then(|decoder| decoder.take(MAX_SHARED_ENTRY).read_to_end(&mut sealed));
+        let body = expanded.ok().and_then(|_| entry::open(key, sealed));
+        match body {
+            Some(_) => self.count("shared cache", "downloads"),
+            // The server stays in use, so that the result that is now computed replaces the bad one.
+            None => self.damage.store(true, Ordering::Relaxed),
+        }
+        body
+    }
+
+    pub(crate) fn put(&self, key: Digest, body: &[u8]) {
+        self.store.put(key, body);
+        let Some(shared) = &self.shared else { return };
+        let sealed = entry::seal(key, body);
+        let upload = move |shared: &SharedCache| {
+            let compressed =
+                (!shared.is_read_only()).then(|| zstd::encode_all(&sealed[..], 3).ok()).flatten();
+            compressed.map(|compressed| shared.put(&shared_name(key), compressed)).transpose()
+        };
+        if let Some(Some(())) = shared.call(|| self.cutoff.stops_all(), upload) {
+            self.count("shared cache", "uploads");
+        }
+    }
+
+    /// Makes an entry a miss. Not every shared cache can delete, so it is emptied.
+    pub(crate) fn discard(&self, key: Digest) {
+        self.put(key, &[]);
+    }
+
+    pub(crate) fn count(&self, group: &str, name: &str) {
+        *lock(&self.counters).entry(group.to_owned()).or_default().entry(name.to_owned()).or_default() += 1;
+    }
+
+    /// Saves the counters, and returns a warning if the shared cache failed.
+    pub(crate) fn finish(self) -> Option<String> {
+        let _ = self.store.count(&lock(&self.counters));
+        let shared = self.shared?;
+        if self.damage.into_inner() {
+            shared.give_up("an entry did not match its digest".into());
+        }
+        shared.warning()
+    }
+}

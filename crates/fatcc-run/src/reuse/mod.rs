@@ -1,0 +1,12 @@
+//! Results that are known already, and the evidence that they still hold. Nothing here starts a compile.
+
+mod cache;
+mod history;
+mod identity;
+pub(crate) mod product;
+pub(crate) mod replay;
+pub(crate) mod variants;
+
+pub(crate) use cache::Cache;
+pub(crate) use history::{Histories, Inputs, Verdict};
+pub use history::{History, last_source};

@@ -1,0 +1,57 @@
+//! The way in: each kind of command line, handed to the scheduler.
+
+use fatcc_plan::Plan;
+
+use crate::clang::Clang;
+use crate::outcome::Outcome;
+use crate::schedule;
+use crate::settings::Settings;
+use crate::task::Compiler;
+
+/// Runs a plan.
+pub fn run(plan: &Plan, settings: &Settings) -> Outcome {
+    Runner::new(settings).run(plan)
+}
+
+/// Runs builds with the same settings.
+pub struct Runner<'a> {
+    settings: &'a Settings,
+    verify: u8,
+}
+
+impl<'a> Runner<'a> {
+    /// A runner that trusts its cache.
+    pub fn new(settings: &'a Settings) -> Self {
+        Self { settings, verify: 0 }
+    }
+
+    /// Makes this share of the results from the cache or a preamble again, plainly, and warns of any difference.
+    #[must_use]
+    pub fn verifying(self, percent: u8) -> Self {
+        Self { verify: percent, ..self }
+    }
+
+    /// Runs a plan.
+    pub fn run(&self, plan: &Plan) -> Outcome {
+        let clang = Clang::new(plan, self.settings);
+        clang.print_remarks();
+        self.schedule(&clang)
+    }
+
+    fn schedule(&self, compiler: &dyn Compiler) -> Outcome {
+        keep_freed_memory();
+        schedule::run(compiler, self.settings, self.verify)
+    }
+}
+
+/// A cache hit is short enough for it to matter that glibc hands pages back, or gives each thread its
+/// own, only to fault them in again.
+fn keep_freed_memory() {
+    #[cfg(target_env = "gnu")]
+    for (option, value) in
+        [(libc::M_ARENA_MAX, 1), (libc::M_MMAP_THRESHOLD, 4 << 20), (libc::M_TRIM_THRESHOLD, 8 << 20)]
+    {
+        // SAFETY: mallopt only sets the allocator's parameters, under its lock.
+        unsafe { libc::mallopt(option, value) };
+    }
+}
