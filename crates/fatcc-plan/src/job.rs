@@ -223,6 +223,10 @@ impl Command {
         self
     }
 
+    pub(crate) fn word_if(self, wanted: bool, word: impl AsRef<OsStr>) -> Self {
+        self.words(wanted.then_some(word))
+    }
+
     pub(crate) fn input(mut self, prefix: impl Into<String>, file: &File) -> Self {
         self.args.push(Arg::Input(prefix.into(), file.clone()));
         self
@@ -240,6 +244,11 @@ impl Command {
     pub(crate) fn output(mut self, prefix: impl Into<String>, file: &File) -> Self {
         self.args.push(Arg::Output(prefix.into(), file.clone()));
         self
+    }
+
+    /// Adds `-o FILE`.
+    pub(crate) fn writing(self, file: &File) -> Self {
+        self.words(["-o"]).output("", file)
     }
 
     /// Marks the command as self-contained, unless one of the user's words for it may name a file.
@@ -313,6 +322,9 @@ impl Pass {
                 command.words([if *system { "-MD" } else { "-MMD" }, "-MT", "pass", "-MF"]).output("", file);
         }
         command = command.words(["-x", &self.language]).input("", &self.source);
-        self.output.iter().fold(command, |command, output| command.words(["-o"]).output("", output))
+        match &self.output {
+            Some(output) => command.writing(output),
+            None => command,
+        }
     }
 }

@@ -11,26 +11,44 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
-mod clang_flags;
-mod decide;
-mod device;
-mod device_link;
+// Each module uses only those in the groups above its own.
+
+// What goes in and comes out.
+mod error;
 mod example;
 mod facts;
-mod fat_binary;
-mod host;
 mod job;
-mod link;
-mod outputs;
 mod pack;
-mod planner;
 mod script;
-mod stages;
+
+// Views of the request, and the plan under construction.
+mod draft;
+mod flags;
+mod names;
+mod setup;
+
+// Choices, and what they make of each source.
+mod decide;
 mod unit;
 
-use fatcc_options::Request;
-use fatcc_toolchain::{Missing, Toolchain};
+// Commands, which know nothing of the jobs around them.
+mod tools;
 
+// Jobs.
+mod compile;
+mod fat_binary;
+mod link;
+
+use std::path::{Path, PathBuf};
+
+use fatcc_options::{Language, LinkItem, Request};
+use fatcc_toolchain::Toolchain;
+
+use draft::{Draft, Report, UNUSED};
+use error::refuse;
+use setup::Setup;
+
+pub use error::Error;
 pub use example::example_toolchain;
 pub use facts::*;
 pub use fatcc_options::joined;
@@ -40,23 +58,69 @@ pub use script::quote;
 
 /// Plans a build.
 pub fn plan(request: &Request, toolchain: &Toolchain, facts: &Facts) -> Result<Plan, Error> {
-    planner::Planner::new(request, toolchain, facts).plan()
-}
-
-/// A request that cannot be met. The message names the cause and the fix.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{0}")]
-pub struct Error(pub String);
-
-impl From<Missing> for Error {
-    fn from(missing: Missing) -> Self {
-        Self(missing.to_string())
+    let names_libraries =
+        request.link.iter().any(|item| matches!(item, LinkItem::Library(_) | LinkItem::Word(_)));
+    if request.inputs.is_empty() && !names_libraries {
+        refuse!("no input files");
     }
+    if facts.compiles_for(request).len() > 1 {
+        refuse!(
+            "CUDA and HIP code cannot be built by one command; compile each with -c, then link the objects"
+        );
+    }
+
+    let (setup, mut draft) = (Setup { request, toolchain }, Draft::default());
+    let units = compile::units(setup, facts, &mut draft.jobs, &mut draft.report)?;
+    let mut objects = Vec::new();
+    for (number, unit) in units.iter().enumerate() {
+        draft.jobs.unit = Some(number);
+        objects.extend(compile::build(setup, facts, unit, &mut draft)?);
+    }
+    draft.jobs.unit = None;
+    if setup.links() {
+        let file = link::link(setup, facts, &objects, &mut draft.jobs, &mut draft.report)?;
+        draft.outputs.deliver(file, names::link_output(request));
+    } else {
+        warn_of_unused_objects(request, facts, &mut draft.report)?;
+    }
+
+    Ok(Plan {
+        jobs: draft.jobs.into_list(),
+        outputs: draft.outputs.into_list(),
+        units: units.into_iter().map(|unit| unit.path).collect(),
+        roots: roots(setup, facts),
+        decisions: draft.report.decisions,
+        remarks: draft.report.remarks,
+    })
 }
 
-macro_rules! refuse {
-    ($($message:tt)*) => {
-        return Err($crate::Error(format!($($message)*)))
-    };
+fn warn_of_unused_objects(request: &Request, facts: &Facts, report: &mut Report) -> Result<(), Error> {
+    for (index, input) in request.inputs.iter().enumerate() {
+        if input.language == Language::Linker && !facts.staged.contains_key(&index) {
+            let text = format!("'{}' is not used, since nothing is linked", input.path.display());
+            report.warn(request, UNUSED, &text)?;
+        }
+    }
+    Ok(())
 }
-pub(crate) use refuse;
+
+fn roots(setup: Setup<'_>, facts: &Facts) -> Vec<(String, PathBuf)> {
+    let Toolchain { clang, cuda, rocm } = setup.toolchain;
+    let mut roots = Vec::new();
+    for (name, folder) in [
+        ("clang", clang.bin.parent()),
+        ("cuda", cuda.as_ref().map(|cuda| cuda.root.as_path())),
+        ("cuda-view", cuda.as_ref().map(|cuda| cuda.for_clang.as_path())),
+        ("rocm", rocm.as_ref().map(|rocm| rocm.root.as_path())),
+        ("device-libraries", rocm.as_ref().and_then(|rocm| rocm.device_libraries.as_deref())),
+        ("fatcc", facts.nvcc_header.as_deref().and_then(Path::parent)),
+    ] {
+        roots.extend(folder.map(|folder| (name.to_owned(), folder.to_owned())));
+    }
+    for (index, (old, _)) in flags::prefix_maps(setup.request).enumerate() {
+        roots.push((format!("map{index}"), old.to_owned()));
+    }
+    // Everything lies below / and most things below /usr, so those say nothing of an installation.
+    roots.retain(|(_, folder)| folder.is_absolute() && folder != "/" && folder != "/usr");
+    roots
+}

@@ -2,12 +2,15 @@
 
 use std::collections::BTreeMap;
 
-use fatcc_options::{Dialect, TargetEdit};
+use fatcc_options::{Dialect, PtxRule, Request, TargetEdit};
 use fatcc_target::amd::check_compatible;
 use fatcc_target::{Processor, Sm, Suffix, Target, TargetId, Vendor};
+use fatcc_toolchain::Toolchain;
 
-use crate::planner::Planner;
-use crate::{Error, refuse};
+use crate::draft::Report;
+use crate::error::refuse;
+use crate::setup::Setup;
+use crate::{Error, Facts, wants_gpus};
 
 /// The HIP runtime looks for a bundle's entries in its first 4096 bytes.
 const MAX_BUNDLE_TABLE: usize = 4096;
@@ -25,216 +28,233 @@ pub(crate) struct Device {
 /// A target to build, with the architecture of the PTX that it comes from if that is an older one.
 type Wanted = (Target, Option<Sm>);
 
-impl Planner<'_> {
-    /// The device passes of a source, in clang's order.
-    pub(crate) fn devices(&mut self, vendor: Vendor) -> Result<Vec<Device>, Error> {
-        let mut wanted = self.named_targets(vendor)?;
-        if wanted.is_empty() {
-            wanted.push((self.default_target(vendor)?, None));
-        }
-        self.devices_for(&wanted)
+/// The device passes of a source, in clang's order.
+pub(crate) fn devices(
+    setup: Setup<'_>,
+    facts: &Facts,
+    vendor: Vendor,
+    report: &mut Report,
+) -> Result<Vec<Device>, Error> {
+    let mut wanted = named(setup, facts, vendor, report)?;
+    if wanted.is_empty() {
+        wanted.push((default_target(setup, vendor, report)?, None));
     }
+    devices_for(setup, &wanted, report)
+}
 
-    /// The targets that the command line or `FATCC_ARCHS` names.
-    pub(crate) fn named_targets(&mut self, vendor: Vendor) -> Result<Vec<Wanted>, Error> {
-        let request = self.request;
-        let mut wanted = self.apply(&request.targets, vendor)?;
-        let mut reason = "the command line names them".to_owned();
-        if let Some((foreign, _)) = wanted.iter().find(|(target, _)| target.vendor() != vendor) {
-            let (language, other) = (vendor.language(), foreign.vendor());
-            let other_language = other.language().to_lowercase();
-            refuse!(
-                "{foreign} is an {other} target, and this is {language} code; drop the target, or pass '-x {other_language}'"
-            );
-        }
-        if wanted.is_empty() {
-            let defaults = self.apply(&request.default_targets, vendor)?.into_iter();
-            let removed = |target: Target| request.targets.contains(&TargetEdit::Remove(target));
-            wanted = defaults.filter(|&(target, _)| target.vendor() == vendor && !removed(target)).collect();
-            reason = "FATCC_ARCHS names them".into();
-        }
-        if crate::wants_gpus(request) {
-            reason += ", and 'native' is each distinct visible GPU";
-        }
-        if !wanted.is_empty() {
-            self.explain(
-                "targets",
-                list(wanted.iter().map(|(target, _)| *target)),
-                reason,
-                "--offload-arch=, --no-offload-arch=",
-            );
-        }
-        Ok(wanted)
+/// The targets that the command line or `FATCC_ARCHS` names.
+pub(crate) fn named(
+    setup: Setup<'_>,
+    facts: &Facts,
+    vendor: Vendor,
+    report: &mut Report,
+) -> Result<Vec<Wanted>, Error> {
+    let Setup { request, toolchain } = setup;
+    let mut wanted = apply(&request.targets, vendor, toolchain, facts)?;
+    let mut reason = "the command line names them".to_owned();
+    if let Some((foreign, _)) = wanted.iter().find(|(target, _)| target.vendor() != vendor) {
+        let (language, other) = (vendor.language(), foreign.vendor());
+        let other_language = other.language().to_lowercase();
+        refuse!(
+            "{foreign} is an {other} target, and this is {language} code; drop the target, or pass '-x {other_language}'"
+        );
     }
-
-    fn apply(&self, edits: &[TargetEdit], vendor: Vendor) -> Result<Vec<Wanted>, Error> {
-        let mut wanted: Vec<Wanted> = Vec::new();
-        for &edit in edits {
-            let alone = |target: Target| (target, None);
-            match edit {
-                TargetEdit::Add(target) => wanted.push(alone(target)),
-                TargetEdit::AddFrom { arch, code } => wanted.push((Target::Sm(code), Some(arch))),
-                TargetEdit::Native => {
-                    wanted.extend(self.visible_gpus(vendor, "--offload-arch=")?.into_iter().map(alone))
-                }
-                TargetEdit::All | TargetEdit::AllMajor => {
-                    wanted.extend(self.all(vendor, edit == TargetEdit::AllMajor).into_iter().map(alone))
-                }
-                TargetEdit::Remove(target) => wanted.retain(|(other, _)| *other != target),
-                TargetEdit::Clear => wanted.clear(),
-            }
-        }
-        wanted.sort();
-        wanted.dedup();
-        Ok(wanted)
+    if wanted.is_empty() {
+        let defaults = apply(&request.default_targets, vendor, toolchain, facts)?.into_iter();
+        let removed = |target: Target| request.targets.contains(&TargetEdit::Remove(target));
+        wanted = defaults.filter(|&(target, _)| target.vendor() == vendor && !removed(target)).collect();
+        reason = "FATCC_ARCHS names them".into();
     }
-
-    /// This machine's GPUs of one vendor; never none. `flag` is how to name one instead.
-    pub(crate) fn visible_gpus(&self, vendor: Vendor, flag: &str) -> Result<Vec<Target>, Error> {
-        let gpus: Vec<Target> =
-            self.facts.gpus.iter().copied().filter(|gpu| gpu.vendor() == vendor).collect();
-        if gpus.is_empty() {
-            let why = self.facts.gpu_trouble.clone().unwrap_or_else(|| format!("no {vendor} GPU is visible"));
-            let example = if vendor == Vendor::Nvidia { "sm_90" } else { "gfx90a" };
-            refuse!("cannot build for 'native': {why}; name the GPU instead, as in {flag}{example}");
-        }
-        Ok(gpus)
+    if wants_gpus(request) {
+        reason += ", and 'native' is each distinct visible GPU";
     }
-
-    fn all(&self, vendor: Vendor, major_only: bool) -> Vec<Target> {
-        let general = |target: &Target| match target {
-            Target::Sm(sm) | Target::Compute(sm) => sm.suffix == Suffix::None,
-            Target::Amd(id) => !id.processor.is_generic() && !id.processor.is_spirv(),
-        };
-        let mut targets: Vec<Target> = self.toolchain.targets(vendor).into_iter().filter(general).collect();
-        if major_only {
-            targets.dedup_by(|later, first| matches!((later, first), (Target::Sm(a), Target::Sm(b)) if a.number / 10 == b.number / 10));
-        }
-        if let Some(&Target::Sm(newest)) = targets.last() {
-            targets.push(Target::Compute(newest));
-        }
-        targets
-    }
-
-    fn default_target(&mut self, vendor: Vendor) -> Result<Target, Error> {
-        let (target, reason) = match vendor {
-            Vendor::Amd => (
-                Processor::named("gfx906").map(|processor| Target::Amd(TargetId::any(processor))),
-                "it is clang's default",
-            ),
-            Vendor::Nvidia => {
-                let oldest = if self.request.dialect == Dialect::Nvcc || self.toolchain.cuda.is_none() {
-                    52
-                } else {
-                    0
-                };
-                let fits = |target: &Target| matches!(target, Target::Sm(sm) if sm.number >= oldest);
-                (
-                    self.toolchain.targets(vendor).into_iter().find(fits),
-                    "it is the oldest that the toolkit supports",
-                )
-            }
-        };
-        let Some(target) = target else {
-            refuse!("this toolchain builds no {vendor} target; see 'fatcc doctor'")
-        };
-        if self.request.dialect != Dialect::Nvcc {
-            self.note(&format!(
-                "no target named, so building for {target}; choose with --offload-arch= or FATCC_ARCHS"
-            ));
-        }
-        self.explain(
+    if !wanted.is_empty() {
+        report.explain(
             "targets",
-            target.to_string(),
-            format!("none is named, and {reason}"),
-            "--offload-arch=, FATCC_ARCHS",
-        );
-        Ok(target)
-    }
-
-    pub(crate) fn devices_for(&mut self, wanted: &[Wanted]) -> Result<Vec<Device>, Error> {
-        self.check_ids(wanted.iter().map(|(target, _)| *target))?;
-        // clang sorts targets by name, so sm_100 comes before sm_80.
-        let mut devices: BTreeMap<String, Device> = BTreeMap::new();
-        for &(image, from) in wanted {
-            let target = match image {
-                Target::Sm(sm) | Target::Compute(sm) => Target::Sm(from.unwrap_or(sm)),
-                amd => amd,
-            };
-            self.toolchain.check(target)?;
-            let device = devices.entry(target.to_string()).or_insert(Device {
-                target,
-                cubins: Vec::new(),
-                embeds_ptx: false,
-            });
-            match image {
-                Target::Sm(sm) => {
-                    self.toolchain.check_assembler(sm)?;
-                    device.cubins.push(sm);
-                }
-                Target::Compute(_) => device.embeds_ptx = true,
-                Target::Amd(_) => {}
-            }
-        }
-        let mut devices: Vec<Device> = devices.into_values().collect();
-        self.choose_ptx(&mut devices);
-        Ok(devices)
-    }
-
-    pub(crate) fn check_ids(&mut self, targets: impl Iterator<Item = Target>) -> Result<(), Error> {
-        let ids: Vec<TargetId> =
-            targets.filter_map(|target| if let Target::Amd(id) = target { Some(id) } else { None }).collect();
-        check_compatible(&ids).map_err(|error| Error(error.to_string()))?;
-        let entry_size = |id: &TargetId| 24 + "hipv4-amdgcn-amd-amdhsa--".len() + id.to_string().len();
-        if 96 + ids.iter().map(entry_size).sum::<usize>() > MAX_BUNDLE_TABLE && !self.request.compress {
-            refuse!(
-                "the HIP runtime cannot find {} targets in one fat binary; use generic targets, or --offload-compress",
-                ids.len()
-            );
-        }
-        if !ids.is_empty() {
-            let choice = format!("a code object each for {}", list(ids.iter().copied().map(Target::Amd)));
-            self.explain(
-                "target IDs",
-                choice,
-                "each ID in canonical form; a feature that is not named may be on or off",
-                "--offload-arch=gfx90a:xnack+",
-            );
-        }
-        Ok(())
-    }
-
-    fn choose_ptx(&mut self, devices: &mut [Device]) {
-        let architecture = |device: &Device| if let Target::Sm(sm) = device.target { Some(sm) } else { None };
-        if devices.iter().all(|device| architecture(device).is_none()) {
-            return;
-        }
-        let newest = devices.iter().filter_map(architecture).filter(|sm| sm.suffix == Suffix::None).max();
-        let rules = &self.request.ptx_rules;
-        for device in devices.iter_mut() {
-            let sm = architecture(device);
-            let rule = rules.iter().rev().find(|rule| rule.architecture.is_none() || rule.architecture == sm);
-            device.embeds_ptx |= rule.map_or(sm == newest, |rule| rule.include);
-        }
-        let embedded: Vec<Target> = devices
-            .iter()
-            .filter(|device| device.embeds_ptx)
-            .filter_map(architecture)
-            .map(Target::Compute)
-            .collect();
-        let reason = match (rules.is_empty(), newest) {
-            (false, _) => "the command line says so",
-            (true, Some(_)) => "later GPUs can compile the PTX of the newest target without a suffix",
-            (true, None) => "every target has a suffix, so no later GPU could use its PTX",
-        };
-        let choice = if embedded.is_empty() { "none".into() } else { list(embedded) };
-        self.explain(
-            "embedded PTX",
-            choice,
+            list(wanted.iter().map(|(target, _)| *target)),
             reason,
-            "--cuda-include-ptx=, --no-cuda-include-ptx=, --offload-arch=compute_90",
+            "--offload-arch=, --no-offload-arch=",
         );
     }
+    Ok(wanted)
+}
+
+fn apply(
+    edits: &[TargetEdit],
+    vendor: Vendor,
+    toolchain: &Toolchain,
+    facts: &Facts,
+) -> Result<Vec<Wanted>, Error> {
+    let mut wanted: Vec<Wanted> = Vec::new();
+    for &edit in edits {
+        let alone = |target: Target| (target, None);
+        match edit {
+            TargetEdit::Add(target) => wanted.push(alone(target)),
+            TargetEdit::AddFrom { arch, code } => wanted.push((Target::Sm(code), Some(arch))),
+            TargetEdit::Native => {
+                wanted.extend(visible_gpus(facts, vendor, "--offload-arch=")?.into_iter().map(alone))
+            }
+            TargetEdit::All | TargetEdit::AllMajor => {
+                wanted.extend(all(toolchain, vendor, edit == TargetEdit::AllMajor).into_iter().map(alone))
+            }
+            TargetEdit::Remove(target) => wanted.retain(|(other, _)| *other != target),
+            TargetEdit::Clear => wanted.clear(),
+        }
+    }
+    wanted.sort();
+    wanted.dedup();
+    Ok(wanted)
+}
+
+/// This machine's GPUs of one vendor; never none. `flag` is how to name one instead.
+pub(crate) fn visible_gpus(facts: &Facts, vendor: Vendor, flag: &str) -> Result<Vec<Target>, Error> {
+    let gpus: Vec<Target> = facts.gpus.iter().copied().filter(|gpu| gpu.vendor() == vendor).collect();
+    if gpus.is_empty() {
+        let why = facts.gpu_trouble.clone().unwrap_or_else(|| format!("no {vendor} GPU is visible"));
+        let example = if vendor == Vendor::Nvidia { "sm_90" } else { "gfx90a" };
+        refuse!("cannot build for 'native': {why}; name the GPU instead, as in {flag}{example}");
+    }
+    Ok(gpus)
+}
+
+fn all(toolchain: &Toolchain, vendor: Vendor, major_only: bool) -> Vec<Target> {
+    let general = |target: &Target| match target {
+        Target::Sm(sm) | Target::Compute(sm) => sm.suffix == Suffix::None,
+        Target::Amd(id) => !id.processor.is_generic() && !id.processor.is_spirv(),
+    };
+    let mut targets: Vec<Target> = toolchain.targets(vendor).into_iter().filter(general).collect();
+    if major_only {
+        targets.dedup_by(|later, first| match (later, first) {
+            (Target::Sm(later), Target::Sm(first)) => later.number / 10 == first.number / 10,
+            _ => false,
+        });
+    }
+    if let Some(&Target::Sm(newest)) = targets.last() {
+        targets.push(Target::Compute(newest));
+    }
+    targets
+}
+
+fn default_target(setup: Setup<'_>, vendor: Vendor, report: &mut Report) -> Result<Target, Error> {
+    let Setup { request, toolchain } = setup;
+    let (target, reason) = match vendor {
+        Vendor::Amd => (
+            Processor::named("gfx906").map(|processor| Target::Amd(TargetId::any(processor))),
+            "it is clang's default",
+        ),
+        Vendor::Nvidia => {
+            let oldest = if request.dialect == Dialect::Nvcc || toolchain.cuda.is_none() { 52 } else { 0 };
+            let fits = |target: &Target| matches!(target, Target::Sm(sm) if sm.number >= oldest);
+            (toolchain.targets(vendor).into_iter().find(fits), "it is the oldest that the toolkit supports")
+        }
+    };
+    let Some(target) = target else {
+        refuse!("this toolchain builds no {vendor} target; see 'fatcc doctor'")
+    };
+    if request.dialect != Dialect::Nvcc {
+        report.note(&format!(
+            "no target named, so building for {target}; choose with --offload-arch= or FATCC_ARCHS"
+        ));
+    }
+    report.explain(
+        "targets",
+        target.to_string(),
+        format!("none is named, and {reason}"),
+        "--offload-arch=, FATCC_ARCHS",
+    );
+    Ok(target)
+}
+
+pub(crate) fn devices_for(
+    setup: Setup<'_>,
+    wanted: &[Wanted],
+    report: &mut Report,
+) -> Result<Vec<Device>, Error> {
+    let Setup { request, toolchain } = setup;
+    check_ids(request, wanted.iter().map(|(target, _)| *target), report)?;
+    // clang sorts targets by name, so sm_100 comes before sm_80.
+    let mut devices: BTreeMap<String, Device> = BTreeMap::new();
+    for &(image, from) in wanted {
+        let target = match image {
+            Target::Sm(sm) | Target::Compute(sm) => Target::Sm(from.unwrap_or(sm)),
+            amd => amd,
+        };
+        toolchain.check(target)?;
+        let device = devices.entry(target.to_string()).or_insert(Device {
+            target,
+            cubins: Vec::new(),
+            embeds_ptx: false,
+        });
+        match image {
+            Target::Sm(sm) => {
+                toolchain.check_assembler(sm)?;
+                device.cubins.push(sm);
+            }
+            Target::Compute(_) => device.embeds_ptx = true,
+            Target::Amd(_) => {}
+        }
+    }
+    let mut devices: Vec<Device> = devices.into_values().collect();
+    choose_ptx(&request.ptx_rules, &mut devices, report);
+    Ok(devices)
+}
+
+pub(crate) fn check_ids(
+    request: &Request,
+    targets: impl Iterator<Item = Target>,
+    report: &mut Report,
+) -> Result<(), Error> {
+    let ids: Vec<TargetId> =
+        targets.filter_map(|target| if let Target::Amd(id) = target { Some(id) } else { None }).collect();
+    check_compatible(&ids).map_err(|error| Error(error.to_string()))?;
+    let entry_size = |id: &TargetId| 24 + "hipv4-amdgcn-amd-amdhsa--".len() + id.to_string().len();
+    if 96 + ids.iter().map(entry_size).sum::<usize>() > MAX_BUNDLE_TABLE && !request.compress {
+        refuse!(
+            "the HIP runtime cannot find {} targets in one fat binary; use generic targets, or --offload-compress",
+            ids.len()
+        );
+    }
+    if !ids.is_empty() {
+        let choice = format!("a code object each for {}", list(ids.iter().copied().map(Target::Amd)));
+        report.explain(
+            "target IDs",
+            choice,
+            "each ID in canonical form; a feature that is not named may be on or off",
+            "--offload-arch=gfx90a:xnack+",
+        );
+    }
+    Ok(())
+}
+
+fn choose_ptx(rules: &[PtxRule], devices: &mut [Device], report: &mut Report) {
+    let architecture = |device: &Device| if let Target::Sm(sm) = device.target { Some(sm) } else { None };
+    if devices.iter().all(|device| architecture(device).is_none()) {
+        return;
+    }
+    let newest = devices.iter().filter_map(architecture).filter(|sm| sm.suffix == Suffix::None).max();
+    for device in devices.iter_mut() {
+        let sm = architecture(device);
+        let rule = rules.iter().rev().find(|rule| rule.architecture.is_none() || rule.architecture == sm);
+        device.embeds_ptx |= rule.map_or(sm == newest, |rule| rule.include);
+    }
+    let embedded: Vec<Target> = devices
+        .iter()
+        .filter(|device| device.embeds_ptx)
+        .filter_map(architecture)
+        .map(Target::Compute)
+        .collect();
+    let reason = match (rules.is_empty(), newest) {
+        (false, _) => "the command line says so",
+        (true, Some(_)) => "later GPUs can compile the PTX of the newest target without a suffix",
+        (true, None) => "every target has a suffix, so no later GPU could use its PTX",
+    };
+    let choice = if embedded.is_empty() { "none".into() } else { list(embedded) };
+    report.explain(
+        "embedded PTX",
+        choice,
+        reason,
+        "--cuda-include-ptx=, --no-cuda-include-ptx=, --offload-arch=compute_90",
+    );
 }
 
 pub(crate) fn list(targets: impl IntoIterator<Item = Target>) -> String {

@@ -1,0 +1,123 @@
+//! The host pass, and getting the device code into what it writes.
+
+use std::path::PathBuf;
+
+use fatcc_options::{Language, Role};
+
+use super::bundle;
+use super::pass::{self, GpuUnit};
+use crate::draft::{Draft, Jobs, UNUSED};
+use crate::error::refuse;
+use crate::flags::Flags;
+use crate::names::extension;
+use crate::setup::Setup;
+use crate::tools::clang::{self, stage_flags};
+use crate::unit::{Image, Part};
+use crate::{Container, Error, File, Form, Pack, Side, Step};
+
+/// Adds the jobs that bring the host pass to the form `goal`, with `embedded` in it, and returns the file.
+/// `destination` is given if that file is one of the user's outputs.
+pub(super) fn code(
+    unit: &GpuUnit<'_>,
+    part: &Part,
+    goal: Form,
+    embedded: Option<&File>,
+    destination: Option<PathBuf>,
+    jobs: &mut Jobs,
+) -> Result<File, Error> {
+    if part.form == goal {
+        return Ok(part.file.clone());
+    }
+    if !part.can_become(goal) {
+        refuse!("the host code of '{}' is already past the stage that was asked for", unit.name);
+    }
+    let (setup, vendor, stem) = (unit.setup, unit.passes.vendor, format!("{}-host", unit.name));
+    let (output, side_outputs) = pass::output(setup, &stem, extension(goal, vendor), destination, jobs);
+    if part.is_source() {
+        let clang = unit.clang(part)?.words(side_outputs).words(stage_flags(Some(goal)));
+        let clang = match (embedded, setup.embedded(vendor).0) {
+            (None, _) => clang,
+            (Some(file), Container::Offloading) => {
+                clang.words(["-Xclang"]).input("-fembed-offload-object=", file)
+            }
+            (Some(file), Container::Fatbin | Container::Bundle) => {
+                clang.words(["-Xclang", "-fcuda-include-gpubinary", "-Xclang"]).input("", file)
+            }
+        };
+        unit.add_pass(part, clang, Some(output.clone()), jobs);
+    } else {
+        let flags = clang::users_flags(setup.request, Side::Host, &Language::Other("ir".into()));
+        let clang = clang::command(setup).words(flags).words(stage_flags(Some(goal)));
+        let clang = match part.form {
+            Form::Assembly => clang.words(["-g0", "-x", "assembler"]),
+            // The IR has been optimised already, and a second round would change the code.
+            _ => clang.words(["-Xclang", "-disable-llvm-passes", "-x", "ir"]),
+        };
+        jobs.run(Step::Assemble, Some(Side::Host), clang.input("", &part.file).writing(&output));
+    }
+    Ok(output)
+}
+
+/// The host pass at an early stage. If the object will embed device code, this embeds an empty fat binary
+/// for a later stage to fill in.
+pub(super) fn code_without_devices(
+    unit: &GpuUnit<'_>,
+    part: &Part,
+    goal: Form,
+    jobs: &mut Jobs,
+) -> Result<File, Error> {
+    let (setup, vendor) = (unit.setup, unit.passes.vendor);
+    let embeds =
+        goal != Form::Preprocessed && !unit.passes.devices.is_empty() && !setup.bundles_objects(vendor);
+    let placeholder = embeds.then(|| jobs.placeholder(setup.embedded(vendor).0));
+    code(unit, part, goal, placeholder.as_ref(), None, jobs)
+}
+
+/// The object that holds a whole unit.
+pub(super) fn fat_object(
+    unit: &GpuUnit<'_>,
+    host: &Part,
+    images: &[Image],
+    destination: Option<PathBuf>,
+    draft: &mut Draft,
+) -> Result<File, Error> {
+    let (setup, vendor) = (unit.setup, unit.passes.vendor);
+    if setup.request.relocatable && setup.request.last_value("-flto").is_some() {
+        let text = "'-flto' has no effect on sources built with -fgpu-rdc; -foffload-lto optimises their device code";
+        draft.report.warn(setup.request, UNUSED, text)?;
+    }
+    if setup.bundles_objects(vendor) {
+        let mut parts = bundle::parts(images);
+        parts.push((Side::Host, code_without_devices(unit, host, Form::Object, &mut draft.jobs)?));
+        return Ok(bundle::of_stage(unit, Form::Object, parts, draft));
+    }
+
+    let fat_binary = bundle::for_embedding(unit, images, draft)?;
+    let Draft { jobs, report, .. } = draft;
+    match flag_against_placeholder(setup) {
+        Some(flag) if host.is_source() => {
+            let reason = format!("with {flag} it cannot be filled in afterwards");
+            report.explain("host pass", "waits for the fat binary", reason, "dropping that flag");
+            code(unit, host, Form::Object, Some(&fat_binary), destination, jobs)
+        }
+        _ => {
+            let reason = "the fat binary is put into its object afterwards";
+            report.explain("host pass", "runs beside the device passes", reason, "--offload-jobs=1");
+            let object = code_without_devices(unit, host, Form::Object, jobs)?;
+            let embed = Pack::Embed(setup.embedded(vendor).1.to_owned());
+            Ok(jobs.pack(embed, vec![object, fat_binary], &unit.name, "o"))
+        }
+    }
+}
+
+/// The flag, if any, under which filling in a placeholder would not give the object that clang gives.
+fn flag_against_placeholder(setup: Setup<'_>) -> Option<String> {
+    let mut flags = Flags::of(setup.request, Side::Host).iter();
+    if let Some(flag) = flags.find(|flag| matches!(flag.role, Role::Instrumentation | Role::SideOutput)) {
+        return Some(flag.text().to_owned());
+    }
+    let triple = setup.host_triple();
+    let is_elf64 =
+        triple.contains("linux") && triple.split('-').next().is_some_and(|arch| arch.contains("64"));
+    (!is_elf64).then(|| format!("--target={triple}"))
+}

@@ -1,0 +1,94 @@
+//! The jobs and outputs of each source.
+
+mod bundle;
+mod deliver;
+mod device;
+mod host;
+mod pass;
+mod stages;
+mod units;
+
+use fatcc_options::{Language, Stage};
+use fatcc_target::Vendor;
+
+use crate::decide::straight;
+use crate::draft::Draft;
+use crate::error::refuse;
+use crate::names::{Names, extension};
+use crate::setup::Setup;
+use crate::tools::clang;
+use crate::unit::{Kind, Object, Unit};
+use crate::{Action, Error, Facts, File, Form, Side, Step};
+use deliver::Products;
+use pass::GpuUnit;
+
+pub(crate) use units::units;
+
+/// Adds the jobs and outputs of one unit. Returns its object, if there is a link to come.
+pub(crate) fn build(
+    setup: Setup<'_>,
+    facts: &Facts,
+    unit: &Unit,
+    draft: &mut Draft,
+) -> Result<Option<Object>, Error> {
+    let (names, goal) = (Names { setup, source: &unit.path, stem: &unit.stem }, goal(setup)?);
+    let Products { mut files, relocatable } = match &unit.kind {
+        Kind::Plain(language) => plain(names, facts, language, goal, draft)?,
+        Kind::Gpu(passes) => {
+            let (name, nvcc_header) =
+                (unit.stem.to_string_lossy().into_owned(), facts.nvcc_header.as_deref());
+            stages::build(&GpuUnit { setup, passes, names, name, nvcc_header }, goal, draft)?
+        }
+    };
+    let mut object = None;
+    if setup.links() && !files.is_empty() {
+        object = Some(Object { input: unit.input, file: files.remove(0).1, relocatable });
+    } else {
+        deliver::products(names, files, &mut draft.outputs)?;
+    }
+    deliver::depfile(names, &mut draft.jobs, &mut draft.outputs);
+    Ok(object)
+}
+
+/// The form that the request stops at; `None` if it writes no code.
+fn goal(setup: Setup<'_>) -> Result<Option<Form>, Error> {
+    Ok(match (setup.request.stage, setup.request.emit_llvm) {
+        (Stage::Dependencies | Stage::Syntax, _) => None,
+        (Stage::Preprocess, _) => Some(Form::Preprocessed),
+        (Stage::Assembly, true) => Some(Form::Ir),
+        (Stage::Assembly, false) => Some(Form::Assembly),
+        (_, true) if setup.links() => refuse!("-emit-llvm cannot be used when linking; add -c or -S"),
+        (_, true) => Some(Form::Bitcode),
+        (_, false) => Some(Form::Object),
+    })
+}
+
+/// A source that has one pass.
+fn plain(
+    names: Names<'_>,
+    facts: &Facts,
+    language: &Language,
+    goal: Option<Form>,
+    draft: &mut Draft,
+) -> Result<Products, Error> {
+    let setup = names.setup;
+    let extension = match goal {
+        _ if language.name().ends_with("-header") => "pch",
+        Some(Form::Preprocessed) | None => "i",
+        Some(form) => extension(form, Vendor::Nvidia),
+    };
+    let name = names.whole(extension);
+    let (stem, destination) = (names.stem.to_string_lossy(), names.destination(&name));
+    let (output, side_outputs) = pass::output(setup, &stem, extension, destination, &mut draft.jobs);
+    let output = goal.map(|_| output);
+    let clang = clang::command(setup)
+        .words(clang::users_flags(setup.request, Side::Host, language))
+        .words(straight::flags(setup, facts, &mut draft.report)?)
+        .words(clang::toolkit_headers(setup))
+        .words(side_outputs)
+        .words(clang::stage_flags(goal));
+    let source = File::Given(names.source.to_owned());
+    let pass = pass::new(setup.request, clang, language, source, output.clone(), &mut draft.jobs);
+    draft.jobs.add(Step::Compile, None, Action::Pass(pass));
+    Ok(output.map_or_else(Products::default, |file| Products::one(name, file)))
+}

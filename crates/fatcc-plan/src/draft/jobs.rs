@@ -1,0 +1,69 @@
+//! The jobs so far, and the temporary files between them.
+
+use std::collections::{HashMap, HashSet};
+
+use crate::{Action, Command, Container, File, Job, Pack, Side, Step};
+
+#[derive(Default)]
+pub(crate) struct Jobs {
+    /// The unit that new jobs belong to.
+    pub unit: Option<usize>,
+    list: Vec<Job>,
+    scratch_names: HashSet<String>,
+    placeholders: HashMap<Container, File>,
+}
+
+impl Jobs {
+    /// A new temporary file. Its name is safe in any tool's argument, and the same on every run.
+    pub(crate) fn scratch(&mut self, stem: &str, extension: &str) -> File {
+        let safe = |letter: char| {
+            if letter.is_ascii_alphanumeric() || "_+-".contains(letter) { letter } else { '_' }
+        };
+        let stem: String = stem.trim_start_matches('-').chars().map(safe).take(120).collect();
+        let mut name = format!("{stem}.{extension}");
+        if self.scratch_names.contains(&name) {
+            name = format!("{stem}~{}.{extension}", self.scratch_names.len());
+        }
+        self.scratch_names.insert(name.clone());
+        File::Scratch(name)
+    }
+
+    pub(crate) fn add(&mut self, step: Step, side: Option<Side>, action: Action) {
+        self.list.push(Job { step, unit: self.unit, side, action });
+    }
+
+    pub(crate) fn run(&mut self, step: Step, side: Option<Side>, command: Command) {
+        self.add(step, side, Action::Tool(command));
+    }
+
+    /// Adds a step of fatcc's own, and returns its output.
+    pub(crate) fn pack(&mut self, pack: Pack, inputs: Vec<File>, stem: &str, extension: &str) -> File {
+        let output = self.scratch(stem, extension);
+        self.add(Step::Pack, None, Action::Pack { pack, inputs, output: output.clone() });
+        output
+    }
+
+    /// An empty fat binary, which all units share.
+    pub(crate) fn placeholder(&mut self, container: Container) -> File {
+        if let Some(file) = self.placeholders.get(&container) {
+            return file.clone();
+        }
+        let file = self.pack(Pack::Placeholder(container), Vec::new(), "placeholder", "bin");
+        self.placeholders.insert(container, file.clone());
+        file
+    }
+
+    /// The depfiles that the passes of the current unit write, in order.
+    pub(crate) fn depfiles(&self) -> Vec<File> {
+        let earlier = self.list.iter().rposition(|job| job.unit != self.unit).map_or(0, |last| last + 1);
+        let depfile = |job: &Job| match &job.action {
+            Action::Pass(pass) => Some(pass.depfile.as_ref()?.file.clone()),
+            Action::Tool(_) | Action::Pack { .. } => None,
+        };
+        self.list[earlier..].iter().filter_map(depfile).collect()
+    }
+
+    pub(crate) fn into_list(self) -> Vec<Job> {
+        self.list
+    }
+}

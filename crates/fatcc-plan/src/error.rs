@@ -1,0 +1,21 @@
+//! Why there is no plan.
+
+use fatcc_toolchain::Missing;
+
+/// A request that cannot be met. The message names the cause and the fix.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct Error(pub String);
+
+impl From<Missing> for Error {
+    fn from(missing: Missing) -> Self {
+        Self(missing.to_string())
+    }
+}
+
+macro_rules! refuse {
+    ($($message:tt)*) => {
+        return Err($crate::Error(format!($($message)*)))
+    };
+}
+pub(crate) use refuse;

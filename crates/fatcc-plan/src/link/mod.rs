@@ -1,0 +1,119 @@
+//! The last step: a program, a shared or static library, or a partial link.
+
+mod device;
+mod registration;
+
+use std::ffi::{OsStr, OsString};
+use std::path::Path;
+
+use fatcc_options::{Dialect, Language, LinkItem, Request, Stage};
+use fatcc_toolchain::Toolchain;
+
+use crate::decide::{runtime, straight};
+use crate::draft::{Jobs, Report};
+use crate::setup::Setup;
+use crate::tools::clang;
+use crate::unit::Object;
+use crate::{Command, Error, Facts, File, Pack, Side, Step, joined, straight_for};
+
+/// Adds the jobs of the link, and returns its result.
+pub(crate) fn link(
+    setup: Setup<'_>,
+    facts: &Facts,
+    objects: &[Object],
+    jobs: &mut Jobs,
+    report: &mut Report,
+) -> Result<File, Error> {
+    match setup.request.stage {
+        Stage::DeviceLink => match device::link(setup, facts, objects, jobs, report)? {
+            Some(linked) => Ok(linked.object),
+            None => Ok(empty_object(setup, jobs)),
+        },
+        Stage::Archive => Ok(archive(setup.request, facts, objects, jobs)),
+        _ => program(setup, facts, objects, jobs, report),
+    }
+}
+
+/// The file that stands for an input on the link line; none if it was a part of another unit.
+fn linkable(request: &Request, facts: &Facts, objects: &[Object], index: usize) -> Option<File> {
+    match objects.binary_search_by_key(&index, |object| object.input) {
+        Ok(found) => Some(objects[found].file.clone()),
+        Err(_) if facts.staged.contains_key(&index) => None,
+        Err(_) => Some(File::Given(request.inputs[index].path.clone())),
+    }
+}
+
+fn archive(request: &Request, facts: &Facts, objects: &[Object], jobs: &mut Jobs) -> File {
+    let output = jobs.scratch("library", "a");
+    let members: Vec<File> =
+        (0..request.inputs.len()).filter_map(|index| linkable(request, facts, objects, index)).collect();
+    let archiver = Command::new(request.paths.archiver.as_deref().unwrap_or(Path::new("ar")));
+    let command = archiver.words(&request.tool_args.archiver).words(["qcsD"]).output("", &output);
+    jobs.run(Step::Link, None, command.each_input(&members));
+    output
+}
+
+/// What nvcc's `-dlink` gives when there is nothing to link.
+fn empty_object(setup: Setup<'_>, jobs: &mut Jobs) -> File {
+    let output = jobs.scratch("empty", "o");
+    jobs.run(
+        Step::Compile,
+        None,
+        clang::command(setup).words(["-c", "-x", "c", "/dev/null"]).writing(&output),
+    );
+    output
+}
+
+fn program(
+    setup: Setup<'_>,
+    facts: &Facts,
+    objects: &[Object],
+    jobs: &mut Jobs,
+    report: &mut Report,
+) -> Result<File, Error> {
+    let (request, is_straight) = (setup.request, straight_for(setup.request).is_some());
+    let linked = if request.no_device_link || is_straight {
+        None
+    } else {
+        device::link(setup, facts, objects, jobs, report)?
+    };
+    let mut command = clang::command(setup)
+        .words([if is_straight { "--driver-mode=gcc" } else { "--driver-mode=g++" }])
+        .words(clang::users_flags(request, Side::Host, &Language::Linker))
+        .words(straight::flags(setup, facts, report)?);
+    if request.partial_link {
+        let suffix = linked.as_ref().map(|linked| linked.suffix.clone()).unwrap_or_default();
+        let script = jobs.pack(Pack::PartialLinkScript { suffix }, Vec::new(), "partial", "ld");
+        command = command.words(["-r", "-T"]).input("", &script);
+    }
+    let (first, last) = match linked {
+        Some(linked) if linked.comes_first => (Some(linked.object), None),
+        linked => (None, linked.map(|linked| linked.object)),
+    };
+    // nvcc links its libraries as a group, and its Makefiles rely on that.
+    let is_grouped = request.dialect == Dialect::Nvcc;
+    command = command.each_input(&first).word_if(is_grouped, "-Wl,--start-group");
+    for item in &request.link {
+        command = match item {
+            LinkItem::Input(index) => command.each_input(&linkable(request, facts, objects, *index)),
+            LinkItem::Library(name) => command.words([library(setup.toolchain, name)]),
+            LinkItem::Folder(folder) => command.words([joined("-L", folder)]),
+            LinkItem::Word(word) => command.words([word]),
+        };
+    }
+    command = command.word_if(is_grouped, "-Wl,--end-group").each_input(&last);
+    if !is_straight {
+        command = command.words(runtime::link_words(setup, facts, report)?);
+    }
+    let output = jobs.scratch("program", "out");
+    jobs.run(Step::Link, None, command.writing(&output));
+    Ok(output)
+}
+
+fn library(toolchain: &Toolchain, name: &OsStr) -> OsString {
+    // pip has libcudart.so.13 but no libcudart.so.
+    match toolchain.cuda.as_ref().and_then(|cuda| cuda.shared_runtime.as_ref()) {
+        Some(path) if name == "cudart" && !path.ends_with("libcudart.so") => path.into(),
+        _ => joined("-l", name),
+    }
+}

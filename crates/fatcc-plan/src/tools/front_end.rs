@@ -1,0 +1,114 @@
+//! clang's command line for one pass of a CUDA or HIP source.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use fatcc_options::Language;
+use fatcc_target::{Target, Vendor, Version};
+
+use super::clang::{self, NO_DEVICE_LIBRARIES, code_object_version};
+use crate::error::refuse;
+use crate::flags::Flags;
+use crate::setup::Setup;
+use crate::unit::{Part, Passes};
+use crate::{Command, Container, Error, Form, Side, joined};
+
+/// Everything but the stage and the files.
+pub(crate) fn command(
+    setup: Setup<'_>,
+    passes: &Passes,
+    part: &Part,
+    nvcc_header: Option<&Path>,
+) -> Result<Command, Error> {
+    let (vendor, is_preprocessed) = (passes.vendor, part.form == Form::Preprocessed);
+    let (only, target) = match part.side {
+        Side::Host => ("--cuda-host-only", passes.targets.first().copied()),
+        Side::Device(target) => ("--cuda-device-only", Some(target)),
+    };
+    let mut command = clang::command(setup)
+        .words([only, "-fuse-cuid=none"])
+        .words(target.map(|target| format!("--offload-arch={target}")));
+    command = match vendor {
+        Vendor::Nvidia if is_preprocessed => with_cuda(command, setup, part.side)?,
+        Vendor::Nvidia => {
+            with_macros(with_cuda(command, setup, part.side)?, setup, &passes.targets, nvcc_header)
+        }
+        Vendor::Amd => with_rocm(command, setup, part.side)?,
+    };
+    command = command.word_if(is_preprocessed, "-nogpuinc");
+    command = match setup.relocatable_container(vendor) {
+        Some(Container::Offloading) => command.words(["-fgpu-rdc", "--offload-new-driver"]),
+        Some(Container::Fatbin | Container::Bundle) => {
+            command.words(["-fgpu-rdc", "--no-offload-new-driver"])
+        }
+        None => command,
+    };
+    let language = if is_preprocessed { Language::GpuPreprocessed(vendor) } else { Language::Gpu(vendor) };
+    command = command.words(clang::users_flags(setup.request, part.side, &language));
+    for folder in setup.toolchain.cuda.iter().flat_map(|cuda| &cuda.more_includes) {
+        command = command.words(["-isystem".as_ref(), folder.as_os_str()]);
+    }
+    Ok(command)
+}
+
+fn with_cuda(mut command: Command, setup: Setup<'_>, side: Side) -> Result<Command, Error> {
+    if let Some(cuda) = &setup.toolchain.cuda {
+        if !cuda.has_curand && !Flags::of(setup.request, side).has(&["-nogpuinc", "-nocudainc"]) {
+            let root = cuda.root.display();
+            refuse!(
+                "clang includes a header of cuRAND in every CUDA source, and '{root}' lacks it; \
+                 install libcurand-dev (conda, apt) or nvidia-curand (pip)"
+            );
+        }
+        command = command.words([joined("--cuda-path=", &cuda.for_clang)]);
+    }
+    Ok(command.word_if(setup.request.noopt_device_debug.is_some(), "--cuda-noopt-device-debug"))
+}
+
+/// Adds the macros that a CUDA source expects and that one pass of clang lacks.
+fn with_macros(
+    mut command: Command,
+    setup: Setup<'_>,
+    targets: &[Target],
+    nvcc_header: Option<&Path>,
+) -> Command {
+    let Setup { request, toolchain } = setup;
+    if let Some(header) = nvcc_header {
+        command = command.words(["-include".as_ref(), header.as_os_str()]);
+    }
+    // A pass for one target would list only that one, and Thrust puts the list in a namespace's name.
+    let mut users_words = request.flags.iter().flat_map(|flag| &flag.args);
+    let is_users_own = users_words.any(|word| word.to_string_lossy().contains("__CUDA_ARCH_LIST__"));
+    if is_users_own || targets.is_empty() || !(toolchain.clang.defines_arch_list || request.nvcc_source) {
+        return command;
+    }
+    let mut numbers = BTreeSet::new();
+    for target in targets {
+        if let Target::Sm(sm) = target {
+            numbers.insert(sm.number * 10);
+        }
+    }
+    let list = numbers.iter().map(u32::to_string).collect::<Vec<_>>().join(",");
+    command.words(["-Xclang", "-U__CUDA_ARCH_LIST__", "-Xclang", &format!("-D__CUDA_ARCH_LIST__={list}")])
+}
+
+fn with_rocm(mut command: Command, setup: Setup<'_>, side: Side) -> Result<Command, Error> {
+    let Some(rocm) = &setup.toolchain.rocm else { return Ok(command) };
+    let flags = Flags::of(setup.request, side);
+    command = command.words([joined("--rocm-path=", &rocm.root)]);
+    match &rocm.device_libraries {
+        Some(folder) => command = command.words([joined("--rocm-device-lib-path=", folder)]),
+        None if side == Side::Host || flags.has(NO_DEVICE_LIBRARIES) => {}
+        None => refuse!(
+            "'{}' has no device libraries; install rocm-device-libs, or name them with --rocm-device-lib-path",
+            rocm.root.display()
+        ),
+    }
+    if setup.toolchain.clang.major >= 22 && rocm.version < Version::new(6, 3) {
+        // These headers need a macro that clang no longer defines.
+        let is_rdna = matches!(side, Side::Device(Target::Amd(id)) if id.processor.name.starts_with("gfx1"));
+        let size = if is_rdna && !flags.has(&["-mwavefrontsize64"]) { 32 } else { 64 };
+        command = command.words([format!("-D__AMDGCN_WAVEFRONT_SIZE={size}")]);
+    }
+    Ok(command.words(code_object_version(setup, side)))
+}

@@ -1,0 +1,6 @@
+//! The command line of each tool.
+
+pub(crate) mod clang;
+pub(crate) mod front_end;
+pub(crate) mod lld;
+pub(crate) mod nvidia;
