@@ -11,6 +11,7 @@
 //! ```
 
 mod bundler;
+mod context;
 mod error;
 mod explain;
 mod extract;
@@ -22,12 +23,11 @@ mod table;
 mod text;
 mod trim;
 
-use std::io::{self, Write};
+use std::io;
 use std::process::ExitCode;
 
-use error::{Error, Result};
+pub use context::{Context, Machine, Outcome};
 use fatcc_container::Kind;
-use fatcc_target::{Target, Version};
 pub use input::map_file;
 pub use text::size as human_size;
 
@@ -48,40 +48,8 @@ pub enum Command {
     Unbundle(bundler::Arguments),
 }
 
-/// The machine that `explain` judges for when no GPU is named.
-#[derive(Clone, Debug, Default)]
-pub struct Machine {
-    /// Each GPU's product name and target, with `HSA_OVERRIDE_GFX_VERSION` already applied.
-    pub gpus: Vec<(String, Target)>,
-    /// The CUDA release of its driver.
-    pub cuda_driver: Option<Version>,
-}
-
-/// What a subcommand sees of the process around it, files apart.
-pub struct Context<'a> {
-    /// Finds the machine's GPUs. It is called only if they are needed.
-    pub machine: &'a dyn Fn() -> std::result::Result<Machine, String>,
-    /// Looks up an environment variable.
-    pub variable: &'a dyn Fn(&str) -> Option<String>,
-    /// Takes reports.
-    pub stdout: &'a mut dyn Write,
-    /// Takes errors.
-    pub stderr: &'a mut dyn Write,
-}
-
-/// How a subcommand ended, with its exit status.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Outcome {
-    /// It did its work, and any question has the answer yes.
-    Yes = 0,
-    /// Some code would not load, or no image matched.
-    No = 1,
-    /// It reported an error.
-    Error = 2,
-}
-
 /// Runs a subcommand with this process's environment and streams.
-pub fn run(command: Command, machine: &dyn Fn() -> std::result::Result<Machine, String>) -> ExitCode {
+pub fn run(command: Command, machine: &dyn Fn() -> Result<Machine, String>) -> ExitCode {
     let variable = &|name: &str| std::env::var(name).ok();
     let mut context = Context { machine, variable, stdout: &mut io::stdout(), stderr: &mut io::stderr() };
     ExitCode::from(run_in(command, &mut context) as u8)
@@ -98,26 +66,6 @@ pub fn run_in(command: Command, context: &mut Context) -> Outcome {
         Command::Unbundle(arguments) => bundler::run(&arguments, true, context),
     };
     result.unwrap_or_else(|error| context.report(&[error]))
-}
-
-impl Context<'_> {
-    /// A reader that has gone away is no error: the exit status still has something to say.
-    fn print(&mut self, bytes: impl AsRef<[u8]>) -> Result<()> {
-        match self.stdout.write_all(bytes.as_ref()).and_then(|()| self.stdout.flush()) {
-            Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
-                Err(Error::about("standard output", error))
-            }
-            _ => Ok(()),
-        }
-    }
-
-    fn report(&mut self, errors: &[Error]) -> Outcome {
-        for line in errors.iter().flat_map(Error::lines) {
-            // There is nowhere left to report a failure to report.
-            let _ = writeln!(self.stderr, "{line}");
-        }
-        if errors.is_empty() { Outcome::Yes } else { Outcome::Error }
-    }
 }
 
 /// The kernels of one image.

@@ -37,7 +37,7 @@ pub(crate) fn read(parser: &mut Parser, args: Vec<OsString>, variables: Variable
     Ok(())
 }
 
-fn option(parser: &mut Parser, word: OsString) -> Result<(), Error> {
+pub(crate) fn option(parser: &mut Parser, word: OsString) -> Result<(), Error> {
     match word.to_str().unwrap_or_default() {
         "--genco" => {
             parser.request.sides = Sides::Device;

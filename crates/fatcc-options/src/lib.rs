@@ -25,19 +25,24 @@ pub use clang::{documented, help};
 pub use error::Error;
 pub use input::{Input, Language};
 pub use nvcc::{NvccFlag, Treatment, nvcc_flags};
+pub use parser::Variables;
 pub use request::*;
 pub use table::joined;
 
-/// Looks up an environment variable.
-pub type Variables<'a> = &'a dyn Fn(&str) -> Option<OsString>;
-
 /// Reads a command line, without the program's name.
 pub fn parse(dialect: Dialect, args: Vec<OsString>, variables: Variables<'_>) -> Result<Request, Error> {
-    let mut parser = parser::Parser::new(dialect);
+    let option = match dialect {
+        Dialect::Clang => nvcc::borrowed_or_clangs,
+        Dialect::Nvcc => nvcc::option,
+        Dialect::Hipcc => hipcc::option,
+    };
+    let mut parser = parser::Parser::new(dialect, option);
     match dialect {
-        Dialect::Clang => clang::read(&mut parser, args)?,
+        Dialect::Clang => parser.read(response_file::expand(args)?, option)?,
         Dialect::Nvcc => nvcc::read(&mut parser, args, variables)?,
         Dialect::Hipcc => hipcc::read(&mut parser, args, variables)?,
     }
+    clang::settle(&mut parser);
+    nvcc::settle(&mut parser)?;
     parser.finish(variables)
 }

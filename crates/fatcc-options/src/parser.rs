@@ -7,16 +7,21 @@ use std::path::{Path, PathBuf};
 use fatcc_target::{Target, Vendor};
 
 use crate::table::{Arg, Words, lossy};
-use crate::{
-    Dialect, Error, Flag, Input, Language, LinkItem, Request, Role, Scope, Stage, TargetEdit, Variables,
-    clang, nvcc,
-};
+use crate::{Dialect, Error, Flag, Input, Language, LinkItem, Request, Role, Scope, Stage, TargetEdit, nvcc};
+
+/// Looks up an environment variable.
+pub type Variables<'a> = &'a dyn Fn(&str) -> Option<OsString>;
+
+/// Reads the option that a word begins.
+pub(crate) type ReadOption = fn(&mut Parser, OsString) -> Result<(), Error>;
 
 /// A request under construction.
 pub(crate) struct Parser {
     pub request: Request,
     /// The words still to be read. An option may put more in front.
     pub words: Words,
+    /// For an option that reads more words in the dialect of the command line.
+    pub dialects_option: ReadOption,
     /// The language that `-x` last named.
     pub language: Option<Language>,
     /// The languages whose files are HIP unless `-x` says otherwise.
@@ -32,11 +37,12 @@ pub(crate) struct Parser {
 pub(crate) type Action = fn(&mut Parser, &Arg) -> Result<(), Error>;
 
 impl Parser {
-    pub(crate) fn new(dialect: Dialect) -> Self {
+    pub(crate) fn new(dialect: Dialect, dialects_option: ReadOption) -> Self {
         let request = Request { dialect, ..Request::default() };
         Self {
             request,
             words: Words::new(),
+            dialects_option,
             language: None,
             taken_for_hip: &[],
             scope: Scope::All,
@@ -49,7 +55,7 @@ impl Parser {
     pub(crate) fn read(
         &mut self,
         words: impl IntoIterator<Item = OsString>,
-        option: impl Fn(&mut Self, OsString) -> Result<(), Error>,
+        option: ReadOption,
     ) -> Result<(), Error> {
         let outer = std::mem::replace(&mut self.words, words.into_iter().collect());
         while let Some(word) = self.words.pop_front() {
@@ -98,8 +104,6 @@ impl Parser {
     }
 
     pub(crate) fn finish(mut self, variables: Variables<'_>) -> Result<Request, Error> {
-        clang::settle(&mut self);
-        nvcc::settle(&mut self)?;
         let variable = |name: &'static str| {
             let value = variables(name).filter(|value| !value.is_empty())?;
             Some(Arg { name, words: vec![format!("{name}={}", lossy(&value)).into()], value })

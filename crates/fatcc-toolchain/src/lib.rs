@@ -14,12 +14,14 @@
 mod clang;
 mod cuda;
 pub mod gpus;
+mod missing;
 mod rocm;
 mod search;
 mod support;
 
 pub use clang::{Ask, Clang, OLDEST_CLANG};
 pub use cuda::Cuda;
+pub use missing::Missing;
 pub use rocm::{Rocm, RocmPaths};
 pub use search::{Origin, Search};
 
@@ -32,27 +34,4 @@ pub struct Toolchain {
     pub cuda: Option<Cuda>,
     /// ROCm, if the build needs it.
     pub rocm: Option<Rocm>,
-}
-
-/// Something that the toolchain lacks, and how to get it.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{problem}; {remedy}")]
-pub struct Missing {
-    /// What is wrong.
-    pub problem: String,
-    /// What to do about it.
-    pub remedy: String,
-    /// For a target that cannot be built: the release or tool that it needs.
-    pub need: String,
-}
-
-impl Missing {
-    /// A problem and its remedy.
-    pub fn new(problem: impl Into<String>, remedy: impl Into<String>) -> Self {
-        Self { problem: problem.into(), remedy: remedy.into(), need: String::new() }
-    }
-
-    fn needing(self, need: impl Into<String>) -> Self {
-        Self { need: need.into(), ..self }
-    }
 }

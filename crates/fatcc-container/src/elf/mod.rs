@@ -12,14 +12,12 @@ mod wrappers;
 pub(crate) use edit::Editor;
 pub(crate) use moves::Moves;
 pub(crate) use pins::movable_units;
+pub use read::MAGIC;
 pub(crate) use read::{Elf, Section};
 pub(crate) use segment::check_mapping;
 pub(crate) use wrappers::{holds_wrappers, wrappers};
 
 use crate::Result;
-
-/// The first bytes of every ELF file.
-pub const MAGIC: &[u8] = b"\x7fELF";
 
 /// A symbol, as far as a linker's choice among objects depends on it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -5,6 +5,9 @@ use std::ops::Range;
 use crate::bytes::{Record, c_string, put, slice};
 use crate::{Error, Result};
 
+/// The first bytes of every ELF file.
+pub const MAGIC: &[u8] = b"\x7fELF";
+
 pub const ET_REL: u16 = 1;
 pub const ET_EXEC: u16 = 2;
 
@@ -113,7 +116,7 @@ pub struct Relocation {
 
 impl<'a> Elf<'a> {
     pub fn parse(bytes: &'a [u8]) -> Result<Self> {
-        if !bytes.starts_with(super::MAGIC) {
+        if !bytes.starts_with(MAGIC) {
             return Err(Error::new(0, "not an ELF file"));
         }
         let header = Record::at(bytes, 0, HEADER_SIZE as u64, "the ELF header")?;

@@ -28,9 +28,7 @@ use crate::elf::shrink::{Shrunk, shrink};
 use crate::elf::{self, Editor, Elf, Moves, Section};
 use crate::scan::{holds_units, host_elf};
 use crate::{Compression, Error, Form, Result, Rope, Unit};
-
-/// No unit needs more alignment than a bundle's page.
-const MAX_ALIGN: u64 = 4096;
+use repack::{MAX_ALIGN, alignment_of};
 
 /// The file with only those images that its units still list.
 ///
@@ -165,9 +163,4 @@ impl<'a> Part<'_, 'a> {
         }
         Ok((row, moves))
     }
-}
-
-/// The largest power of two that divides an offset, up to [`MAX_ALIGN`].
-fn alignment_of(offset: u64) -> u64 {
-    1 << (offset | MAX_ALIGN).trailing_zeros()
 }

@@ -1,6 +1,5 @@
 //! Writing one unit again with fewer images.
 
-use super::alignment_of;
 use crate::bundle::{self, Entry, Located, binary, compressed, text};
 use crate::compression::TRIM_LEVEL;
 use crate::fatbin::{self, Fatbin};
@@ -94,4 +93,12 @@ fn repack_offload_binaries<'a>(unit: &Unit<'a>) -> Result<Rope<'a>> {
         first += count;
     }
     Ok(row)
+}
+
+/// No unit needs more alignment than a bundle's page.
+pub(super) const MAX_ALIGN: u64 = 4096;
+
+/// The largest power of two that divides an offset, up to [`MAX_ALIGN`].
+pub(super) fn alignment_of(offset: u64) -> u64 {
+    1 << (offset | MAX_ALIGN).trailing_zeros()
 }

@@ -11,9 +11,8 @@ use std::path::{Path, PathBuf};
 
 use fatcc_container::bundle::{self, Entry, EntryId};
 use fatcc_container::elf;
-use fatcc_target::TargetId;
-use fatcc_target::amd::check_compatible;
 use flags::{FileType, Flags};
+use unbundle::check_together;
 
 use crate::error::{About, Error, Result};
 use crate::output::{Staged, replaceable};
@@ -88,13 +87,6 @@ fn entry_ids(targets: &[String]) -> Result<Vec<EntryId>> {
         }
     };
     targets.iter().map(parse).collect()
-}
-
-/// Refuses AMD targets that the runtime could not choose between.
-fn check_together<'a>(
-    ids: impl IntoIterator<Item = &'a EntryId>,
-) -> std::result::Result<(), fatcc_target::TargetError> {
-    check_compatible(&ids.into_iter().filter_map(|id| id.target.parse().ok()).collect::<Vec<TargetId>>())
 }
 
 fn read(path: &Path) -> Result<Vec<u8>> {

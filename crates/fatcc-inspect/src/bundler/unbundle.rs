@@ -8,8 +8,8 @@ use fatcc_container::archive::{self, NewMember};
 use fatcc_container::bundle::{self, Entry, EntryId};
 use fatcc_container::is_container;
 use fatcc_target::TargetId;
+use fatcc_target::amd::check_compatible;
 
-use super::check_together;
 use super::flags::{FileType, Flags};
 use crate::error::{About, Error, Result};
 use crate::input::thin_members;
@@ -106,4 +106,11 @@ fn member_name(parent: &Path, id: &str) -> String {
         _ => parent.extension().map_or(String::new(), |extension| format!(".{}", extension.display())),
     };
     format!("{stem}-{id}{stem}{extension}").replace([':', '/'], "_")
+}
+
+/// Refuses AMD targets that the runtime could not choose between.
+pub(super) fn check_together<'a>(
+    ids: impl IntoIterator<Item = &'a EntryId>,
+) -> std::result::Result<(), fatcc_target::TargetError> {
+    check_compatible(&ids.into_iter().filter_map(|id| id.target.parse().ok()).collect::<Vec<TargetId>>())
 }

@@ -1,53 +1,21 @@
 //! `fatcc trim`: a file with only the code that some GPUs would load.
 
+mod arguments;
 mod keep;
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use fatcc_container::archive::{self, NewMember};
 use fatcc_container::{Compression, Rope, Unit, scan, trim};
-use fatcc_target::select::Gpu;
 
 use crate::error::{About, Error, Result};
 use crate::input::{self, Binary};
 use crate::output::{Staged, replaceable};
 use crate::text::{Report, count, percent, size};
 use crate::{Context, Outcome};
-
-/// The arguments of `fatcc trim`.
-#[derive(Debug, clap::Args)]
-pub struct Arguments {
-    /// An object, an executable, a library, an archive, a fatbin or a bundle
-    file: PathBuf,
-    /// A GPU to keep code for, such as sm_90, 8.6, gfx90a:xnack+, H100 or "RTX 4090"
-    #[arg(long = "gpu", value_name = "TARGET", value_delimiter = ',', required = true)]
-    gpus: Vec<Gpu>,
-    /// The file to write, which may be the input
-    #[arg(short, long, value_name = "OUT", required_unless_present = "dry_run")]
-    output: Option<PathBuf>,
-    /// Keep all PTX and SPIR-V, for GPUs to come [default: only what a GPU would load]
-    #[arg(long, conflicts_with = "drop_ptx")]
-    keep_ptx: bool,
-    /// Drop all PTX and SPIR-V, and refuse if a GPU needs it
-    #[arg(long)]
-    drop_ptx: bool,
-    /// Accept units that had no code for a GPU to begin with, as in libraries that choose at run time
-    #[arg(long)]
-    allow_missing: bool,
-    /// Compress what is kept; bundles always use zstd
-    #[arg(long, value_name = "METHOD", num_args = 0..=1, require_equals = true, default_missing_value = "zstd")]
-    compress: Option<Method>,
-    /// Show the saving and write nothing
-    #[arg(long)]
-    dry_run: bool,
-}
-
-#[derive(Clone, Copy, Debug, clap::ValueEnum)]
-enum Method {
-    Zstd,
-    Lz4,
-}
+pub use arguments::Arguments;
+use arguments::Method;
 
 pub fn run(arguments: &Arguments, context: &mut Context) -> Result<Outcome> {
     let path = &arguments.file;

@@ -1,13 +1,18 @@
 //! clang's options: those that fatcc acts on, and those whose value must not be taken for an input.
 //! Any other flag reaches every pass as it is.
 
+use std::ffi::{OsStr, OsString};
 use std::num::NonZeroUsize;
+use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
-use super::{add_targets, confine, device_debug, output, preprocessor_options, ptx_rule, remove_targets};
-use crate::parser::{Action, does};
+use bstr::ByteSlice;
+
+use super::actions::{add_targets, device_debug, ptx_rule, remove_targets};
+use crate::parser::{Action, Parser, does, target};
 use crate::table::Form::{self, Either, Joined, JoinedAndSeparate, Separate, Switch, Valued};
-use crate::{Language, LinkItem, Query, Role, Runtime, SaveTemps, Scope, Sides, Stage, UnitIds};
+use crate::table::{Arg, joined, lossy};
+use crate::{Error, Language, LinkItem, Query, Role, Runtime, SaveTemps, Scope, Sides, Stage, UnitIds};
 
 pub(super) struct Row {
     pub names: &'static [&'static str],
@@ -189,3 +194,62 @@ pub(super) static TABLE: &[Row] = &[
     // These begin like -o and -u.
     row(&["-objc", "-undef", "-unwindlib="], Joined, CODE),
 ];
+
+/// Reads the option that `word` begins. As in clang, the longest name that fits wins.
+pub(crate) fn option(parser: &mut Parser, word: OsString) -> Result<(), Error> {
+    let names = TABLE.iter().flat_map(|row| row.names.iter().map(move |&name| (name, row)));
+    let found = names.filter(|(name, row)| row.form.matches(name, &word)).max_by_key(|(name, _)| name.len());
+    let Some((name, row)) = found else {
+        parser.flag(Role::Code, [word]);
+        return Ok(());
+    };
+    let arg = row.form.take(name, word, &mut parser.words)?;
+    (row.action)(parser, &arg)
+}
+
+// These options need the table themselves.
+
+/// `-o`, unless the word is a long option such as `--offload-arch` that has lost a dash.
+fn output(parser: &mut Parser, arg: &Arg) -> Result<(), Error> {
+    let doubled = joined("-", &arg.words[0]);
+    let mut long_names = TABLE.iter().flat_map(|row| row.names).filter(|name| name.starts_with("--off"));
+    if let Some(name) = long_names.find(|name| Form::Valued.matches(name, &doubled)) {
+        return Err(Error::Unknown { flag: lossy(&arg.words[0]), hint: format!("did you mean '{name}'?") });
+    }
+    parser.request.output = arg.path();
+    Ok(())
+}
+
+/// `-Xarch_<where> OPTION`.
+fn confine(parser: &mut Parser, arg: &Arg) -> Result<(), Error> {
+    let scope = match lossy(&arg.words[0]).trim_start_matches(arg.name) {
+        "host" => Scope::Host,
+        "device" | "nvptx64" | "amdgcn" => Scope::Device,
+        "x86_64" | "aarch64" => Scope::Host,
+        name => Scope::Target(target(arg, name)?),
+    };
+    let mut words = vec![arg.value.clone()];
+    // An option with a separate value is written with the prefix twice.
+    if ["-Xcuda-ptxas", "-Xclang", "-mllvm"].iter().any(|name| arg.value == *name)
+        && parser.words.front() == arg.words.first()
+    {
+        words.extend(parser.words.drain(..parser.words.len().min(2)).skip(1));
+    }
+    if !arg.value.as_bytes().starts_with(b"-") {
+        return Err(arg.invalid("an option, with its value joined to it"));
+    }
+    parser.scoped(scope, |parser| parser.read(words, option))
+}
+
+/// `-Wp,-MD,FILE` asks for a depfile; anything else is the preprocessor's business.
+fn preprocessor_options(parser: &mut Parser, arg: &Arg) -> Result<(), Error> {
+    match arg.value.as_bytes().split_once_str(",") {
+        Some((mode @ (b"-MD" | b"-MMD"), file)) => {
+            parser.read([mode, b"-MF", file].map(|word| OsStr::from_bytes(word).to_owned()), option)
+        }
+        _ => {
+            parser.flag(Role::Code, &arg.words);
+            Ok(())
+        }
+    }
+}

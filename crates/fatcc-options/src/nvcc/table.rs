@@ -1,7 +1,8 @@
 //! Every flag of `nvcc --help`, in its order.
 
+use super::actions::{as_clang, each_as, host_option, items, options_files, tool_words};
 use super::architectures::gencode;
-use super::{NvccFlag, Treatment, as_clang, each_as, host_option, items, options_files, tool_words};
+use super::flag::{NvccFlag, Treatment};
 use crate::clang::{self, device_debug};
 use crate::parser::{Action, Parser, does};
 use crate::table::{Arg, joined};

@@ -1,23 +1,21 @@
 //! Connections for every protocol, so that they share one TLS set-up and one rule for giving up.
 
 mod meter;
+mod socket;
 mod tls;
 
 use std::path::PathBuf;
 
-use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpStream, UnixStream};
 use url::Url;
 
 pub(crate) use self::meter::Meter;
+pub(crate) use self::socket::Socket;
 pub(crate) use self::tls::Tls;
 use crate::error::{Attempt, Problem};
 
 /// The most that one download may hold, so that an endless one ends.
 pub(crate) const LARGEST_DOWNLOAD: u64 = 1 << 30;
-
-pub(crate) trait Socket: AsyncRead + AsyncWrite + Send + Unpin {}
-impl<T: AsyncRead + AsyncWrite + Send + Unpin> Socket for T {}
 
 /// Where a server listens.
 #[derive(Clone)]

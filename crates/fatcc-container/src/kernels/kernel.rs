@@ -1,0 +1,26 @@
+//! What an image records of a kernel.
+
+use crate::bytes::text;
+
+/// A kernel. What its image does not record is `None`.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Kernel {
+    /// Its name, mangled.
+    pub name: String,
+    /// Registers for each thread; on AMD's GPUs, vector registers.
+    pub registers: Option<u64>,
+    /// AMD's scalar registers.
+    pub scalar_registers: Option<u64>,
+    /// Bytes of static shared memory for each block.
+    pub shared_memory: Option<u64>,
+    /// Bytes of stack for each thread, spills included.
+    pub stack: Option<u64>,
+    /// In a cubin, instructions that spill or refill a register; in a code object, registers spilled.
+    pub spills: Option<u64>,
+}
+
+impl Kernel {
+    pub(super) fn named(name: &[u8]) -> Self {
+        Self { name: text(name), ..Self::default() }
+    }
+}
