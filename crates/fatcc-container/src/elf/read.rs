@@ -1,6 +1,12 @@
-//! The tables of an ELF file. Unlike a general ELF library, this says where damage lies.
+//! The tables of an ELF file.
+//!
+//! The layouts and constants are the `object` crate's. Its readers are not used, because their errors do not
+//! say where in the file the damage lies, and ours must.
 
 use std::ops::Range;
+
+use object::elf::{self, FileHeader64, Rela64, SectionHeader64, Sym64};
+use object::{LittleEndian as LE, Pod};
 
 use crate::bytes::{Record, c_string, put, slice};
 use crate::{Error, Result};
@@ -8,62 +14,72 @@ use crate::{Error, Result};
 /// The first bytes of every ELF file.
 pub const MAGIC: &[u8] = b"\x7fELF";
 
-pub const ET_REL: u16 = 1;
-pub const ET_EXEC: u16 = 2;
+pub const ET_REL: u16 = elf::ET_REL.0;
+pub const ET_EXEC: u16 = elf::ET_EXEC.0;
 
-pub const EM_X86_64: u16 = 62;
-pub const EM_CUDA: u16 = 190;
-pub const EM_AMDGPU: u16 = 224;
+pub const EM_X86_64: u16 = elf::EM_X86_64.0;
+pub const EM_CUDA: u16 = elf::EM_CUDA.0;
+pub const EM_AMDGPU: u16 = elf::EM_AMDGPU.0;
 
-pub const SHT_NULL: u32 = 0;
-pub const SHT_PROGBITS: u32 = 1;
-pub const SHT_SYMTAB: u32 = 2;
-pub const SHT_STRTAB: u32 = 3;
-pub const SHT_RELA: u32 = 4;
-pub const SHT_HASH: u32 = 5;
-pub const SHT_DYNAMIC: u32 = 6;
-pub const SHT_NOTE: u32 = 7;
-pub const SHT_NOBITS: u32 = 8;
-pub const SHT_REL: u32 = 9;
-pub const SHT_DYNSYM: u32 = 11;
-pub const SHT_GROUP: u32 = 17;
-pub const SHT_SYMTAB_SHNDX: u32 = 18;
-pub const SHT_RELR: u32 = 19;
-pub const SHT_GNU_HASH: u32 = 0x6fff_fff6;
-pub const SHT_LOPROC: u32 = 0x7000_0000;
+pub const SHT_NULL: u32 = elf::SHT_NULL.0;
+pub const SHT_PROGBITS: u32 = elf::SHT_PROGBITS.0;
+pub const SHT_SYMTAB: u32 = elf::SHT_SYMTAB.0;
+pub const SHT_STRTAB: u32 = elf::SHT_STRTAB.0;
+pub const SHT_RELA: u32 = elf::SHT_RELA.0;
+pub const SHT_HASH: u32 = elf::SHT_HASH.0;
+pub const SHT_DYNAMIC: u32 = elf::SHT_DYNAMIC.0;
+pub const SHT_NOTE: u32 = elf::SHT_NOTE.0;
+pub const SHT_NOBITS: u32 = elf::SHT_NOBITS.0;
+pub const SHT_REL: u32 = elf::SHT_REL.0;
+pub const SHT_DYNSYM: u32 = elf::SHT_DYNSYM.0;
+pub const SHT_GROUP: u32 = elf::SHT_GROUP.0;
+pub const SHT_SYMTAB_SHNDX: u32 = elf::SHT_SYMTAB_SHNDX.0;
+pub const SHT_RELR: u32 = elf::SHT_RELR.0;
+pub const SHT_GNU_HASH: u32 = elf::SHT_GNU_HASH.0;
+pub const SHT_LOPROC: u32 = elf::SHT_LOPROC;
 
-pub const SHF_WRITE: u64 = 0x1;
-pub const SHF_ALLOC: u64 = 0x2;
-pub const SHF_EXECINSTR: u64 = 0x4;
-pub const SHF_INFO_LINK: u64 = 0x40;
-pub const SHF_COMPRESSED: u64 = 0x800;
-pub const SHF_EXCLUDE: u64 = 0x8000_0000;
+pub const SHF_WRITE: u64 = elf::SHF_WRITE.0;
+pub const SHF_ALLOC: u64 = elf::SHF_ALLOC.0;
+pub const SHF_EXECINSTR: u64 = elf::SHF_EXECINSTR.0;
+pub const SHF_INFO_LINK: u64 = elf::SHF_INFO_LINK.0;
+pub const SHF_COMPRESSED: u64 = elf::SHF_COMPRESSED.0;
+pub const SHF_EXCLUDE: u64 = elf::SHF_EXCLUDE.0;
 
-pub const SHN_LORESERVE: u16 = 0xff00;
-pub const SHN_ABS: u16 = 0xfff1;
-pub const SHN_XINDEX: u16 = 0xffff;
+pub const SHN_LORESERVE: u16 = elf::SHN_LORESERVE;
+pub const SHN_ABS: u16 = elf::SHN_ABS.0;
+pub const SHN_XINDEX: u16 = elf::SHN_XINDEX.0;
 
-pub const STB_LOCAL: u8 = 0;
-pub const STB_WEAK: u8 = 2;
+pub const STB_LOCAL: u8 = elf::STB_LOCAL.0;
+pub const STB_WEAK: u8 = elf::STB_WEAK.0;
 
-pub const HEADER_SIZE: usize = 64;
-pub const SECTION_HEADER_SIZE: usize = 64;
-pub const SYMBOL_SIZE: usize = 24;
-pub const RELA_SIZE: usize = 24;
+pub const HEADER_SIZE: usize = size_of::<FileHeader64<LE>>();
+pub const SECTION_HEADER_SIZE: usize = size_of::<SectionHeader64<LE>>();
+pub const SYMBOL_SIZE: usize = size_of::<Sym64<LE>>();
+pub const RELA_SIZE: usize = size_of::<Rela64<LE>>();
 
 /// Where the fields of the file header lie.
 pub mod field {
-    pub const ABI_VERSION: usize = 8;
-    pub const TYPE: usize = 16;
-    pub const MACHINE: usize = 18;
-    pub const PHOFF: usize = 32;
-    pub const SHOFF: usize = 40;
-    pub const FLAGS: usize = 48;
-    pub const PHENTSIZE: usize = 54;
-    pub const PHNUM: usize = 56;
-    pub const SHENTSIZE: usize = 58;
-    pub const SHNUM: usize = 60;
-    pub const SHSTRNDX: usize = 62;
+    use std::mem::offset_of;
+
+    use object::LittleEndian as LE;
+    use object::elf::{FileHeader64, Ident};
+
+    pub const ABI_VERSION: usize = offset_of!(Ident, abi_version);
+    pub const TYPE: usize = offset_of!(FileHeader64<LE>, e_type);
+    pub const MACHINE: usize = offset_of!(FileHeader64<LE>, e_machine);
+    pub const PHOFF: usize = offset_of!(FileHeader64<LE>, e_phoff);
+    pub const SHOFF: usize = offset_of!(FileHeader64<LE>, e_shoff);
+    pub const FLAGS: usize = offset_of!(FileHeader64<LE>, e_flags);
+    pub const PHENTSIZE: usize = offset_of!(FileHeader64<LE>, e_phentsize);
+    pub const PHNUM: usize = offset_of!(FileHeader64<LE>, e_phnum);
+    pub const SHENTSIZE: usize = offset_of!(FileHeader64<LE>, e_shentsize);
+    pub const SHNUM: usize = offset_of!(FileHeader64<LE>, e_shnum);
+    pub const SHSTRNDX: usize = offset_of!(FileHeader64<LE>, e_shstrndx);
+}
+
+/// The whole entries of a table.
+pub fn entries<T: Pod>(table: &[u8]) -> &[T] {
+    object::slice_from_bytes(table, table.len() / size_of::<T>()).map_or(&[], |(entries, _)| entries)
 }
 
 /// A file whose sections are known to lie within it.
@@ -136,7 +152,8 @@ impl<'a> Elf<'a> {
             return Err(Error::new(field::SHENTSIZE as u64, "the size of a section header is not 64"));
         }
         // Numbers too large for the file header are kept in the null section.
-        let first = Section::parse(Record::at(self.bytes, start, entry_size, "the section table")?);
+        let first = entries(slice(self.bytes, start, entry_size, "the section table")?).first();
+        let first = first.map(Section::parse).unwrap_or_default();
         let count = match self.header.u16(field::SHNUM) {
             0 => first.size,
             count => count.into(),
@@ -146,7 +163,7 @@ impl<'a> Elf<'a> {
             index => index.into(),
         };
         let table = slice(self.bytes, start, count.saturating_mul(entry_size), "the section table")?;
-        self.sections = table.chunks_exact(SECTION_HEADER_SIZE).map(Record).map(Section::parse).collect();
+        self.sections = entries(table).iter().map(Section::parse).collect();
         // A relocatable cubin has its own section types for memory that takes no room in the file.
         let cubin = self.machine() == EM_CUDA;
         let is_gpu_memory =
@@ -216,11 +233,11 @@ impl<'a> Elf<'a> {
         let section = &self.sections[table];
         let names = self.linked(section)?.data;
         let extended = self.extended_indices(table).map_or(&[][..], |index| self.sections[index].data);
-        let parse = |(index, record): (usize, Record<'a>)| {
+        let parse = |(index, entry): (usize, &Sym64<LE>)| {
             let damaged = |cause| Error::new(section.offset + (index * SYMBOL_SIZE) as u64, cause);
-            let name = c_string(names, record.u32(0).into())
+            let name = c_string(names, entry.st_name.get(LE).into())
                 .ok_or_else(|| damaged("a symbol's name is out of range"))?;
-            let stored_section = record.u16(6);
+            let stored_section = entry.st_shndx.get(LE).0;
             let section = match stored_section {
                 SHN_XINDEX => {
                     let word = extended.as_chunks().0.get(index);
@@ -232,33 +249,33 @@ impl<'a> Elf<'a> {
             };
             Ok(Symbol {
                 name,
-                info: record.0[4],
-                other: record.0[5],
+                info: entry.st_info.0,
+                other: entry.st_other.0,
                 stored_section,
                 section,
-                value: record.u64(8),
-                size: record.u64(16),
+                value: entry.st_value.get(LE),
+                size: entry.st_size.get(LE),
             })
         };
-        section.data.chunks_exact(SYMBOL_SIZE).map(Record).enumerate().map(parse).collect()
+        entries(section.data).iter().enumerate().map(parse).collect()
     }
 }
 
 impl<'a> Section<'a> {
-    fn parse(record: Record) -> Self {
+    fn parse(header: &SectionHeader64<LE>) -> Self {
         Self {
             name: &[],
             data: &[],
-            name_offset: record.u32(0),
-            kind: record.u32(4),
-            flags: record.u64(8),
-            address: record.u64(16),
-            offset: record.u64(24),
-            size: record.u64(32),
-            link: record.u32(40),
-            info: record.u32(44),
-            align: record.u64(48),
-            entry_size: record.u64(56),
+            name_offset: header.sh_name.get(LE),
+            kind: header.sh_type.get(LE).0,
+            flags: header.sh_flags.get(LE).0,
+            address: header.sh_addr.get(LE),
+            offset: header.sh_offset.get(LE),
+            size: header.sh_size.get(LE),
+            link: header.sh_link.get(LE),
+            info: header.sh_info.get(LE),
+            align: header.sh_addralign.get(LE),
+            entry_size: header.sh_entsize.get(LE),
         }
     }
 
@@ -296,13 +313,13 @@ impl<'a> Section<'a> {
 
     /// The entries of an `SHT_RELA` section.
     pub fn relocations(&self) -> impl Iterator<Item = Relocation> + use<'a> {
-        let parse = |record: Record| Relocation {
-            place: record.u64(0),
-            kind: record.u32(8),
-            symbol: record.u32(12) as usize,
-            addend: record.u64(16),
+        let parse = |entry: &Rela64<LE>| Relocation {
+            place: entry.r_offset.get(LE),
+            kind: entry.r_info.get(LE) as u32,
+            symbol: entry.r_sym(LE, false) as usize,
+            addend: entry.r_addend.get(LE) as u64,
         };
-        self.data.chunks_exact(RELA_SIZE).map(Record).map(parse)
+        entries(self.data).iter().map(parse)
     }
 }
 

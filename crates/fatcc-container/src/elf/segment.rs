@@ -2,13 +2,16 @@
 
 use std::ops::Range;
 
-use super::read::{Elf, field};
-use crate::bytes::{Record, push_words, slice, text};
+use object::LittleEndian as LE;
+use object::elf::{self, ProgramHeader64};
+
+use super::read::{Elf, entries, field};
+use crate::bytes::{push_words, slice, text};
 use crate::{Error, Result};
 
-pub const PT_LOAD: u32 = 1;
-pub const PT_PHDR: u32 = 6;
-pub const SEGMENT_HEADER_SIZE: u64 = 56;
+pub const PT_LOAD: u32 = elf::PT_LOAD.0;
+pub const PT_PHDR: u32 = elf::PT_PHDR.0;
+pub const SEGMENT_HEADER_SIZE: u64 = size_of::<ProgramHeader64<LE>>() as u64;
 
 #[derive(Clone, Copy)]
 pub struct Segment {
@@ -29,22 +32,21 @@ pub fn segments(elf: &Elf) -> Result<Vec<Segment>> {
         return Err(Error::new(field::PHENTSIZE as u64, "the size of a program header is not 56"));
     }
     let table = slice(elf.bytes, start, count * SEGMENT_HEADER_SIZE, "the program headers")?;
-    let parse = |record: Record| {
-        let [offset, address, physical_address, file_size, memory_size, align] =
-            [8, 16, 24, 32, 40, 48].map(|field| record.u64(field));
+    let parse = |header: &ProgramHeader64<LE>| {
+        let (offset, file_size) = (header.p_offset.get(LE), header.p_filesz.get(LE));
         slice(elf.bytes, offset, file_size, "a segment")?;
         Ok(Segment {
-            kind: record.u32(0),
-            flags: record.u32(4),
+            kind: header.p_type.get(LE).0,
+            flags: header.p_flags.get(LE).0,
             offset,
-            address,
-            physical_address,
+            address: header.p_vaddr.get(LE),
+            physical_address: header.p_paddr.get(LE),
             file_size,
-            memory_size,
-            align,
+            memory_size: header.p_memsz.get(LE),
+            align: header.p_align.get(LE),
         })
     };
-    table.chunks_exact(SEGMENT_HEADER_SIZE as usize).map(Record).map(parse).collect()
+    entries(table).iter().map(parse).collect()
 }
 
 impl Segment {
