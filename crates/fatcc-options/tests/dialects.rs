@@ -31,6 +31,10 @@ fn a_value_is_never_an_input() {
     let inputs: Vec<_> =
         request.inputs.iter().map(|input| (input.path.to_str().unwrap(), input.language.name())).collect();
     assert_eq!(inputs, [("e.cpp", "hip"), ("f.c", "c"), ("./-h.cu", "cuda")]);
+    let others =
+        read(Dialect::Clang, "-Xarch_arm64|a.c|--dyld-prefix|b.c|-current_version|1|-lazy_library|c.a")
+            .unwrap();
+    assert_eq!(others.inputs, []);
     assert_eq!(read(Dialect::Clang, "x.cu|-o").unwrap_err(), "'-o' needs a value");
     assert_eq!(read(Dialect::Clang, "-E|-c|x.cu").unwrap().stage, Stage::Preprocess);
 }

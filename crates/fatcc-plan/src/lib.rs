@@ -70,6 +70,7 @@ pub fn plan(request: &Request, toolchain: &Toolchain, facts: &Facts) -> Result<P
     }
 
     let (setup, mut draft) = (Setup { request, toolchain }, Draft::default());
+    warn_of_other_architectures(setup, &mut draft.report)?;
     let units = compile::units(setup, facts, &mut draft.jobs, &mut draft.report)?;
     let mut objects = Vec::new();
     for (number, unit) in units.iter().enumerate() {
@@ -92,6 +93,18 @@ pub fn plan(request: &Request, toolchain: &Toolchain, facts: &Facts) -> Result<P
         decisions: draft.report.decisions,
         remarks: draft.report.remarks,
     })
+}
+
+/// The parser hands clang each `-Xarch_` whose name it does not know, and clang is told not to warn.
+fn warn_of_other_architectures(setup: Setup<'_>, report: &mut Report) -> Result<(), Error> {
+    let (request, host) = (setup.request, setup.host_triple().split('-').next());
+    for name in request.flags.iter().filter_map(|flag| flag.text().strip_prefix("-Xarch_")) {
+        if Some(name) != host && !request.has(&["-Qunused-arguments"]) {
+            let text = format!("'-Xarch_{name}' has no effect, since nothing is built for '{name}'");
+            report.warn(request, UNUSED, &text)?;
+        }
+    }
+    Ok(())
 }
 
 fn warn_of_unused_objects(request: &Request, facts: &Facts, report: &mut Report) -> Result<(), Error> {

@@ -176,3 +176,41 @@ fn the_link_keeps_its_order_and_adds_the_runtime() {
     assert!(link("--cudart=shared").contains("libcudart.so -Xlinker -rpath="));
     assert!(!link("--cudart=none").contains("libcudart") && !link("-lcudart").contains("libcudart"));
 }
+
+#[test]
+fn a_confined_flag_reaches_only_the_tools_of_its_passes() {
+    const HIP: &str = "--offload-arch=gfx1030,gfx1100 x.hip";
+    for (line, flag, step, effect) in [
+        (format!("-fgpu-rdc {HIP}"), "-mwavefrontsize64", Step::DeviceLink, "+wavefrontsize64"),
+        (format!("-fgpu-rdc {HIP}"), "-ffunction-sections", Step::DeviceLink, "-function-sections=1"),
+        (format!("-c {HIP}"), "-fdata-sections", Step::Lld, "-data-sections=1"),
+        (format!("-c {HIP}"), "-mcumode", Step::Lld, "+cumode"),
+        (format!("-c {HIP}"), "-ftime-trace", Step::DevicePass, "-ftime-trace="),
+        ("-c -O2 x.cu".into(), "-fsave-optimization-record", Step::Ptxas, "-lineinfo"),
+    ] {
+        let reached = |prefix: &str| -> Vec<bool> {
+            commands(&format!("{line} {prefix} {flag}"), step)
+                .iter()
+                .map(|command| command.contains(effect))
+                .collect()
+        };
+        assert!(reached("").contains(&true) && reached("-Xarch_device") == reached(""), "{flag}");
+        assert!(!reached("-Xarch_host").contains(&true), "{flag}");
+        if line.contains(HIP) {
+            assert_eq!(reached("-Xarch_gfx1100"), [false, true], "{flag}");
+        }
+    }
+}
+
+#[test]
+fn a_flag_for_another_architecture_is_left_to_clang() {
+    let plan = try_plan(Dialect::Clang, "-c -Xarch_arm64 -O2 x.c").unwrap();
+    assert!(lines(&plan, Step::Compile)[0].contains(" -Xarch_arm64 -O2 "));
+    assert!(plan.remarks[0].starts_with("warning: '-Xarch_arm64' has no effect"));
+    for flags in ["--target=arm64-linux-gnu", "-Werror -Qunused-arguments"] {
+        assert_eq!(
+            try_plan(Dialect::Clang, &format!("-c {flags} -Xarch_arm64 -O2 x.c")).unwrap().remarks,
+            [""; 0]
+        );
+    }
+}

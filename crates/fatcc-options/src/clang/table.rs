@@ -9,7 +9,7 @@ use std::path::PathBuf;
 use bstr::ByteSlice;
 
 use super::actions::{add_targets, device_debug, ptx_rule, remove_targets};
-use crate::parser::{Action, Parser, does, target};
+use crate::parser::{Action, Parser, does};
 use crate::table::Form::{self, Either, Joined, JoinedAndSeparate, Separate, Switch, Valued};
 use crate::table::{Arg, joined, lossy};
 use crate::{Error, Language, LinkItem, Query, Role, Runtime, SaveTemps, Scope, Sides, Stage, UnitIds};
@@ -191,6 +191,15 @@ pub(super) static TABLE: &[Row] = &[
           "-arcmt-migrate-report-output", "-ccc-arcmt-migrate", "-ccc-objcmt-migrate", "--analyzer-output", "-undefined", "-b",
           "-fexperimental-openacc-macro-override"], Separate, CODE),
     row(&["-Xopenmp-target=", "-Xoffload-compiler"], JoinedAndSeparate, CODE),
+    // Flags for other systems and languages, which clang takes and ignores.
+    row(&["--CLASSPATH", "--bootclasspath", "--classpath", "--dyld-prefix", "--extdirs", "--output-class-directory", "--resource"], Valued, CODE),
+    row(&["-Xmicrosoft-visualc-tools-root", "-Xmicrosoft-visualc-tools-version", "-Xmicrosoft-windows-sdk-root",
+          "-Xmicrosoft-windows-sdk-version", "-Xmicrosoft-windows-sys-root", "-validator-version", "-arch_only"], Separate, CODE),
+    row(&["-alias_list", "-allowable_client", "-bundle_loader", "-client_name", "-compatibility_version", "-current_version", "-dylib_file",
+          "-dylinker_install_name", "-exported_symbols_list", "-force_load", "-image_base", "-init", "-lazy_framework", "-lazy_library",
+          "-multiply_defined", "-multiply_defined_unused", "-pagezero_size", "-read_only_relocs", "-reexport_framework", "-reexport_library",
+          "-seg1addr", "-seg_addr_table", "-seg_addr_table_filename", "-segs_read_only_addr", "-segs_read_write_addr", "-sub_library",
+          "-sub_umbrella", "-umbrella", "-unexported_symbols_list", "-weak_library", "-weak_reference_mismatches"], Separate, LINKER),
     // These begin like -o and -u.
     row(&["-objc", "-undef", "-unwindlib="], Joined, CODE),
 ];
@@ -225,8 +234,12 @@ fn confine(parser: &mut Parser, arg: &Arg) -> Result<(), Error> {
     let scope = match lossy(&arg.words[0]).trim_start_matches(arg.name) {
         "host" => Scope::Host,
         "device" | "nvptx64" | "amdgcn" => Scope::Device,
-        "x86_64" | "aarch64" => Scope::Host,
-        name => Scope::Target(target(arg, name)?),
+        std::env::consts::ARCH => Scope::Host,
+        name => match name.parse() {
+            Ok(target) => Scope::Target(target),
+            // Another CPU, most likely. clang takes any name, and knows whether it applies.
+            Err(_) => return CODE(parser, arg),
+        },
     };
     let mut words = vec![arg.value.clone()];
     // An option with a separate value is written with the prefix twice.
