@@ -73,7 +73,7 @@ pub struct StagedPart {
 /// An object with relocatable device code.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Relocatable {
-    /// The object, or its archive.
+    /// The object, or its archive. In nvcc's format, a member of a thin archive is named by its own file.
     pub path: PathBuf,
     /// Its place in the archive.
     pub member: Option<usize>,

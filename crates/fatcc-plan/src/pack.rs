@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 pub enum Pack {
     /// An empty fat binary, which the host pass embeds until the real one is ready.
     Placeholder(Container),
-    /// The first input, an object, with the second as the contents of this section.
+    /// The first input, an object, with the second as the contents of this section. See also [`Pack::unit_id`].
     Embed(String),
     /// A clang offload bundle of the inputs.
     Bundle {
@@ -56,6 +56,23 @@ pub enum Pack {
         /// What it adds to the names of the sections of entries; if empty, it leaves them alone.
         suffix: String,
     },
+}
+
+const MODULE_ID: &str = "__nv_module_id=";
+
+impl Pack {
+    pub(crate) fn module_id(unit_id: &str) -> Self {
+        Self::Embed(format!("{MODULE_ID}{unit_id}"))
+    }
+
+    /// The `ID` of an `Embed` of `__nv_module_id=ID`. That takes only an object in nvcc's format, and gives it
+    /// a module id that comes from this unit id.
+    pub fn unit_id(&self) -> Option<&str> {
+        match self {
+            Self::Embed(section) => section.strip_prefix(MODULE_ID),
+            _ => None,
+        }
+    }
 }
 
 /// A kind of fat binary.

@@ -94,19 +94,37 @@ pub(super) fn fat_object(
 
     let fat_binary = bundle::for_embedding(unit, images, draft)?;
     let Draft { jobs, report, .. } = draft;
-    match flag_against_placeholder(setup) {
+    let object = match flag_against_placeholder(setup) {
         Some(flag) if host.is_source() => {
             let reason = format!("with {flag} it cannot be filled in afterwards");
             report.explain("host pass", "waits for the fat binary", reason, "dropping that flag");
-            code(unit, host, Form::Object, Some(&fat_binary), destination, jobs)
+            code(unit, host, Form::Object, Some(&fat_binary), destination, jobs)?
         }
         _ => {
             let reason = "the fat binary is put into its object afterwards";
             report.explain("host pass", "runs beside the device passes", reason, "--offload-jobs=1");
             let object = code_without_devices(unit, host, Form::Object, jobs)?;
             let embed = Pack::Embed(setup.embedded(vendor).1.to_owned());
-            Ok(jobs.pack(embed, vec![object, fat_binary], &unit.name, "o"))
+            jobs.pack(embed, vec![object, fat_binary], &unit.name, "o")
         }
+    };
+    Ok(with_own_module_id(unit, object, jobs))
+}
+
+/// In nvcc's format, clang ignores the unit id when it names the module, so names can collide.
+fn with_own_module_id(unit: &GpuUnit<'_>, object: File, jobs: &mut Jobs) -> File {
+    let has_module = unit.setup.relocatable_container(unit.passes.vendor) == Some(Container::Fatbin);
+    let is_stream =
+        matches!(&object, File::Given(path) if path.starts_with("/dev") && !path.starts_with("/dev/shm"));
+    match &unit.passes.id {
+        // With the user's own id, the object stays equal to clang's.
+        Some(id) if has_module && !is_stream && unit.setup.request.unit_id.is_none() => jobs.pack(
+            Pack::module_id(&id.to_string_lossy()),
+            vec![object],
+            &format!("{}-module", unit.name),
+            "o",
+        ),
+        _ => object,
     }
 }
 

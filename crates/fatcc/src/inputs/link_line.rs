@@ -7,14 +7,17 @@ use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
 use fatcc_cache::{bytes_of, path_of};
-use fatcc_options::{Language, LinkItem, Request, joined};
+use fatcc_options::{Language, LinkItem, Request, Scope, joined};
 use fatcc_plan::Facts;
 
 /// The objects and static libraries of the link, each once.
 pub(super) fn link_files(request: &Request, facts: &Facts) -> Vec<PathBuf> {
     let items: Vec<LinkItem> = request.link.iter().flat_map(unwrapped).collect();
     let folders = library_folders(&items);
-    let mut only_static = request.has(&["-static"]);
+    let mut only_static = request
+        .flags
+        .iter()
+        .any(|flag| flag.text() == "-static" && matches!(flag.scope, Scope::All | Scope::Host));
     let mut files = Vec::new();
     for item in &items {
         match item {

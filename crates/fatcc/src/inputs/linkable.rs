@@ -1,11 +1,10 @@
 //! What the objects and archives of a link hold: device code that is still relocatable, and calls to a runtime.
 
 use std::collections::{BTreeSet, HashSet};
-
 use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
-use fatcc_cache::path_of;
+use fatcc_cache::Digest;
 use fatcc_container::bundle::{self, EntryId};
 use fatcc_container::{archive, bitcode, elf, fatbin, offload_binary};
 use fatcc_inspect::map_file;
@@ -14,31 +13,15 @@ use fatcc_plan::{Container, Facts, Relocatable, RelocatableImage};
 use fatcc_target::{Target, Vendor};
 
 use super::link_line::link_files;
+use super::objects::Objects;
 use crate::Result;
 
 /// An object in nvcc's format calls a function with this prefix, which its device link defines.
 const LINKED_BINARY: &[u8] = b"__cudaRegisterLinkedBinary";
 /// A relocatable HIP object refers to symbols with these prefixes, which its device link defines.
 const HIP_SYMBOLS: [&[u8]; 2] = [b"__hip_fatbin", b"__hip_gpubin_handle"];
-
-/// Calls `visit` with an object, or with each member of an archive and its number.
-pub(crate) fn members(path: &Path, mut visit: impl FnMut(Option<usize>, &[u8]) -> Result<()>) -> Result<()> {
-    let about = |error: &dyn std::fmt::Display| format!("'{}': {error}", path.display());
-    let file = map_file(path).map_err(|error| about(&error))?;
-    let Some(members) = archive::members(&file).map_err(|error| about(&error))? else {
-        return visit(None, &file).map_err(|error| about(&error).into());
-    };
-    for (number, member) in members.iter().enumerate() {
-        let visited = match member.bytes {
-            Some(bytes) => visit(Some(number), bytes),
-            None => map_file(&path.with_file_name("").join(path_of(member.name)))
-                .map_err(Into::into)
-                .and_then(|bytes| visit(Some(number), &bytes)),
-        };
-        visited.map_err(|error| about(&format!("member {}: {error}", member.name.as_bstr())))?;
-    }
-    Ok(())
-}
+/// clang defines a symbol with one of these prefixes for a unit, whatever its source says.
+const UNIT_SYMBOLS: [&[u8]; 2] = [b"__hip_cuid", b"__fatbinwrap"];
 
 /// The fat binary symbols that an object refers to and does not define.
 pub(crate) fn unresolved_hip_symbols(object: &[u8]) -> Result<Vec<Vec<u8>>> {
@@ -51,41 +34,48 @@ pub(crate) fn unresolved_hip_symbols(object: &[u8]) -> Result<Vec<Vec<u8>>> {
         .collect())
 }
 
+/// An object with relocatable device code.
+struct Found {
+    object: Relocatable,
+    /// The object or archive that the link line names.
+    named: PathBuf,
+    /// The registration function that it calls, if it is in nvcc's format.
+    registration: Option<Vec<u8>>,
+}
+
 #[derive(Default)]
 struct Survey {
     runtimes: BTreeSet<Vendor>,
-    /// Each with the registration function that it calls, if it is in nvcc's format.
-    relocatable: Vec<(Relocatable, Option<Vec<u8>>)>,
+    found: Vec<Found>,
     /// The strong symbols of the objects so far.
     defined: HashSet<Vec<u8>>,
+    /// The contents of the objects so far that have device code and no strong symbol.
+    nameless: HashSet<Digest>,
 }
 
 pub(super) fn survey(request: &Request, facts: &mut Facts) -> Result<()> {
     let mut files = link_files(request, facts);
     // A linker takes an object whether or not an archive has the same symbols, wherever it stands.
-    files.sort_by_key(|path| map_file(path).is_ok_and(|bytes| archive::is_archive(&bytes)));
+    files.sort_by_cached_key(|path| map_file(path).is_ok_and(|bytes| archive::is_archive(&bytes)));
     let mut survey = Survey::default();
     for path in files {
-        members(&path, |member, bytes| survey.add(&path, member, bytes))?;
+        let objects = Objects::open(&path)?;
+        for member in objects.numbers() {
+            objects.read(member, |bytes| survey.add(&path, &objects, member, bytes))?;
+        }
     }
-    let Survey { runtimes, relocatable, defined } = survey;
-    // What an earlier device link has registered needs no second one.
-    let is_linked =
-        |registration: &Option<Vec<u8>>| registration.as_ref().is_some_and(|name| defined.contains(name));
-    // Nor does the rest of an archive that it has taken members from.
-    let linked: HashSet<PathBuf> = relocatable
-        .iter()
-        .filter(|(_, registration)| is_linked(registration))
-        .map(|(object, _)| object.path.clone())
-        .collect();
-    let unlinked = relocatable.into_iter().filter(|(object, _)| !linked.contains(&object.path));
-    facts.relocatable = unlinked.map(|(object, _)| object).collect();
+    let Survey { runtimes, found, defined, .. } = survey;
+    // What an earlier device link has registered needs no second one, nor does the rest of its archive.
+    let is_linked = |found: &&Found| found.registration.as_ref().is_some_and(|name| defined.contains(name));
+    let linked: HashSet<PathBuf> = found.iter().filter(is_linked).map(|found| found.named.clone()).collect();
+    facts.relocatable =
+        found.into_iter().filter(|found| !linked.contains(&found.named)).map(|found| found.object).collect();
     facts.runtimes = runtimes;
     Ok(())
 }
 
 impl Survey {
-    fn add(&mut self, path: &Path, member: Option<usize>, bytes: &[u8]) -> Result<()> {
+    fn add(&mut self, path: &Path, objects: &Objects, member: Option<usize>, bytes: &[u8]) -> Result<()> {
         if bytes.starts_with(bitcode::MAGIC) {
             // Host bitcode has its symbols' names in plain text.
             let calls =
@@ -96,32 +86,45 @@ impl Survey {
         if !elf::is_object(bytes) {
             return Ok(());
         }
-        let symbols = elf::symbols(bytes)?;
-        let strong = || {
-            symbols
-                .iter()
-                .filter(|symbol| symbol.defined && symbol.global && !symbol.weak)
-                .map(|symbol| symbol.name)
-        };
-        let undefined = || symbols.iter().filter(|symbol| !symbol.defined).map(|symbol| symbol.name);
-        // A member that clashes with what is already there cannot be one that the linker takes.
-        if member.is_some()
-            && strong().next().is_some()
-            && strong().all(|name| self.defined.contains(name) || name.starts_with(b"__hip_cuid"))
-        {
-            return Ok(());
-        }
-        self.defined.extend(strong().map(<[u8]>::to_vec));
-        self.runtimes.extend(undefined().filter_map(runtime_of));
-
-        if let Some((container, images)) = relocatable_code(bytes)? {
-            let registration = undefined().find(|name| name.starts_with(LINKED_BINARY)).map(<[u8]>::to_vec);
-            if container != Container::Fatbin || registration.is_some() {
-                self.relocatable
-                    .push((Relocatable { path: path.to_owned(), member, container, images }, registration));
+        let (mut strong, mut undefined) = (Vec::new(), Vec::new());
+        for symbol in elf::symbols(bytes)? {
+            if !symbol.defined {
+                undefined.push(symbol.name);
+            } else if symbol.global && !symbol.weak {
+                strong.push(symbol.name);
             }
         }
+        if member.is_some() && self.clashes(&strong) {
+            return Ok(());
+        }
+        self.defined.extend(strong.iter().map(|name| name.to_vec()));
+        self.runtimes.extend(undefined.iter().copied().filter_map(runtime_of));
+
+        let Some((container, images)) = relocatable_code(bytes)? else { return Ok(()) };
+        // With only device functions, a member may have no symbol to clash by.
+        if strong.is_empty() && !self.nameless.insert(Digest::of(bytes)) && member.is_some() {
+            return Ok(());
+        }
+        let registration =
+            undefined.iter().find(|name| name.starts_with(LINKED_BINARY)).map(|name| name.to_vec());
+        let holder = match container {
+            Container::Fatbin if registration.is_none() => return Ok(()),
+            // nvlink would look for a thin archive's members in its own folder, and no cache would see them change.
+            Container::Fatbin => objects.file_of(member),
+            Container::Bundle | Container::Offloading => path.to_owned(),
+        };
+        let object = Relocatable { path: holder, member, container, images };
+        self.found.push(Found { object, named: path.to_owned(), registration });
         Ok(())
+    }
+
+    /// Whether all that a member defines is there already, so that the linker cannot take it.
+    fn clashes(&self, strong: &[&[u8]]) -> bool {
+        // Two builds of one source differ in their unit's symbol, so that counts only where it is all there is.
+        let is_units = |name: &&[u8]| UNIT_SYMBOLS.iter().any(|prefix| name.starts_with(prefix));
+        let (units, own): (Vec<&[u8]>, Vec<&[u8]>) = strong.iter().copied().partition(is_units);
+        let names = if own.is_empty() { units } else { own };
+        !names.is_empty() && names.iter().all(|&name| self.defined.contains(name))
     }
 }
 

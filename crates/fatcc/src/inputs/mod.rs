@@ -2,20 +2,21 @@
 
 mod link_line;
 mod linkable;
+mod objects;
+mod overwrite;
 mod staged;
 
-use std::collections::HashSet;
 use std::fs::File;
 use std::io::Read;
-use std::os::unix::fs::MetadataExt;
-use std::path::PathBuf;
 
 use fatcc_options::{Language, Request, Sides, Stage};
-use fatcc_plan::{Facts, Plan};
+use fatcc_plan::Facts;
 
 use crate::Result;
 
-pub(crate) use linkable::{members, unresolved_hip_symbols};
+pub(crate) use linkable::unresolved_hip_symbols;
+pub(crate) use objects::Objects;
+pub(crate) use overwrite::check_outputs;
 
 pub(crate) fn examine(request: &Request) -> Result<Facts> {
     let mut facts = Facts::default();
@@ -53,20 +54,4 @@ pub(crate) fn examine(request: &Request) -> Result<Facts> {
         linkable::survey(request, &mut facts)?;
     }
     Ok(facts)
-}
-
-/// Refuses an output that would replace an input.
-pub(crate) fn check_outputs(request: &Request, plan: &Plan) -> Result<()> {
-    let identity = |path: &PathBuf| {
-        path.metadata().ok().filter(|file| file.is_file()).map(|file| (file.dev(), file.ino()))
-    };
-    let inputs: HashSet<_> = request.inputs.iter().filter_map(|input| identity(&input.path)).collect();
-    let mut outputs = plan.outputs.iter().filter_map(|output| output.path.as_ref());
-    match outputs.find(|path| identity(path).is_some_and(|output| inputs.contains(&output))) {
-        Some(path) => {
-            Err(format!("'{}' is both an input and an output; name another output with -o", path.display())
-                .into())
-        }
-        None => Ok(()),
-    }
 }

@@ -1,12 +1,14 @@
 //! The steps of a plan that fatcc does by itself.
 
+mod extract;
+mod module_id;
 mod stubs;
 
 use std::collections::HashSet;
 use std::ffi::OsString;
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+use std::{fs, mem};
 
 use fatcc_container::bundle::{self, Entry};
 use fatcc_container::offload_binary::{self, image_kind, offload_kind};
@@ -17,7 +19,7 @@ use fatcc_target::Target;
 
 use crate::Result;
 use crate::compile::NVCC_HEADER;
-use crate::inputs::{members, unresolved_hip_symbols};
+use crate::inputs::{Objects, unresolved_hip_symbols};
 
 /// `fatcc --pack HOW OUTPUT INPUT...`, as `-###` prints it.
 pub(crate) fn from_command_line(args: &[OsString]) -> Result<ExitCode> {
@@ -46,9 +48,10 @@ fn packed(how: &Pack, paths: &[PathBuf]) -> Result<Vec<u8>> {
         Pack::Placeholder(Container::Fatbin) => fatbin::create(&[]),
         Pack::Placeholder(Container::Bundle) => bundle::write_binary(&[], 1),
         Pack::Placeholder(Container::Offloading) => offloading("", &[String::new()], &[Vec::new()]),
-        Pack::Embed(section) => match <[_; 2]>::try_from(read()?) {
-            Ok([object, blob]) => embed(object, section, &blob)?,
-            Err(_) => return Err("embedding takes an object and a fat binary".into()),
+        Pack::Embed(section) => match (&mut read()?[..], how.unit_id()) {
+            ([object], Some(id)) => module_id::make_unique(mem::take(object), id)?,
+            ([object, blob], None) => embed(mem::take(object), section, blob)?,
+            _ => return Err("embedding takes an object and a fat binary".into()),
         },
         Pack::Bundle { ids, layout, compression } => {
             let contents = read()?;
@@ -67,7 +70,7 @@ fn packed(how: &Pack, paths: &[PathBuf]) -> Result<Vec<u8>> {
             }
         }
         Pack::Extract { member, entry } => {
-            extract(paths.first().ok_or("there is nothing to extract from")?, *member, entry)?
+            extract::extract(paths.first().ok_or("there is nothing to extract from")?, *member, entry)?
         }
         Pack::Offloading { triple, targets } => offloading(triple, targets, &read()?),
         Pack::Fatbin(targets) => own_fatbin(targets, &read()?),
@@ -83,7 +86,10 @@ fn packed(how: &Pack, paths: &[PathBuf]) -> Result<Vec<u8>> {
         Pack::HipSymbols => {
             let mut symbols = Vec::new();
             for path in paths {
-                members(path, |_, object| unresolved_hip_symbols(object).map(|found| symbols.extend(found)))?;
+                let objects = Objects::open(path)?;
+                for member in objects.numbers() {
+                    symbols.extend(objects.read(member, unresolved_hip_symbols)?);
+                }
             }
             stubs::hip_symbols(symbols).into()
         }
@@ -104,32 +110,6 @@ fn embed(object: Vec<u8>, section: &str, blob: &[u8]) -> Result<Vec<u8>> {
         return Err("the host code has no place for this kind of device code; make the earlier stage with fatcc, and the same -fgpu-rdc".into());
     }
     Ok(object)
-}
-
-fn extract(path: &Path, wanted: Option<usize>, entry: &str) -> Result<Vec<u8>> {
-    let mut found = None;
-    members(path, |member, bytes| {
-        if member == wanted {
-            found = match bytes
-                .starts_with(elf::MAGIC)
-                .then(|| elf::section(bytes, ".llvm.offloading"))
-                .transpose()?
-                .flatten()
-            {
-                Some(section) => offload_binary::read(section)?
-                    .iter()
-                    .find(|image| image.arch == entry)
-                    .map(|image| image.bytes.to_vec()),
-                None => bundle::read(bytes)?
-                    .into_iter()
-                    .flatten()
-                    .find(|found| found.id == entry)
-                    .map(|found| found.bytes.into_owned()),
-            };
-        }
-        Ok(())
-    })?;
-    found.ok_or_else(|| format!("'{}' no longer holds {entry}", path.display()).into())
 }
 
 fn own_fatbin(targets: &[String], contents: &[Vec<u8>]) -> Vec<u8> {

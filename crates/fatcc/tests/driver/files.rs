@@ -52,3 +52,32 @@ fn awkward_paths() {
         assert!(space.path(file(b".o")).exists() && space.path(file(b".d")).exists(), "{name:?}");
     }
 }
+
+#[test]
+fn no_flag_lets_an_output_replace_a_source() {
+    let space = Space::new();
+    space.write("s.c", "int x;\n").write("other/s.c", "int y;\n");
+    for (source, flags) in [("s.c", ""), ("k.cu", CUDA)] {
+        let text = space.text(source);
+        for output in [
+            "-o ",
+            "--coverage -o ",
+            "-g -gsplit-dwarf -o ./",
+            "-S -ftime-trace -o ",
+            "-MD -MF ",
+            "-MJ",
+            "-MJ ",
+            "--serialize-diagnostics ",
+            "-ftime-trace=",
+            "-foptimization-record-file=",
+            "--trace=",
+        ] {
+            space
+                .fatcc(&format!("{flags} -c {source} {output}{source}"))
+                .fails("both an input and an output");
+            assert_eq!(space.text(source), text, "{output}");
+        }
+    }
+    space.fatcc("-c --coverage s.c other/s.c").fails("would both be compiled to 's.o'");
+    space.fatcc("-c --coverage s.c other/s.c -o both.o").fails("-o can name only one");
+}

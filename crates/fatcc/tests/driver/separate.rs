@@ -131,3 +131,104 @@ fn a_device_link_is_cached_and_checks_its_targets() {
         .fatcc("--offload-arch=gfx908 a.o b.o")
         .fails("'a.o' has device code for gfx1030, gfx90a:xnack+, but not for gfx908");
 }
+
+/// A clang and its flags for each format: `.llvm.offloading` in both languages, nvcc's, and bundles.
+fn formats() -> [(u32, String); 4] {
+    [(22, CUDA.into()), (22, format!("{HIP} --offload-new-driver")), (19, CUDA.into()), (19, HIP.into())]
+}
+
+const KERNEL_ALONE: &str = "#include \"bare.h\"
+__device__ int times(int);
+__global__ void own(int *p) { *p = times(*p); }
+int main() { own<<<1, 1>>>(nullptr); }
+";
+const FUNCTION_ALONE: &str = "#include \"bare.h\"\n__device__ int times(int x) { return FACTOR * x; }\n";
+
+#[test]
+fn an_archive_member_with_only_device_functions() {
+    for (major, flags) in formats() {
+        let space = space(major);
+        space.write("a.cu", KERNEL_ALONE).write("b.cu", FUNCTION_ALONE);
+        space.fatcc(&format!("{flags} -O2 -fgpu-rdc -DFACTOR=3 -c a.cu b.cu")).ok();
+        space.run("ar rcs libb.a b.o").ok();
+        space.fatcc("a.o b.o runtime.o --cudart=none -o loose").ok();
+        for inputs in ["a.o -L. -lb", "libb.a a.o", "a.o b.o libb.a"] {
+            space.fatcc(&format!("{inputs} runtime.o --cudart=none -o program")).ok();
+            assert_eq!(space.machine_code("program"), space.machine_code("loose"), "{flags}: {inputs}");
+        }
+    }
+}
+
+#[test]
+fn a_thin_archive_links_as_its_members_are_now() {
+    for (major, flags) in formats() {
+        let (space, compile) = (space(major), format!("{flags} -O2 -fgpu-rdc -c"));
+        space.write("a.cu", KERNEL_ALONE).write("lib/b.cu", FUNCTION_ALONE);
+        space.fatcc(&format!("{compile} a.cu")).ok();
+        let programs = [12341, 12342].map(|factor| {
+            space.fatcc(&format!("{compile} -I. -cuid=b -DFACTOR={factor} lib/b.cu -o lib/b.o")).ok();
+            // The archive is made once, so only its member changes.
+            space.run("sh -c '[ -e lib/libb.a ] || ar rcsT lib/libb.a plain.o lib/b.o'").ok();
+            space.fatcc("a.o -Llib -lb runtime.o --cudart=none -o program").ok();
+            space.fatcc("a.o lib/b.o runtime.o --cudart=none -o loose").ok();
+            assert_eq!(space.machine_code("program"), space.machine_code("loose"), "{flags}");
+            space.machine_code("program")
+        });
+        assert_ne!(programs[0], programs[1], "{flags}");
+    }
+}
+
+const UNIT: &str = "#include \"bare.h\"
+#ifdef START
+static __global__ void own() {}
+void START() { own<<<1, 1>>>(); }
+#endif
+";
+
+#[test]
+fn units_of_one_name_link_together() {
+    for (major, flags) in formats() {
+        let space = space(major);
+        space.write("main.cpp", "void a(), b(), c(), d();\nint main() { a(), b(), c(), d(); }\n");
+        for folder in ["a", "b"] {
+            space.write(&format!("{folder}/u.cu"), format!("#define START {folder}\n{UNIT}"));
+            space.run(&format!("env -C {folder} fatcc {flags} -fgpu-rdc -I.. -c u.cu")).ok();
+        }
+        // The last two hold no code, so only their flags tell them apart.
+        space.write("u.cu", UNIT);
+        for (object, flag) in
+            [("c", "-DSTART=c"), ("d", "-DSTART=d -g -gsplit-dwarf"), ("e", "-DE"), ("f", "-DF")]
+        {
+            space.fatcc(&format!("{flags} -fgpu-rdc {flag} -c u.cu -o {object}.o")).ok();
+        }
+        space.run("ar qcs libu.a a/u.o b/u.o c.o d.o e.o f.o").ok();
+        for inputs in ["a/u.o b/u.o c.o d.o e.o f.o", "libu.a"] {
+            space.fatcc(&format!("main.cpp {inputs} runtime.o --cudart=none -o program")).ok();
+            assert_eq!(space.run_registered("program", 2).matches("kernel ").count(), 4, "{flags}: {inputs}");
+        }
+    }
+}
+
+/// Release 0.1.0 wrote clang's objects, so this covers those too.
+#[test]
+fn objects_with_clangs_module_ids_link_with_ours() {
+    let (space, flags) = (space(19).with_tools_of(&cuda12_classic()), format!("{CUDA} -O2 -fgpu-rdc"));
+    space.like_clang(19, &format!("{flags} b.cu"));
+    space.fatcc(&format!("{flags} -c a.cu")).ok();
+    space.fatcc("a.o clang.o runtime.o --cudart=none -o program").ok();
+    assert_eq!(space.run_registered("program", 2).matches("kernel ").count(), 2);
+}
+
+#[test]
+fn checkouts_under_a_prefix_map_share_relocatable_objects() {
+    let space = space(19);
+    for (checkout, hits) in [("one", 0), ("two", 1)] {
+        space
+            .write(&format!("{checkout}/b.cu"), CALLEE)
+            .write(&format!("{checkout}/bare.h"), space.read("bare.h"));
+        let flags = format!("{CUDA} -fgpu-rdc -ffile-prefix-map={}/{checkout}=.", space.root());
+        space.run(&format!("sh -c 'cd {checkout} && fatcc {flags} -c b.cu'")).ok();
+        assert_eq!(space.counter("hits", "host pass"), hits);
+    }
+    space.assert_same("one/b.o", "two/b.o");
+}
