@@ -1,72 +1,77 @@
 //! From a request to its outputs.
 
 use std::collections::BTreeSet;
+use std::env;
 use std::ffi::OsString;
 use std::hash::{BuildHasher, RandomState};
 use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::{Command, ExitCode};
-use std::{env, fs};
 
-use fatcc_cache::Digest;
+use fatcc_cache::Store;
 use fatcc_options::{Flag, Request, Role, Scope};
 use fatcc_plan::{Facts, Plan, joined, wants_gpus};
-use fatcc_run::{Jobserver, Outcome};
+use fatcc_run::{Jobserver, Outcome, Runner};
 use fatcc_target::Vendor;
 use fatcc_toolchain::Toolchain;
 use fatcc_toolchain::gpus::Gpu;
 
-use crate::launcher::become_program;
 use crate::machine::{self, Finder};
-use crate::{Result, cmake, environment, inputs, print, queries};
+use crate::report::{Result, become_program, exit_as, print};
+use crate::{cmake, environment, inputs, nvcc_header, queries};
 
-/// The name of the header that gives clang what nvcc's sources expect.
-pub(crate) const NVCC_HEADER: &str = "__fatcc_nvcc.h";
+/// `args` is the command line that `request` was read from.
+pub(crate) fn compile(request: Request, args: &[OsString], jobserver: Option<Jobserver>) -> Result<ExitCode> {
+    let (store, paths) = (environment::cache()?, request.paths.clone());
+    let finder = Finder { paths: &paths, clang: None, store: store.as_ref() };
+    match queries::answer(&request, args, &finder) {
+        Some(answer) => answer,
+        None => Planned::new(request, &finder)?.carry_out(store, jobserver),
+    }
+}
 
-/// `args` is the command line that `request` was read from, and `clang` the one that a launcher was handed.
-pub(crate) fn compile(
-    mut request: Request,
-    args: &[OsString],
-    clang: Option<&Path>,
-    jobserver: Option<Jobserver>,
-) -> Result<ExitCode> {
-    let store = environment::cache()?;
-    let paths = request.paths.clone();
-    let finder = Finder { paths: &paths, clang, store: store.as_ref() };
-    if let Some(answer) = queries::answer(&request, args, &finder) {
-        return answer;
+/// A request that has been understood. Nothing has been run or printed for it yet.
+pub(crate) struct Planned {
+    request: Request,
+    plan: Plan,
+    /// What CMake looks for in the output of its trial compile.
+    preface: String,
+}
+
+impl Planned {
+    pub(crate) fn new(mut request: Request, finder: &Finder<'_>) -> Result<Self> {
+        let (toolchain, facts) = survey(&request, finder)?;
+        request.flags.splice(..0, host_library(finder)?);
+        let is_cmakes_trial = cmake::nvcc::asks_for_identity(&request);
+        request.flags.extend(is_cmakes_trial.then(cmake::nvcc::identity));
+
+        let plan = fatcc_plan::plan(&request, &toolchain, &facts)?;
+        inputs::check_outputs(&request, &plan)?;
+        let cuda = toolchain.cuda.as_ref().filter(|_| is_cmakes_trial);
+        let preface = cuda.map(|cuda| cmake::nvcc::defaults(&request, cuda, &plan)).unwrap_or_default();
+        Ok(Self { request, plan, preface })
     }
 
-    let (toolchain, facts) = survey(&request, &finder)?;
-    request.flags.splice(..0, host_library(&finder)?);
-    let is_cmakes_trial = cmake::nvcc::asks_for_identity(&request);
-    request.flags.extend(is_cmakes_trial.then(cmake::nvcc::identity));
-
-    let plan = fatcc_plan::plan(&request, &toolchain, &facts)?;
-    inputs::check_outputs(&request, &plan)?;
-    if let (true, Some(cuda)) = (is_cmakes_trial, &toolchain.cuda) {
-        print(cmake::nvcc::defaults(&request, cuda, &plan))?;
-    }
-    if request.explain {
-        return print(explanation(&plan));
-    }
-    if request.dry_run {
-        let scratch = env::temp_dir().join(format!("fatcc-{:08x}", facts.random as u32));
-        let _ = io::stderr().write_all(&plan.script(&scratch, &env::current_exe()?));
-        return Ok(ExitCode::SUCCESS);
-    }
-    let outcome = fatcc_run::run(&plan, &environment::settings(&request, store, jobserver)?);
-    let program = plan.outputs.last().and_then(|output| output.path.as_ref());
-    match (outcome, request.run.zip(program)) {
-        (Outcome::Success, Some((args, program))) => {
-            become_program(Command::new(Path::new(".").join(program)).args(args))
+    pub(crate) fn carry_out(self, store: Option<Store>, jobserver: Option<Jobserver>) -> Result<ExitCode> {
+        let Self { request, plan, preface } = self;
+        print(preface)?;
+        if request.explain {
+            return print(explanation(&plan));
         }
-        (Outcome::Success, None) => Ok(ExitCode::SUCCESS),
-        (Outcome::Failure(code), _) => Ok(ExitCode::from(code)),
-        (Outcome::Interrupted(signal), _) => {
-            // make and shells act on how a child died, not only on its code.
-            signal_hook::low_level::emulate_default_handler(signal)?;
-            Ok(ExitCode::FAILURE)
+        if request.dry_run {
+            let scratch =
+                env::temp_dir().join(format!("fatcc-{:08x}", RandomState::new().hash_one(0) as u32));
+            let _ = io::stderr().write_all(&plan.script(&scratch, &env::current_exe()?));
+            return Ok(ExitCode::SUCCESS);
+        }
+        let settings = environment::settings(&request, store, jobserver)?;
+        let outcome = Runner::new(&settings).verifying(environment::verify()?).run(&plan);
+        let program = plan.outputs.last().and_then(|output| output.path.as_ref());
+        match (outcome, request.run.zip(program)) {
+            (Outcome::Success, Some((args, program))) => {
+                become_program(Command::new(Path::new(".").join(program)).args(args))
+            }
+            _ => exit_as(outcome),
         }
     }
 }
@@ -84,7 +89,7 @@ fn survey(request: &Request, finder: &Finder<'_>) -> Result<(Toolchain, Facts)> 
     facts.folder = env::current_dir().map_err(|error| format!("cannot tell the working folder: {error}"))?;
     facts.random = RandomState::new().hash_one(0);
     if request.nvcc_source && compiles_for.contains(&Vendor::Nvidia) {
-        facts.nvcc_header = Some(nvcc_header()?);
+        facts.nvcc_header = Some(nvcc_header::install()?);
     }
     if wants_gpus(request) {
         match machine::gpus(request.paths.gpu_probe.as_deref(), &Vec::from_iter(vendors)) {
@@ -121,8 +126,8 @@ fn host_library(finder: &Finder<'_>) -> Result<Option<Flag>> {
     let compiler = compiler.ok_or_else(|| {
         format!("the host compiler '{}' is not a program; correct -ccbin, or drop it", named.display())
     })?;
-    let library = finder
-        .ask(&compiler, &["-print-libgcc-file-name".into()], &[])
+    // The answer is not remembered: the program is often a wrapper, such as mpicxx, and GCC answers at once.
+    let library = fatcc_run::ask(None, &compiler, &["-print-libgcc-file-name".into()], &[])
         .map_err(|error| format!("cannot run '{}': {error}", compiler.display()))?;
     let folder = Path::new(library.trim()).parent().filter(|folder| folder.join("crtbegin.o").exists());
     Ok(folder.map(|folder| Flag {
@@ -130,23 +135,4 @@ fn host_library(finder: &Finder<'_>) -> Result<Option<Flag>> {
         scope: Scope::All,
         role: Role::Code,
     }))
-}
-
-fn nvcc_header() -> Result<PathBuf> {
-    const TEXT: &str = include_str!("nvcc.h");
-    let folder = environment::runtime_folder().ok_or(
-        "there is no folder for fatcc's own header; set FATCC_RUNTIME_DIR to one that you can write to",
-    )?;
-    let folder = folder.join(format!("include-{:.16}", Digest::of(TEXT.as_bytes()).to_string()));
-    let path = folder.join(NVCC_HEADER);
-    if fs::read(&path).ok().is_none_or(|text| text != TEXT.as_bytes()) {
-        let write = || {
-            fs::create_dir_all(&folder)?;
-            let mut file = tempfile::NamedTempFile::new_in(&folder)?;
-            file.write_all(TEXT.as_bytes())?;
-            io::Result::Ok(file.persist(&path)?)
-        };
-        write().map_err(|error| format!("cannot write '{}': {error}", path.display()))?;
-    }
-    Ok(path)
 }

@@ -1,23 +1,20 @@
-//! fatcc's own variables and folders.
+//! fatcc's own variables.
 
 use std::env;
 use std::io::{self, IsTerminal};
 use std::num::NonZeroUsize;
-use std::path::PathBuf;
 use std::time::Duration;
 
 use bytesize::ByteSize;
-use fatcc_cache::{Store, make_private};
+use fatcc_cache::Store;
 use fatcc_options::Request;
 use fatcc_run::{Jobserver, Preambles, Settings};
 
-use crate::{Result, pack};
+use crate::folders::{cache_folder, path_in, runtime_folder};
+use crate::pack;
+use crate::report::Result;
 
 const DEFAULT_CACHE_SIZE: u64 = 10_000_000_000;
-
-fn path_in(name: &str) -> Option<PathBuf> {
-    env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
-}
 
 /// A variable's meaning, if it is set. `expected` says what `read` accepts.
 fn variable<T>(name: &str, expected: &str, read: impl FnOnce(&str) -> Option<T>) -> Result<Option<T>> {
@@ -45,15 +42,6 @@ pub(crate) fn seconds(name: &str) -> Result<Option<Duration>> {
     variable(name, "a number of seconds", |text| Duration::try_from_secs_f64(text.parse().ok()?).ok())
 }
 
-pub(crate) fn cache_folder() -> Option<PathBuf> {
-    let usual = || {
-        path_in("XDG_CACHE_HOME")
-            .filter(|folder| folder.is_absolute())
-            .or_else(|| Some(env::home_dir()?.join(".cache")))
-    };
-    path_in("FATCC_CACHE_DIR").or_else(|| Some(usual()?.join("fatcc")))
-}
-
 /// The cache, or why it cannot be used.
 pub(crate) fn open_cache() -> Result<io::Result<Store>> {
     let limit = variable("FATCC_CACHE_SIZE", A_SIZE, size)?.unwrap_or(DEFAULT_CACHE_SIZE);
@@ -71,20 +59,11 @@ pub(crate) fn cache() -> Result<Option<Store>> {
     Ok(if cache_is_on()? { open_cache()?.ok() } else { None })
 }
 
-/// A private folder for what this user's processes share while they run.
-pub(crate) fn runtime_folder() -> Option<PathBuf> {
-    // Not TMPDIR, which build tools give each job its own of.
-    let in_tmp = || Some(PathBuf::from(format!("/tmp/fatcc-{}", rustix::process::geteuid().as_raw())));
-    let candidates = [
-        path_in("FATCC_RUNTIME_DIR"),
-        in_tmp(),
-        path_in("XDG_RUNTIME_DIR").map(|folder| folder.join("fatcc")),
-    ];
-    candidates
-        .into_iter()
-        .flatten()
-        .filter_map(|folder| std::path::absolute(folder).ok())
-        .find(|folder| make_private(folder).is_ok())
+/// The percentage of reused results to make again and compare.
+pub(crate) fn verify() -> Result<u8> {
+    let read =
+        |text: &str| text.strip_suffix('%').unwrap_or(text).parse().ok().filter(|&percent| percent <= 100);
+    Ok(variable("FATCC_VERIFY", "a percentage from 0 to 100", read)?.unwrap_or(0))
 }
 
 pub(crate) fn settings(

@@ -1,17 +1,17 @@
 //! `fatcc COMPILER ARGS`, as a launcher in front of a compiler.
 
 use std::ffi::OsString;
-use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
 
-use fatcc_cache::Counters;
+use fatcc_cache::{Counters, Store};
 use fatcc_options::{Dialect, Language, ToolPaths, parse};
 use fatcc_run::Jobserver;
 
-use crate::compile::compile;
+use crate::compile::{Planned, compile};
+use crate::environment;
 use crate::machine::{Finder, search, variables};
-use crate::{Result, environment};
+use crate::report::{Result, become_program};
 
 pub(crate) fn launch_or_compile(
     dialect: Dialect,
@@ -21,25 +21,13 @@ pub(crate) fn launch_or_compile(
     let Some(compiler) =
         args.first().filter(|_| dialect == Dialect::Clang).and_then(|first| compiler_named(Path::new(first)))
     else {
-        return compile(parse(dialect, args.clone(), &variables)?, &args, None, jobserver);
+        return compile(parse(dialect, args.clone(), &variables)?, &args, jobserver);
     };
     args.remove(0);
     let store = environment::cache()?;
-    let name = compiler.file_name().unwrap_or_default().to_string_lossy().into_owned();
-    let finder = Finder { paths: &ToolPaths::default(), clang: Some(&compiler), store: store.as_ref() };
-    let reason = if name.contains("clang") && !name.contains("clang-cl") && finder.around(None, None).is_ok()
-    {
-        let request = parse(dialect, args.clone(), &variables)?;
-        if request
-            .inputs
-            .iter()
-            .any(|input| matches!(input.language, Language::Gpu(_) | Language::GpuPreprocessed(_)))
-        {
-            return compile(request, &args, Some(&compiler), jobserver);
-        }
-        "no CUDA or HIP source".to_owned()
-    } else {
-        format!("another compiler ({name})")
+    let reason = match understand(&compiler, &args, store.as_ref()) {
+        Ok(planned) => return planned.carry_out(store, jobserver),
+        Err(reason) => reason,
     };
     if let Some(store) = store {
         let _ = store.count(&Counters::from([("passed through".to_owned(), [(reason, 1)].into())]));
@@ -52,6 +40,29 @@ pub(crate) fn launch_or_compile(
     become_program(command.args(args))
 }
 
+/// The error says why the command is to run unchanged. It is for the compiler to refuse a command, not for us.
+fn understand(
+    compiler: &Path,
+    args: &[OsString],
+    store: Option<&Store>,
+) -> std::result::Result<Planned, String> {
+    let name = compiler.file_name().unwrap_or_default().to_string_lossy();
+    let finder = Finder { paths: &ToolPaths::default(), clang: Some(compiler), store };
+    if !name.contains("clang") || name.contains("clang-cl") || finder.around(None, None).is_err() {
+        return Err(format!("another compiler ({name})"));
+    }
+    let not_understood = || "a command that fatcc cannot plan".to_owned();
+    let request = parse(Dialect::Clang, args.to_vec(), &variables).map_err(|_| not_understood())?;
+    let is_for_gpu = |input: &fatcc_options::Input| {
+        matches!(input.language, Language::Gpu(_) | Language::GpuPreprocessed(_))
+    };
+    if request.query.is_some() || !request.inputs.iter().any(is_for_gpu) {
+        return Err("no CUDA or HIP source".to_owned());
+    }
+    let paths = request.paths.clone();
+    Planned::new(request, &Finder { paths: &paths, ..finder }).map_err(|_| not_understood())
+}
+
 /// The program that a first argument names, unless it is an option or an input.
 fn compiler_named(first: &Path) -> Option<PathBuf> {
     let name = first.file_name()?.to_string_lossy();
@@ -61,10 +72,4 @@ fn compiler_named(first: &Path) -> Option<PathBuf> {
     let is_local_file = first.components().count() == 1 && first.is_file();
     (!is_input && !is_local_file && !first.to_string_lossy().starts_with(['-', '@']))
         .then(|| search().program(first))?
-}
-
-/// Replaces this process.
-pub(crate) fn become_program(command: &mut Command) -> Result<ExitCode> {
-    let error = command.exec();
-    Err(format!("cannot run '{}': {error}", command.get_program().display()).into())
 }

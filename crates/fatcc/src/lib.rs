@@ -8,11 +8,14 @@ mod cmake;
 mod commands;
 mod compile;
 mod environment;
+mod folders;
 mod inputs;
 mod launcher;
 mod machine;
+mod nvcc_header;
 mod pack;
 mod queries;
+mod report;
 
 use std::env;
 use std::ffi::OsString;
@@ -23,12 +26,10 @@ use std::process::ExitCode;
 use fatcc_options::Dialect;
 use fatcc_run::{Jobserver, janitor};
 
-/// A message that names a cause and its fix.
-type Error = Box<dyn std::error::Error>;
-type Result<T> = std::result::Result<T, Error>;
-
 /// Runs the program.
 pub fn main(dialect: Dialect, jobserver: Option<Jobserver>) -> ExitCode {
+    // With this caught, a cache entry that exceeds `ulimit -f` is only an entry that cannot be written.
+    let _ = signal_hook::flag::register(signal_hook::consts::SIGXFSZ, std::sync::Arc::default());
     let args: Vec<OsString> = env::args_os().skip(1).collect();
     let (result, failure) =
         match (args.first().and_then(|first| first.to_str()), args.get(1..).unwrap_or_default()) {
@@ -47,14 +48,4 @@ pub fn main(dialect: Dialect, jobserver: Option<Jobserver>) -> ExitCode {
         let _ = writeln!(io::stderr(), "fatcc: error: {error}");
         ExitCode::from(failure)
     })
-}
-
-/// Prints a report. A reader that has gone away is no error.
-fn print(text: impl AsRef<[u8]>) -> Result<ExitCode> {
-    match io::stdout().write_all(text.as_ref()).and_then(|()| io::stdout().flush()) {
-        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
-            Err(format!("cannot write to standard output: {error}").into())
-        }
-        _ => Ok(ExitCode::SUCCESS),
-    }
 }

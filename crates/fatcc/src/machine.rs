@@ -14,7 +14,9 @@ use fatcc_target::Vendor;
 use fatcc_toolchain::gpus::{Listing, amd_gpus, ask_nvidia_driver, probe};
 use fatcc_toolchain::{Clang, Cuda, Missing, Rocm, RocmPaths, Search, Toolchain};
 
-use crate::environment::{runtime_folder, seconds};
+use crate::environment::seconds;
+use crate::folders::runtime_folder;
+use crate::report::print;
 
 /// The only argument of a child that asks NVIDIA's driver.
 pub(crate) const PROBE_FLAG: &str = "--probe-nvidia";
@@ -105,8 +107,7 @@ pub(crate) fn gpus(tool: Option<&Path>, vendors: &[Vendor]) -> Result<Listing, S
 }
 
 pub(crate) fn serve_probe() -> ExitCode {
-    let printed =
-        ask_nvidia_driver().and_then(|listing| crate::print(listing).map_err(|error| error.to_string()));
+    let printed = ask_nvidia_driver().and_then(|listing| print(listing).map_err(|error| error.to_string()));
     printed.unwrap_or_else(|problem| {
         let _ = writeln!(io::stderr(), "{problem}");
         ExitCode::FAILURE

@@ -9,9 +9,9 @@ use fatcc_options::{Dialect, Query, Request, Runtime, Treatment, nvcc_flags};
 use fatcc_plan::{Facts, joined};
 use fatcc_target::{Suffix, Target, Vendor};
 
-use crate::launcher::become_program;
 use crate::machine::Finder;
-use crate::{Result, cmake, commands, print};
+use crate::report::{Result, become_program, print};
+use crate::{cmake, commands};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 

@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use fatcc_cache::{Digest, bytes_of};
 use fatcc_toolchain::Rocm;
 
-use crate::environment;
+use crate::{environment, folders};
 
 const PACKAGE: &str = "lib/cmake/hip-lang/hip-lang-config.cmake";
 
@@ -17,8 +17,8 @@ pub(crate) fn root(rocm: &Rocm) -> Option<PathBuf> {
     let runtime = rocm.runtime.as_ref().filter(|_| !rocm.root.join(PACKAGE).exists())?;
     // CMake remembers the folder, so it should outlast a restart.
     let views = [
-        environment::cache_folder().filter(|_| environment::cache_is_on().unwrap_or(false)),
-        environment::runtime_folder(),
+        folders::cache_folder().filter(|_| environment::cache_is_on().unwrap_or(false)),
+        folders::runtime_folder(),
     ];
     views.into_iter().flatten().find_map(|views| {
         let view = std::path::absolute(views.join(format!("rocm-{:.16}", Digest::of(bytes_of(&rocm.root)).to_string()))).ok()?;

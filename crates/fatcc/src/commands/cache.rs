@@ -9,7 +9,8 @@ use fatcc_run::{History, last_source};
 use serde_json::{Value, json};
 
 use crate::environment::{self, A_SIZE};
-use crate::{Result, print};
+use crate::folders;
+use crate::report::{Result, print};
 
 #[derive(clap::Args)]
 pub(super) struct Arguments {
@@ -44,7 +45,7 @@ enum Action {
 }
 
 pub(super) fn run(arguments: &Arguments) -> Result<ExitCode> {
-    let folder = environment::cache_folder().unwrap_or_default();
+    let folder = folders::cache_folder().unwrap_or_default();
     let unusable = |error| format!("cannot use the cache folder '{}': {error}", folder.display());
     let store = environment::open_cache()?.map_err(unusable)?;
     let (text, mut value) = match &arguments.action {

@@ -11,7 +11,8 @@ use fatcc_target::{Target, TargetId, Vendor};
 use fatcc_toolchain::{Missing, Toolchain};
 
 use crate::machine::{self, Finder};
-use crate::{Result, environment, print};
+use crate::report::{Result, print};
+use crate::{environment, folders};
 
 const WIDTH: usize = 100;
 const INDENT: usize = 14;
@@ -138,7 +139,7 @@ pub(super) fn run(arguments: &Arguments) -> Result<ExitCode> {
         Ok(listing) => report.row("GPUs", names(listing.gpus.iter().map(|gpu| gpu.target).collect())),
         Err(trouble) => report.row("GPUs", trouble),
     }
-    let folder = environment::cache_folder().unwrap_or_default();
+    let folder = folders::cache_folder().unwrap_or_default();
     let folder = folder.display();
     match environment::cache_is_on()?.then(environment::open_cache).transpose()? {
         None => report.row("cache", "off (FATCC_CACHE)"),

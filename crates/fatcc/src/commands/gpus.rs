@@ -7,7 +7,8 @@ use fatcc_inspect::Machine;
 use fatcc_target::Vendor;
 use serde_json::json;
 
-use crate::{Result, machine, print};
+use crate::machine;
+use crate::report::{Result, print};
 
 const VENDORS: [Vendor; 2] = [Vendor::Nvidia, Vendor::Amd];
 

@@ -9,7 +9,7 @@ use std::process::ExitCode;
 use clap::{CommandFactory, Parser, Subcommand, ValueEnum};
 use clap_complete::Shell;
 
-use crate::{Result, print};
+use crate::report::{Result, print};
 
 const WORDS: [&str; 10] =
     ["doctor", "gpus", "cache", "inspect", "explain", "extract", "trim", "bundle", "unbundle", "completions"];

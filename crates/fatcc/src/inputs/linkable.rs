@@ -14,7 +14,7 @@ use fatcc_target::{Target, Vendor};
 
 use super::link_line::link_files;
 use super::objects::Objects;
-use crate::Result;
+use crate::report::Result;
 
 /// An object in nvcc's format calls a function with this prefix, which its device link defines.
 const LINKED_BINARY: &[u8] = b"__cudaRegisterLinkedBinary";

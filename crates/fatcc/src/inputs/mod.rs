@@ -12,7 +12,7 @@ use std::io::Read;
 use fatcc_options::{Language, Request, Sides, Stage};
 use fatcc_plan::Facts;
 
-use crate::Result;
+use crate::report::Result;
 
 pub(crate) use linkable::unresolved_hip_symbols;
 pub(crate) use objects::Objects;

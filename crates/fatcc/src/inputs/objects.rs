@@ -10,7 +10,7 @@ use fatcc_container::archive;
 use fatcc_inspect::map_file;
 use memmap2::Mmap;
 
-use crate::Result;
+use crate::report::Result;
 
 pub(crate) struct Objects {
     path: PathBuf,

@@ -8,7 +8,7 @@ use fatcc_cache::{bytes_of, path_of};
 use fatcc_options::{Flag, Request, Role};
 use fatcc_plan::{File, Plan};
 
-use crate::Result;
+use crate::report::Result;
 
 pub(crate) fn check_outputs(request: &Request, plan: &Plan) -> Result<()> {
     let inputs: HashSet<_> = request.inputs.iter().filter_map(|input| identity(&input.path)).collect();

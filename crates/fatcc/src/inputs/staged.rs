@@ -10,7 +10,7 @@ use fatcc_options::{Input, Language, Request, Stage};
 use fatcc_plan::{Form, Side, Staged, StagedPart};
 use fatcc_target::{Target, Vendor};
 
-use crate::Result;
+use crate::report::Result;
 
 pub(super) fn recognize(request: &Request, input: &Input, bytes: &[u8]) -> Result<Option<Staged>> {
     let text_form = match input.language.name() {

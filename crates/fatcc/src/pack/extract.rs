@@ -6,8 +6,8 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use fatcc_container::{bundle, elf, offload_binary};
 
-use crate::Result;
 use crate::inputs::Objects;
+use crate::report::Result;
 
 pub(super) fn extract(path: &Path, member: Option<usize>, entry: &str) -> Result<Vec<u8>> {
     let objects = if member.is_some() { archive(path)? } else { Arc::new(Objects::open(path)?) };

@@ -1,10 +1,10 @@
 //! The steps of a plan that fatcc does by itself.
 
+mod depfile;
 mod extract;
 mod module_id;
 mod stubs;
 
-use std::collections::HashSet;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -13,13 +13,11 @@ use std::{fs, mem};
 use fatcc_container::bundle::{self, Entry};
 use fatcc_container::offload_binary::{self, image_kind, offload_kind};
 use fatcc_container::{bitcode, elf, fatbin};
-use fatcc_headers::depfile;
 use fatcc_plan::{Container, Layout, Pack};
 use fatcc_target::Target;
 
-use crate::Result;
-use crate::compile::NVCC_HEADER;
 use crate::inputs::{Objects, unresolved_hip_symbols};
+use crate::report::Result;
 
 /// `fatcc --pack HOW OUTPUT INPUT...`, as `-###` prints it.
 pub(crate) fn from_command_line(args: &[OsString]) -> Result<ExitCode> {
@@ -75,13 +73,8 @@ fn packed(how: &Pack, paths: &[PathBuf]) -> Result<Vec<u8>> {
         Pack::Offloading { triple, targets } => offloading(triple, targets, &read()?),
         Pack::Fatbin(targets) => own_fatbin(targets, &read()?),
         Pack::Depfile { targets, phony } => {
-            let mut seen = HashSet::new();
-            // fatcc's own header lies in a temporary folder, and make must not look for it there.
-            let is_listed =
-                |file: &Vec<u8>| !file.ends_with(NVCC_HEADER.as_bytes()) && seen.insert(file.clone());
-            let files: Vec<Vec<u8>> =
-                read()?.iter().flat_map(|text| depfile::prerequisites(text)).filter(is_listed).collect();
-            depfile::write(targets, &files, *phony)
+            let files = depfile::union(&read()?, paths.first().and_then(|first| first.parent()));
+            fatcc_headers::depfile::write(targets, &files, *phony)
         }
         Pack::HipSymbols => {
             let mut symbols = Vec::new();

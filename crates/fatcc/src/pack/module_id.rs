@@ -7,7 +7,7 @@ use bstr::ByteSlice;
 use fatcc_cache::Key;
 use fatcc_container::elf;
 
-use crate::Result;
+use crate::report::Result;
 
 const PREFIX: &[u8] = b"__nv_";
 

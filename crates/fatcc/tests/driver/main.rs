@@ -6,6 +6,7 @@ mod cmake;
 mod differential;
 mod faults;
 mod files;
+mod generated;
 mod hazards;
 mod jobs;
 mod manual;

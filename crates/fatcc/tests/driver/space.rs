@@ -21,8 +21,19 @@ __global__ void scale(float *p) { p[0] = p[1] * p[2] + bias; }
 int main() { scale<<<1, 1>>>(nullptr); }
 ";
 
+/// `FATCC_TEST_BIN` names the folder of another build to test, such as a release.
 fn path_with_fatcc() -> String {
-    format!("{}:{}", Path::new(FATCC).parent().unwrap().display(), std::env::var("PATH").unwrap())
+    let built = || Path::new(FATCC).parent().unwrap().display().to_string();
+    format!(
+        "{}:{}",
+        std::env::var("FATCC_TEST_BIN").unwrap_or_else(|_| built()),
+        std::env::var("PATH").unwrap()
+    )
+}
+
+/// The value of a variable that lengthens a random test, or chooses its seed.
+pub fn setting(name: &str, default: u64) -> u64 {
+    std::env::var(name).map_or(default, |value| value.parse().unwrap())
 }
 
 pub struct Space {
