@@ -11,7 +11,7 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
-// Each module uses only those in the groups above its own.
+// No module uses one from a group below its own.
 
 // What goes in and comes out.
 mod error;
