@@ -22,7 +22,10 @@ pub(crate) fn link_words(
     report: &mut Report,
 ) -> Result<Vec<OsString>, Error> {
     let Setup { request, toolchain } = setup;
-    let is_bare = |item: &LinkItem| matches!(item, LinkItem::Word(word) if word == "-nostdlib" || word == "-nodefaultlibs");
+    let is_bare = |item: &LinkItem| match item {
+        LinkItem::Word(word) => word == "-nostdlib" || word == "-nodefaultlibs",
+        _ => false,
+    };
     let choice = match request.runtime {
         _ if request.partial_link => Runtime::None,
         Some(choice) => choice,
