@@ -3,12 +3,18 @@
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
 
+use fatcc_target::Vendor;
+
 use crate::parser::{Parser, additions};
 use crate::table::Arg;
-use crate::{Error, Flag, Language, Role, Scope, Sides, Stage, Variables, clang, response_file};
+use crate::{Error, Flag, Language, Query, Role, Scope, Sides, Stage, Variables, clang, response_file};
 
 pub(crate) fn read(parser: &mut Parser, args: Vec<OsString>, variables: Variables<'_>) -> Result<(), Error> {
     let words_of = |name: &str| response_file::split(variables(name).unwrap_or_default().as_bytes());
+    if let Some(platform) = variables("HIP_PLATFORM").filter(|name| ["nvidia", "nvcc"].iter().any(|it| name == it)) {
+        let reason = "fatcc-hipcc builds for AMD's GPUs; unset it, or use fatcc-nvcc with HIP's headers";
+        return Err(Error::Refused { flag: format!("HIP_PLATFORM={}", platform.display()), reason });
+    }
     let cxx_is_hip = variables("HIP_COMPILE_CXX_AS_HIP").is_none_or(|value| value != "0");
     parser.taken_for_hip = if cxx_is_hip { &["cuda", "c++"] } else { &["cuda"] };
     parser.read(response_file::expand(args)?, option)?;
@@ -22,6 +28,12 @@ pub(crate) fn read(parser: &mut Parser, args: Vec<OsString>, variables: Variable
 
     let request = &mut parser.request;
     request.hip_link = true;
+    // To hipcc, this header is a source.
+    for input in request.inputs.iter_mut().filter(|input| input.language == Language::Linker) {
+        if input.path.extension().is_some_and(|extension| extension == "cuh") {
+            input.language = Language::Gpu(Vendor::Amd);
+        }
+    }
     request.verbose |= variables("HIPCC_VERBOSE").is_some_and(|level| !level.is_empty() && level != "0");
     if let Some(value) =
         variables("HCC_AMDGPU_TARGET").filter(|list| !list.is_empty() && request.targets.is_empty())
@@ -42,6 +54,11 @@ pub(crate) fn option(parser: &mut Parser, word: OsString) -> Result<(), Error> {
         "--genco" => {
             parser.request.sides = Sides::Device;
             parser.stop_at(Stage::Object);
+        }
+        "--short-version" | "--cxxflags" | "--ldflags" => {
+            // Whoever answers finds the question among the flags.
+            parser.request.query = Some(Query::Version);
+            parser.flag(Role::Messages, [word]);
         }
         "-use_fast_math" | "--use_fast_math" => parser.flag(Role::Code, ["-DHIP_FAST_MATH"]),
         "-use-staticlib" | "-use-sharedlib" | "--hipcc-func-supp" | "--hipcc-no-func-supp" => {}

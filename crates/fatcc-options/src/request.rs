@@ -1,7 +1,8 @@
 //! What a command line asks for, whichever dialect it was written in.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::num::NonZeroUsize;
+use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
 use fatcc_target::{Sm, Target};
@@ -357,6 +358,18 @@ impl Request {
     /// What follows `prefix` in the last flag that begins with it.
     pub fn last_value(&self, prefix: &str) -> Option<&str> {
         self.flags.iter().rev().find_map(|flag| flag.text().strip_prefix(prefix))
+    }
+
+    /// The folders that `-I` and its kin name.
+    pub fn include_folders(&self) -> Vec<PathBuf> {
+        let folder = |flag: &Flag| {
+            let mut names = ["-I", "-isystem", "-iquote", "-idirafter"].into_iter();
+            match names.find_map(|name| flag.args.first()?.as_bytes().strip_prefix(name.as_bytes()))? {
+                [] => flag.args.get(1).map(PathBuf::from),
+                joined => Some(OsStr::from_bytes(joined).into()),
+            }
+        };
+        self.flags.iter().filter_map(folder).collect()
     }
 
     /// Whether fatcc's own warning `-W<name>` is on: `None` if off, else whether it is an error.

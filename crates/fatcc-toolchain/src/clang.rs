@@ -59,7 +59,11 @@ impl Clang {
         let newest = (*suitable.end()).min(22);
         let install =
             format!("install one ('apt install clang-{newest} lld-{newest}'), or name it with FATCC_CLANG");
-        let (path, origin) = match search.named(("the command line", given), &["FATCC_CLANG"]) {
+        let hipccs = || {
+            let folder = search.path_in("HIP_CLANG_PATH").filter(|_| rocm.is_some() && cuda.is_none())?;
+            Some((folder.join("clang++"), Origin::Variable("HIP_CLANG_PATH")))
+        };
+        let (path, origin) = match search.named(("the command line", given), &["FATCC_CLANG"]).or_else(hipccs) {
             Some((name, origin)) => {
                 let missing =
                     || Missing::new(format!("'{}', {origin}, is not a program", name.display()), &install);

@@ -14,6 +14,7 @@
 mod clang;
 mod cuda;
 pub mod gpus;
+pub mod libraries;
 mod missing;
 mod rocm;
 mod search;

@@ -100,6 +100,23 @@ impl Rocm {
         })
     }
 
+    /// HIP's folder of headers, unless it is one of the system's. clang searches it after those, so that
+    /// a distribution's HIP would be mixed into this one.
+    pub fn own_headers(&self) -> Option<PathBuf> {
+        let is_systems = ["/usr", "/usr/local"].iter().any(|system| self.root == Path::new(system));
+        (!is_systems).then(|| self.root.join("include"))
+    }
+
+    /// The release as hipcc spells it, such as `6.2.41134-65d174c3e`.
+    pub fn full_version(&self) -> String {
+        let header = fs::read_to_string(self.root.join("include/hip/hip_version.h")).unwrap_or_default();
+        let value = |name: &str| {
+            let mut values = header.lines().filter_map(|line| line.strip_prefix("#define ")?.strip_prefix(name));
+            values.next().map(|value| value.trim().trim_matches('"')).filter(|value| !value.is_empty()).unwrap_or("0")
+        };
+        format!("{}.{}-{}", self.version, value("HIP_VERSION_PATCH"), value("HIP_VERSION_GITHASH"))
+    }
+
     /// The newest format of compressed bundle that this runtime is known to read, if it reads any.
     pub fn compressed_bundle_version(&self) -> Option<u16> {
         [(Version::new(7, 2), 3), (Version::new(6, 2), 2)]

@@ -9,16 +9,18 @@ use std::path::Path;
 use std::process::{Command, ExitCode};
 
 use fatcc_cache::Store;
-use fatcc_options::{Flag, Request, Role, Scope};
-use fatcc_plan::{Facts, Plan, joined, wants_gpus};
+use fatcc_options::{Dialect, Flag, Language, Request, Role, Scope};
+use fatcc_plan::{Facts, Plan, Side, joined, wants_gpus};
 use fatcc_run::{Jobserver, Outcome, Runner};
-use fatcc_target::Vendor;
-use fatcc_toolchain::Toolchain;
+use fatcc_target::{Target, Vendor};
+use fatcc_toolchain::{Toolchain, libraries};
 use fatcc_toolchain::gpus::Gpu;
 
 use crate::machine::{self, Finder};
 use crate::report::{Result, become_program, exit_as, print};
 use crate::{cmake, environment, inputs, nvcc_header, queries};
+
+const USE_NVCC: &str = "FATCC_CODEGEN=nvcc uses NVIDIA's compiler";
 
 /// `args` is the command line that `request` was read from.
 pub(crate) fn compile(request: Request, args: &[OsString], jobserver: Option<Jobserver>) -> Result<ExitCode> {
@@ -45,7 +47,8 @@ impl Planned {
         let is_cmakes_trial = cmake::nvcc::asks_for_identity(&request);
         request.flags.extend(is_cmakes_trial.then(cmake::nvcc::identity));
 
-        let plan = fatcc_plan::plan(&request, &toolchain, &facts)?;
+        let mut plan = fatcc_plan::plan(&request, &toolchain, &facts)?;
+        plan.remarks.extend(library_warnings(&request, &plan));
         inputs::check_outputs(&request, &plan)?;
         let cuda = toolchain.cuda.as_ref().filter(|_| is_cmakes_trial);
         let preface = cuda.map(|cuda| cmake::nvcc::defaults(&request, cuda, &plan)).unwrap_or_default();
@@ -66,6 +69,9 @@ impl Planned {
         }
         let settings = environment::settings(&request, store, jobserver)?;
         let outcome = Runner::new(&settings).verifying(environment::verify()?).run(&plan);
+        if matches!(outcome, Outcome::Failure(_)) && cuda_sources_for_nvcc(&request).next().is_some() {
+            let _ = writeln!(io::stderr(), "fatcc: note: clang does not take all that nvcc takes; {USE_NVCC}");
+        }
         let program = plan.outputs.last().and_then(|output| output.path.as_ref());
         match (outcome, request.run.zip(program)) {
             (Outcome::Success, Some((args, program))) => {
@@ -98,6 +104,29 @@ fn survey(request: &Request, finder: &Finder<'_>) -> Result<(Toolchain, Facts)> 
         }
     }
     Ok((toolchain, facts))
+}
+
+fn cuda_sources_for_nvcc(request: &Request) -> impl Iterator<Item = &Path> {
+    let inputs = request.inputs.iter().filter(|_| request.dialect == Dialect::Nvcc);
+    inputs.filter(|input| input.language == Language::Gpu(Vendor::Nvidia)).map(|input| input.path.as_path())
+}
+
+/// They never become errors, since nvcc has nothing to say of such a source.
+fn library_warnings(request: &Request, plan: &Plan) -> BTreeSet<String> {
+    const NAME: &str = "library-needs-nvcc";
+    let architectures = plan.jobs.iter().filter_map(|job| match job.side {
+        Some(Side::Device(Target::Sm(sm))) => Some(sm),
+        _ => None,
+    });
+    let Some(newest) = architectures.max().filter(|_| request.warning(NAME).is_some()) else {
+        return BTreeSet::new();
+    };
+    let mut folders = request.include_folders();
+    folders.extend(env::var_os("CPATH").iter().flat_map(env::split_paths));
+    cuda_sources_for_nvcc(request)
+        .flat_map(|source| libraries::troubles(source, &folders, newest))
+        .map(|it| format!("warning: under clang, {} {}; {USE_NVCC} [-W{NAME}]", it.library, it.effect))
+        .collect()
 }
 
 fn explanation(plan: &Plan) -> String {

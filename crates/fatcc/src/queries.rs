@@ -14,6 +14,7 @@ use crate::report::{Result, become_program, print};
 use crate::{cmake, commands};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
+const HIPCC_QUESTIONS: &[&str] = &["--short-version", "--cxxflags", "--ldflags"];
 
 pub(crate) fn answer(request: &Request, args: &[OsString], finder: &Finder<'_>) -> Option<Result<ExitCode>> {
     if cmake::nvcc::asks_for_toolkit(request) {
@@ -22,6 +23,7 @@ pub(crate) fn answer(request: &Request, args: &[OsString], finder: &Finder<'_>) 
     let bare_verbose = request.verbose && request.link.is_empty();
     Some(match request.query.or(bare_verbose.then_some(Query::Clang))? {
         Query::Help => print(help(request.dialect)),
+        Query::Version if request.has(HIPCC_QUESTIONS) => hipcc_answers(request, finder).and_then(print),
         Query::Version => version(request.dialect, finder).and_then(print),
         Query::Runtime => runtime(request, finder).and_then(print),
         Query::Clang => ask_clang(request, args, finder),
@@ -100,6 +102,27 @@ fn version(dialect: Dialect, finder: &Finder<'_>) -> Result<String> {
             );
         }
         Err(missing) => _ = writeln!(text, "{missing}"),
+    }
+    Ok(text)
+}
+
+/// A line for each question. The flags are those with which clang itself compiles and links HIP.
+fn hipcc_answers(request: &Request, finder: &Finder<'_>) -> Result<String> {
+    let rocm = finder.rocm()?;
+    let mut text = String::new();
+    if request.has(&["--short-version"]) {
+        let _ = writeln!(text, "{}", rocm.full_version());
+    }
+    if request.has(&["--cxxflags"]) {
+        let mut words = vec!["-O3".into(), joined("--rocm-path=", &rocm.root)];
+        words.extend(rocm.device_libraries.iter().map(|folder| joined("--rocm-device-lib-path=", folder)));
+        words.extend(rocm.own_headers().into_iter().flat_map(|folder| ["-isystem".into(), folder.into()]));
+        let _ = writeln!(text, "{}", words.join(" ".as_ref()).display());
+    }
+    if request.has(&["--ldflags"]) {
+        let folder = rocm.runtime.as_deref().and_then(std::path::Path::parent);
+        let folder = folder.map(|folder| format!("-L{} ", folder.display()));
+        let _ = writeln!(text, "{}-lamdhip64", folder.unwrap_or_default());
     }
     Ok(text)
 }

@@ -8,26 +8,6 @@ use crate::parser::Parser;
 use crate::table::{Arg, joined};
 use crate::{Dialect, Error, Scope, clang, response_file};
 
-/// Reads an option meant for the host compiler. nvcc preprocesses every pass with that compiler, so
-/// what steers the preprocessor reaches the device too.
-pub(super) fn host_option(parser: &mut Parser, word: OsString) -> Result<(), Error> {
-    let shared = [
-        "-D",
-        "-U",
-        "-I",
-        "-i",
-        "-std=",
-        "--sysroot",
-        "-ffile-prefix-map=",
-        "-Wno-",
-        "-w",
-        "-fno-exceptions",
-        "-fno-rtti",
-    ];
-    let everywhere = shared.iter().any(|prefix| word.as_bytes().starts_with(prefix.as_bytes()));
-    parser.scoped(if everywhere { Scope::All } else { Scope::Host }, |parser| clang::option(parser, word))
-}
-
 /// The items of a comma-separated value. Quotes and backslashes protect a comma.
 pub(super) fn items(arg: &Arg) -> Vec<OsString> {
     let (mut items, mut item) = (Vec::new(), Vec::new());

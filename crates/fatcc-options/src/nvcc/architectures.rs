@@ -1,13 +1,13 @@
 //! `-arch`, `-code` and `-gencode`.
 
-use fatcc_target::{Sm, Target};
+use fatcc_target::{Sm, Suffix, Target};
 
 use crate::parser::target;
 use crate::table::Arg;
 use crate::{Error, TargetEdit};
 
-/// The targets of `-arch` and `-code`.
-pub(super) fn arch_and_codes(arch: Option<&Arg>, codes: &[Arg]) -> Result<Vec<TargetEdit>, Error> {
+/// The targets of `-arch` and `-code`. `embeds` is whether the output is a fat binary, or holds one.
+pub(super) fn arch_and_codes(arch: Option<&Arg>, codes: &[Arg], embeds: bool) -> Result<Vec<TargetEdit>, Error> {
     let Some(arch) = arch else {
         return codes
             .first()
@@ -22,7 +22,12 @@ pub(super) fn arch_and_codes(arch: Option<&Arg>, codes: &[Arg]) -> Result<Vec<Ta
         "all" => vec![TargetEdit::All],
         "all-major" => vec![TargetEdit::AllMajor],
         name => match target(arch, name)? {
-            Target::Sm(sm) => vec![TargetEdit::Add(Target::Sm(sm)), TargetEdit::Add(Target::Compute(sm))],
+            Target::Sm(sm) => {
+                // Later GPUs cannot use the PTX of sm_90a, so nvcc adds that of sm_90.
+                let portable = Sm { suffix: Suffix::None, ..sm };
+                let portable = (embeds && portable != sm).then_some(Target::Compute(portable));
+                [Target::Sm(sm), Target::Compute(sm)].into_iter().chain(portable).map(TargetEdit::Add).collect()
+            }
             other => vec![TargetEdit::Add(other)],
         },
     })

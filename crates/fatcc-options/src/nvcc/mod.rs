@@ -3,9 +3,11 @@
 mod actions;
 mod architectures;
 mod flag;
+mod host;
 mod pending;
 mod settle;
 mod table;
+mod warnings;
 
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
@@ -13,7 +15,6 @@ use std::os::unix::ffi::OsStrExt;
 use crate::parser::Parser;
 use crate::table::{Form, lossy};
 use crate::{Error, Variables, clang, response_file};
-use actions::host_option;
 use table::TABLE;
 
 pub use flag::{NvccFlag, Treatment};
@@ -64,7 +65,7 @@ const CLANGS_OWN: &[&str] = &[
     "-include", "-isystem", "-MM", "-MD", "-MMD", "-MF", "-MP", "-MT", "-pg", "-shared", "-std", "-m64", "-Xlinker", "-save-temps",
     "-time", "-ftemplate-depth", "-ftemplate-backtrace-limit", "-frandom-seed", "-Wreorder", "-Wno-deprecated-declarations", "-ldir",
     "--compile", "--preprocess", "--define-macro", "--undefine-macro", "--debug", "--optimize", "--profile", "--shared", "--std",
-    "--verbose", "--save-temps", "--help", "--version", "--cudart",
+    "--verbose", "--save-temps", "--help", "--version", "--cudart", "-stdlib", "--stdlib", "-fmax-errors", "-Wconversion",
 ];
 
 /// Reads an option of clang's dialect, which takes some of nvcc's flags too.
@@ -81,7 +82,7 @@ fn borrowed(parser: &Parser, word: &OsStr) -> Option<Spelled> {
         "-Werror" => {
             let separate = parser.words.front().filter(|_| word == found.name).map(|next| lossy(next));
             let value = separate.unwrap_or_else(|| lossy(word).replacen("-Werror=", "", 1));
-            value.split(',').all(|kind| table::NVCC_ONLY_WARNINGS.contains(&kind))
+            value.split(',').all(|kind| warnings::NVCC_ONLY.contains(&kind))
         }
         name => name.len() > 2 && !CLANGS_OWN.contains(&name),
     })
@@ -107,7 +108,7 @@ pub(crate) fn option(parser: &mut Parser, word: OsString) -> Result<(), Error> {
         None if FATCCS_OWN.iter().any(|name| Form::Valued.matches(name, &word)) => {
             clang::option(parser, word)
         }
-        None if parser.nvcc.forward_unknown => host_option(parser, word),
+        None if parser.nvcc.forward_unknown => host::option(parser, word),
         None => Err(unknown(&lossy(&word))),
     }
 }

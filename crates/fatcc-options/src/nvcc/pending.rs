@@ -23,6 +23,7 @@ pub(crate) struct Pending {
     pub(super) keep_folder: Option<PathBuf>,
     pub(super) run_args: Vec<OsString>,
     pub(super) forward_unknown: bool,
+    pub(super) warnings_are_errors: bool,
     /// Options files being read, and read so far.
     pub(super) depth: usize,
     pub(super) files: usize,
@@ -43,6 +44,10 @@ impl Pending {
         }
         if !self.precise_sqrt.unwrap_or(!fast) {
             words.extend(["-mllvm", "-nvptx-prec-sqrtf32=0"]);
+            if self.precise_division.unwrap_or(!fast) {
+                // `1 / sqrtf(x)` keeps its exact division.
+                words.extend(["-mllvm", "-nvptx-rsqrt-approx-opt=false"]);
+            }
         }
         if self.fused_multiply_add == Some(false) {
             words.extend(["-ffp-contract=off", "-Xcuda-ptxas", "--fmad=false"]);

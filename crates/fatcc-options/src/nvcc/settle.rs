@@ -1,20 +1,20 @@
 //! What is left to do once the whole command line is read.
 
 use super::actions::as_clang;
-use super::architectures;
+use super::{architectures, warnings};
 use crate::parser::Parser;
-use crate::{Dialect, Error, Flag, Language, PtxRule, Role, SaveTemps, Scope};
+use crate::{Dialect, Error, Flag, Input, Language, LinkItem, PtxRule, Request, Role, SaveTemps, Scope, Stage};
 
 /// Turns what is pending into flags, and adds nvcc's defaults in its own dialect.
 pub(crate) fn settle(parser: &mut Parser) -> Result<(), Error> {
     let pending = std::mem::take(&mut parser.nvcc);
-    parser.request.targets.extend(architectures::arch_and_codes(pending.arch.as_ref(), &pending.codes)?);
+    let embeds = parser.request.stage >= Stage::Object && parser.request.output_extension != Some("cubin");
+    parser.request.targets.extend(architectures::arch_and_codes(pending.arch.as_ref(), &pending.codes, embeds)?);
     as_clang(parser, Scope::Device, &pending.floating_point())?;
 
     let request = &mut parser.request;
     if let Some(language) = pending.language {
-        let sources =
-            request.inputs.iter_mut().filter(|input| input.language != Language::Linker || input.is_stdin());
+        let sources = request.inputs.iter_mut().filter(|input| !is_binary(input));
         sources.for_each(|input| input.language = language.clone());
     }
     if pending.keep {
@@ -38,7 +38,15 @@ pub(crate) fn settle(parser: &mut Parser) -> Result<(), Error> {
         default(Scope::All, Role::Messages, "-Wno-unknown-warning-option");
         default(Scope::All, Role::Messages, "-Wno-c++11-narrowing");
     }
+    if pending.warnings_are_errors {
+        warnings::all_as_errors().for_each(|word| default(Scope::All, Role::Messages, &word));
+    }
     if request.dialect == Dialect::Nvcc {
+        refuse_headers(request)?;
+        keep_one_openmp(request);
+        // These come last, since a group such as -Wall would turn them on again.
+        let quiet = |word: String| Flag { args: vec![word.into()], scope: Scope::All, role: Role::Messages };
+        request.flags.extend(warnings::without_noise(request).into_iter().map(quiet));
         default(
             Scope::Device,
             Role::Optimization,
@@ -52,4 +60,29 @@ pub(crate) fn settle(parser: &mut Parser) -> Result<(), Error> {
     }
     request.flags.splice(..0, defaults);
     Ok(())
+}
+
+/// Whether an input is an object or a library, whatever `-x` says.
+fn is_binary(input: &Input) -> bool {
+    let name = input.path.file_name().unwrap_or_default().to_string_lossy();
+    let endings = [".o", ".obj", ".lo", ".a", ".lib", ".so", ".cubin", ".fatbin"];
+    input.language == Language::Linker && (endings.iter().any(|end| name.ends_with(end)) || name.contains(".so."))
+}
+
+/// Such a file would be taken for the linker's, and nothing would be built.
+fn refuse_headers(request: &Request) -> Result<(), Error> {
+    let is_header = |input: &&Input| input.path.extension().is_some_and(|extension| extension == "cuh");
+    match request.inputs.iter().filter(is_header).find(|input| input.language == Language::Linker) {
+        Some(input) => {
+            Err(Error::Refused { flag: input.path.display().to_string(), reason: "to compile a header, add '-x cu'" })
+        }
+        None => Ok(()),
+    }
+}
+
+/// `-fopenmp` links LLVM's runtime. Beside it, GCC's would tell each thread that it is the only one.
+fn keep_one_openmp(request: &mut Request) {
+    if request.has(&["-fopenmp"]) {
+        request.link.retain(|item| !matches!(item, LinkItem::Library(name) if name == "gomp"));
+    }
 }

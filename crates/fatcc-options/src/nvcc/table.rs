@@ -1,8 +1,9 @@
-//! Every flag of `nvcc --help`, in its order.
+//! Every flag of `nvcc --help`: those of CUDA 12.9 in its order, then the later ones.
 
-use super::actions::{as_clang, each_as, host_option, items, options_files, tool_words};
+use super::actions::{as_clang, each_as, options_files, tool_words};
 use super::architectures::gencode;
 use super::flag::{NvccFlag, Treatment};
+use super::{host, warnings};
 use crate::clang::{self, device_debug};
 use crate::parser::{Action, Parser, does};
 use crate::table::{Arg, joined};
@@ -51,38 +52,14 @@ fn ptxas(parser: &mut Parser, words: impl IntoIterator<Item = std::ffi::OsString
     parser.request.tool_args.ptxas.extend(words.into_iter().map(|word| (Scope::All, word)));
 }
 
-/// The kinds of `-Werror` that are no warning's name in clang.
-pub(super) const NVCC_ONLY_WARNINGS: &[&str] = &[
-    "all-warnings",
-    "cross-execution-space-call",
-    "default-stream-launch",
-    "missing-launch-bounds",
-    "ext-lambda-captures-this",
-];
-
-fn warnings_as_errors(parser: &mut Parser, arg: &Arg) -> Result<(), Error> {
-    for kind in items(arg) {
-        match kind.to_str().unwrap_or_default() {
-            "all-warnings" => parser.flag(Role::Messages, ["-Werror"]),
-            "reorder" | "deprecated-declarations" => parser.flag(Role::Messages, [joined("-Werror=", kind)]),
-            kind if NVCC_ONLY_WARNINGS.contains(&kind) => {}
-            _ => {
-                return Err(arg.invalid(format!(
-                    "reorder, deprecated-declarations, {}",
-                    NVCC_ONLY_WARNINGS.join(", ")
-                )));
-            }
-        }
-    }
-    Ok(())
-}
-
 const ALWAYS: &str = "clang always allows this";
 const WINDOWS: &str = "it is for Windows";
 const NUMBERED: &str = "clang's messages have names, not numbers";
 const NO_SUCH_WARNING: &str = "clang has no such warning";
 const TUNES_NVCC: &str = "it tunes NVIDIA's optimiser, which does not run";
-const NVVM: &str = "only NVIDIA's compiler writes NVVM IR; use nvcc for this file";
+const NVVM: &str = "only NVIDIA's compiler writes NVVM IR; use nvcc for this file (FATCC_CODEGEN=nvcc)";
+const TILES: &str = "only NVIDIA's compiler has tile code; use nvcc for this file (FATCC_CODEGEN=nvcc)";
+const SANITIZES: &str = "only NVIDIA's compiler instruments code for compute-sanitizer; use nvcc for this file (FATCC_CODEGEN=nvcc)";
 
 #[rustfmt::skip]
 pub(super) static TABLE: &[NvccFlag] = &[
@@ -151,11 +128,7 @@ pub(super) static TABLE: &[NvccFlag] = &[
     translate("--expt-extended-lambda", "-expt-extended-lambda", SWITCH, "as `-extended-lambda`", does!(|p, _| p.flag(Role::Code, ["-D__CUDACC_EXTENDED_LAMBDA__"]))),
     translate("--machine", "-m", VALUE, "only 64 is accepted", |_, a| a.choice(&[("64", ())])),
     ignore("--m64", "-m64", SWITCH, "it is the default"),
-    translate("--compiler-options", "-Xcompiler", VALUE, "flags for the host pass; `-D`, `-I` and their kin reach all", |p, a| {
-        // -Wl,... keeps its commas.
-        let whole = a.text().starts_with("-Wl,") && !a.text().contains(' ');
-        p.read(if whole { vec![a.value.clone()] } else { tool_words(a) }, host_option)
-    }),
+    translate("--compiler-options", "-Xcompiler", VALUE, "flags for the host pass; those that define macros reach all", host::options),
     translate("--linker-options", "-Xlinker", VALUE, "the same, for each item", does!(|p, a| tool_words(a).into_iter().for_each(|word| p.link_words(["-Xlinker".into(), word])))),
     translate("--archive-options", "-Xarchive", VALUE, "words for the archiver", does!(|p, a| p.request.tool_args.archiver.extend(tool_words(a)))),
     translate("--ptxas-options", "-Xptxas", VALUE, "`-Xcuda-ptxas` for each item", does!(|p, a| ptxas(p, tool_words(a)))),
@@ -214,7 +187,7 @@ pub(super) static TABLE: &[NvccFlag] = &[
     ignore("--Wext-lambda-captures-this", "-Wext-lambda-captures-this", SWITCH, NO_SUCH_WARNING),
     translate("--Wno-deprecated-declarations", "-Wno-deprecated-declarations", SWITCH, "the same", same),
     ignore("--Wno-deprecated-gpu-targets", "-Wno-deprecated-gpu-targets", SWITCH, NO_SUCH_WARNING),
-    translate("--Werror", "-Werror", VALUE, "`-Werror`, or `-Werror=` for the kinds that clang has", warnings_as_errors),
+    translate("--Werror", "-Werror", VALUE, "`-Werror=` for the warnings that nvcc and clang share", warnings::as_errors),
     translate("--resource-usage", "-res-usage", SWITCH, "`-Xcuda-ptxas -v`", does!(|p, _| ptxas(p, ["-v".into()]))),
     refuse("--extensible-whole-program", "-ewp", SWITCH, "clang has no such mode; use -rdc=true"),
     translate("--no-compress", "-no-compress", SWITCH, "fatbinary's `--compress=false`", does!(|p, _| p.request.tool_args.fatbinary.push("--compress=false".into()))),
@@ -241,4 +214,29 @@ pub(super) static TABLE: &[NvccFlag] = &[
     translate("--help", "-h", SWITCH, "this table", same),
     translate("--version", "-V", SWITCH, "the toolkit's release, in nvcc's words", does!(|p, _| p.request.query = Some(Query::Version))),
     translate("--options-file", "-optf", VALUE, "reads more flags from each file", options_files),
+
+    refuse("--enable-tile", "-enable-tile", SWITCH, TILES),
+    refuse("--tile-preview", "-tile-preview", VALUE, TILES),
+    refuse("--tile-only", "-tile-only", SWITCH, TILES),
+    refuse("--tilebc", "-tilebc", SWITCH, TILES),
+    refuse("--tilecubin", "-tilecubin", SWITCH, TILES),
+    refuse("--tilefatbin", "-tilefatbin", SWITCH, TILES),
+    ignore("--tileiras-options", "-Xtileiras", VALUE, "there is no tile code"),
+    ignore("--simt-only", "-simt-only", SWITCH, "it is the default"),
+    translate("--stdlib", "-stdlib", VALUE, "the same", does!(|p, a| p.flag(Role::Code, [joined("-stdlib=", &a.value)]))),
+    refuse("--apply-controls", "-apply-controls", VALUE, "only NVIDIA's compiler reads such a file; use nvcc for this file (FATCC_CODEGEN=nvcc)"),
+    ignore("--prune", "-prune", SWITCH, "it only saves space, as 'fatcc trim' does"),
+    ignore("--nvprune-options", "-Xnvprune", VALUE, "as `-prune`"),
+    translate("--verbose2", "-v2", SWITCH, "`-v`", does!(|p, _| p.request.verbose = true)),
+    translate("--fmax-errors", "-fmax-errors", VALUE, "`-ferror-limit=`", does!(|p, a| p.flag(Role::Messages, [format!("-ferror-limit={}", a.number::<u32>("a number")?)]))),
+    ignore("--fdevice-time-trace-granularity", "-fdevice-time-trace-granularity", VALUE, "there is no such trace"),
+    translate("--Wconversion", "-Wconversion", SWITCH, "the same", same),
+    translate("--relocatable-link", "-r", SWITCH, "the same", same),
+    ignore("--concat", "-concat", SWITCH, "it only saves space"),
+    refuse("--sanitize", "-sanitize", VALUE, SANITIZES),
+    refuse("--fdevice-sanitize", "-fdevice-sanitize", VALUE, SANITIZES),
+    ignore("--jobserver", "-jobserver", SWITCH, "make's jobserver is always used"),
+    ignore("--skip-ptx-semantics-check", "-skip-ptx-semantics-check", SWITCH, "PTX that is only embedded is not checked"),
+    ignore("--utf-8", "-utf-8", SWITCH, "it is the default"),
+    refuse("--safety-compatibility", "-safety-compat", SWITCH, "only NVIDIA's compiler has this mode; use nvcc for this file (FATCC_CODEGEN=nvcc)"),
 ];

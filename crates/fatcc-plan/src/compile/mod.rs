@@ -8,7 +8,7 @@ mod pass;
 mod stages;
 mod units;
 
-use fatcc_options::{Language, Stage};
+use fatcc_options::{Dialect, Language, Stage};
 use fatcc_target::Vendor;
 
 use crate::decide::straight;
@@ -16,7 +16,7 @@ use crate::draft::Draft;
 use crate::error::refuse;
 use crate::names::{Names, extension};
 use crate::setup::Setup;
-use crate::tools::clang;
+use crate::tools::{clang, nvcc};
 use crate::unit::{Kind, Object, Unit};
 use crate::{Action, Error, Facts, File, Form, Side, Step};
 use deliver::Products;
@@ -81,7 +81,9 @@ fn plain(
     let (stem, destination) = (names.stem.to_string_lossy(), names.destination(&name));
     let (output, side_outputs) = pass::output(setup, &stem, extension, destination, &mut draft.jobs);
     let output = goal.map(|_| output);
+    let is_nvccs = setup.request.dialect == Dialect::Nvcc;
     let clang = clang::command(setup)
+        .words(if is_nvccs { nvcc::release_macros(setup) } else { Vec::new() })
         .words(clang::users_flags(setup.request, Side::Host, language))
         .words(straight::flags(setup, facts, &mut draft.report)?)
         .words(clang::toolkit_headers(setup))

@@ -102,6 +102,10 @@ fn program(
         };
     }
     command = command.word_if(is_grouped, "-Wl,--end-group").each_input(&last);
+    // What clang compiles with -fopenmp needs LLVM's runtime, which is also installed under the name of GCC's.
+    if request.dialect == Dialect::Nvcc && request.link.contains(&LinkItem::Library("gomp".into())) {
+        command = command.words([joined("-L", setup.toolchain.clang.bin.with_file_name("lib"))]);
+    }
     if !is_straight {
         command = command.words(runtime::link_words(setup, facts, report)?);
     }

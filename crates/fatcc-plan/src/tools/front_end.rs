@@ -5,8 +5,10 @@ use std::path::Path;
 
 use fatcc_options::Language;
 use fatcc_target::{Target, Vendor, Version};
+use fatcc_toolchain::Rocm;
 
 use super::clang::{self, NO_DEVICE_LIBRARIES, code_object_version};
+use super::nvcc;
 use crate::error::refuse;
 use crate::flags::Flags;
 use crate::setup::Setup;
@@ -31,7 +33,8 @@ pub(crate) fn command(
     command = match vendor {
         Vendor::Nvidia if is_preprocessed => with_cuda(command, setup, part.side)?,
         Vendor::Nvidia => {
-            with_macros(with_cuda(command, setup, part.side)?, setup, &passes.targets, nvcc_header)
+            let like_nvcc = nvcc_header.into_iter().flat_map(|header| nvcc::flags(setup, part.side, header));
+            with_target_list(with_cuda(command, setup, part.side)?.words(like_nvcc), setup, &passes.targets)
         }
         Vendor::Amd => with_rocm(command, setup, part.side)?,
     };
@@ -45,7 +48,8 @@ pub(crate) fn command(
     };
     let language = if is_preprocessed { Language::GpuPreprocessed(vendor) } else { Language::Gpu(vendor) };
     command = command.words(clang::users_flags(setup.request, part.side, &language));
-    for folder in setup.toolchain.cuda.iter().flat_map(|cuda| &cuda.more_includes) {
+    let hip = setup.toolchain.rocm.as_ref().filter(|_| vendor == Vendor::Amd).and_then(Rocm::own_headers);
+    for folder in setup.toolchain.cuda.iter().flat_map(|cuda| &cuda.more_includes).chain(&hip) {
         command = command.words(["-isystem".as_ref(), folder.as_os_str()]);
     }
     Ok(command)
@@ -65,17 +69,8 @@ fn with_cuda(mut command: Command, setup: Setup<'_>, side: Side) -> Result<Comma
     Ok(command.word_if(setup.request.noopt_device_debug.is_some(), "--cuda-noopt-device-debug"))
 }
 
-/// Adds the macros that a CUDA source expects and that one pass of clang lacks.
-fn with_macros(
-    mut command: Command,
-    setup: Setup<'_>,
-    targets: &[Target],
-    nvcc_header: Option<&Path>,
-) -> Command {
+fn with_target_list(command: Command, setup: Setup<'_>, targets: &[Target]) -> Command {
     let Setup { request, toolchain } = setup;
-    if let Some(header) = nvcc_header {
-        command = command.words(["-include".as_ref(), header.as_os_str()]);
-    }
     // A pass for one target would list only that one, and Thrust puts the list in a namespace's name.
     let mut users_words = request.flags.iter().flat_map(|flag| &flag.args);
     let is_users_own = users_words.any(|word| word.to_string_lossy().contains("__CUDA_ARCH_LIST__"));
@@ -96,6 +91,10 @@ fn with_rocm(mut command: Command, setup: Setup<'_>, side: Side) -> Result<Comma
     let Some(rocm) = &setup.toolchain.rocm else { return Ok(command) };
     let flags = Flags::of(setup.request, side);
     command = command.words([joined("--rocm-path=", &rocm.root)]);
+    if rocm.own_headers().is_some() {
+        // Where only the headers tell the release, as in pip's packages, clang takes it for an ancient one.
+        command = command.words([format!("--hip-version={}.0", rocm.version)]);
+    }
     match &rocm.device_libraries {
         Some(folder) => command = command.words([joined("--rocm-device-lib-path=", folder)]),
         None if side == Side::Host || flags.has(NO_DEVICE_LIBRARIES) => {}

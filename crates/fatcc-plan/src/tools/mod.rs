@@ -3,4 +3,5 @@
 pub(crate) mod clang;
 pub(crate) mod front_end;
 pub(crate) mod lld;
+pub(crate) mod nvcc;
 pub(crate) mod nvidia;

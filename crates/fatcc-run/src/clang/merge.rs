@@ -75,10 +75,13 @@ pub(super) fn merged<'a>(passes: impl Iterator<Item = (Side, &'a [u8])>, color: 
         }
     }
 
+    // Naming the only target would tell nothing.
+    let devices: BTreeSet<Side> = all.iter().copied().filter(|&side| side != Side::Host).collect();
+    let is_obvious = |sides: &BTreeSet<Side>| *sides == all || (devices.len() == 1 && *sides == devices);
     let mut text = Vec::new();
     for (message, sides) in &messages {
         text.extend(&message.text);
-        if *sides != all && message.severity.is_some() {
+        if !is_obvious(sides) && message.severity.is_some() {
             let names: Vec<String> = sides.iter().map(Side::to_string).collect();
             text.extend(own_message("note", &format!("only when compiling for {}", names.join(", ")), color));
         }

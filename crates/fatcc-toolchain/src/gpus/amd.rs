@@ -1,5 +1,6 @@
 //! Reading AMD's GPUs from the kernel's topology, filtered as ROCr and then HIP filter them.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::Path;
 
@@ -15,25 +16,62 @@ const SRAMECC_IS_ON: u64 = 0x0400_0000;
 #[derive(Clone)]
 struct Node {
     gpu: Gpu,
-    /// `GPU-` and sixteen hex digits, in lower case.
+    /// `GPU-` and sixteen hex digits in lower case.
     uuid: String,
+    /// The GPU itself, whatever `HSA_OVERRIDE_GFX_VERSION` makes of it.
+    version: u32,
+    render_minor: u64,
 }
 
 /// The AMD GPUs that a HIP program would see.
 pub fn amd_gpus(search: &Search<'_>) -> Result<Vec<Gpu>, String> {
     let default = || search.root.join("sys/devices/virtual/kfd/kfd/topology");
-    let topology = search.path_in("FATCC_KFD_TOPOLOGY").unwrap_or_else(default);
+    let copy = search.path_in("FATCC_KFD_TOPOLOGY");
+    let topology = copy.clone().unwrap_or_else(default);
     let variable = |name: &str| (search.variables)(name).map(|value| value.to_string_lossy().into_owned());
 
     let mut nodes = Vec::new();
     for (number, folder) in versioned(&topology.join("nodes"), "").iter().rev() {
         nodes.extend(read_node(number[0], folder, &variable)?);
     }
-    let hip = variable("HIP_VISIBLE_DEVICES").or_else(|| variable("CUDA_VISIBLE_DEVICES"));
-    for list in [variable("ROCR_VISIBLE_DEVICES"), hip].into_iter().flatten() {
-        nodes = visible(&nodes, &list);
+    // A container may be shown every GPU, and be given the render nodes of some. A copied topology says
+    // nothing of this machine's.
+    let has_render_node = |node: &Node| search.root.join(format!("dev/dri/renderD{}", node.render_minor)).exists();
+    nodes.retain(|node| copy.is_some() || has_render_node(node));
+
+    let noretry = fs::read_to_string(search.root.join("sys/module/amdgpu/parameters/noretry")).unwrap_or_default();
+    let xnack = xnack_is_on(&nodes, switch(variable("HSA_XNACK")), noretry.trim() == "0");
+    if let Some(list) = variable("ROCR_VISIBLE_DEVICES") {
+        nodes = visible_to_rocr(&nodes, &list);
     }
-    Ok(nodes.into_iter().map(|node| node.gpu).collect())
+    let mut hips = ["HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES"].into_iter().filter_map(variable);
+    if let Some(list) = hips.find(|list| !list.is_empty()) {
+        nodes = visible_to_hip(&nodes, &list);
+    }
+    let with_xnack = |Gpu { name, target }| match target {
+        Target::Amd(id) if id.processor.features.contains(&Feature::Xnack) => {
+            Gpu { name, target: Target::Amd(id.with(Feature::Xnack, Some(xnack))) }
+        }
+        _ => Gpu { name, target },
+    };
+    Ok(nodes.into_iter().map(|node| with_xnack(node.gpu)).collect())
+}
+
+fn switch(value: Option<String>) -> Option<bool> {
+    value.filter(|value| value == "0" || value == "1").map(|value| value == "1")
+}
+
+/// The kernel gives a process one mode, which all its GPUs must allow, hidden ones too. `retries` is
+/// whether it was booted with `amdgpu.noretry=0`.
+fn xnack_is_on(nodes: &[Node], asked: Option<bool>, retries: bool) -> bool {
+    let allows = |node: &Node| match node.version {
+        ..90_000 => true,
+        // gfx90a, gfx942 and gfx950 can switch for each process.
+        90_010 | 90_400..100_000 if asked.is_some() => true,
+        90_000..100_000 => retries,
+        _ => false,
+    };
+    asked.unwrap_or(retries) && nodes.iter().all(allows)
 }
 
 /// `None` for a CPU, and for a GPU that the runtime would not know.
@@ -61,24 +99,15 @@ fn read_node(
         };
     let Some(processor) = Processor::numbered(major, minor, step) else { return Ok(None) };
 
-    let switch = |name: &str| {
-        variable(name).and_then(|value| ["0", "1"].contains(&value.as_str()).then(|| value == "1"))
-    };
-    let setting = |feature: Feature| match feature {
-        Feature::SramEcc => {
-            switch("HSA_ENABLE_SRAMECC").or(Some(property("capability") & SRAMECC_IS_ON != 0))
-        }
-        // Off unless asked for, on every kernel that was not booted with amdgpu.noretry=0.
-        Feature::Xnack => switch("HSA_XNACK").or(Some(false)),
-    };
-    let id = processor
-        .features
-        .iter()
-        .fold(TargetId::any(processor), |id, &feature| id.with(feature, setting(feature)));
+    let sramecc = switch(variable("HSA_ENABLE_SRAMECC")).unwrap_or(property("capability") & SRAMECC_IS_ON != 0);
+    let has_sramecc = processor.features.contains(&Feature::SramEcc);
+    let id = TargetId::any(processor).with(Feature::SramEcc, has_sramecc.then_some(sramecc));
     let name = fs::read_to_string(folder.join("name")).unwrap_or_default().trim().to_owned();
     Ok(Some(Node {
         gpu: Gpu { name, target: Target::Amd(id) },
-        uuid: format!("gpu-{:016x}", property("unique_id")),
+        uuid: format!("GPU-{:016x}", property("unique_id")),
+        version,
+        render_minor: property("drm_render_minor"),
     }))
 }
 
@@ -89,12 +118,12 @@ fn parse_override(text: &str) -> Option<[u32; 3]> {
         .filter(|&[major, minor, step]| major <= 63 && minor <= 255 && step <= 255)
 }
 
-/// The nodes that a list of indices and UUID prefixes picks. An invalid or repeated item ends it.
-fn visible(nodes: &[Node], list: &str) -> Vec<Node> {
+/// The nodes that ROCr's list of indices and UUID prefixes picks. An invalid or repeated item ends it.
+fn visible_to_rocr(nodes: &[Node], list: &str) -> Vec<Node> {
     let mut picked = Vec::new();
     for item in list.split(',').map(|item| item.trim().to_ascii_lowercase()) {
         let by_uuid: Vec<usize> = (0..nodes.len())
-            .filter(|&index| item.len() > 4 && nodes[index].uuid.starts_with(&item))
+            .filter(|&index| item.len() > 4 && nodes[index].uuid.to_ascii_lowercase().starts_with(&item))
             .collect();
         let index = if let [only] = by_uuid[..] { Some(only) } else { item.parse().ok() };
         match index.filter(|index| *index < nodes.len() && !picked.contains(index)) {
@@ -103,4 +132,17 @@ fn visible(nodes: &[Node], list: &str) -> Vec<Node> {
         }
     }
     picked.into_iter().map(|index| nodes[index].clone()).collect()
+}
+
+/// HIP's list skips a repeated item, and ends at one that is not spelled exactly, as after a space.
+fn visible_to_hip(nodes: &[Node], list: &str) -> Vec<Node> {
+    let index_of = |item: &str| {
+        let is_meant = |(index, node): (usize, &Node)| {
+            item == index.to_string() || (item.starts_with("GPU-") && node.uuid.starts_with(item))
+        };
+        nodes.iter().enumerate().position(is_meant)
+    };
+    let mut seen = BTreeSet::new();
+    let picked = list.split(',').map_while(index_of).filter(|&index| seen.insert(index));
+    picked.map(|index| nodes[index].clone()).collect()
 }

@@ -84,6 +84,17 @@ impl Report {
             if cuda.nvlink.is_none() {
                 self.row("lacks", "nvlink, which -fgpu-rdc needs; pip has it from CUDA 13 on");
             }
+            // conda keeps the tools apart from the folder that CMake takes for the toolkit.
+            let cmakes = cuda.include.with_file_name("bin");
+            if cuda.nvlink.is_some() && cmakes.join("nvcc").exists() && !cmakes.join("nvlink").exists() {
+                self.row(
+                    "lacks",
+                    "nvlink where CMake looks for it, so separable compilation fails with \
+                     -DCMAKE_CUDA_COMPILER=fatcc; use fatcc-nvcc, or run this:",
+                );
+                let (from, to) = (cuda.bin.display(), cmakes.display());
+                self.text += &format!("{:INDENT$}ln -s '{from}'/{{nvlink,fatbinary,crt}} '{to}'\n", "");
+            }
         }
         if let Some(rocm) = rocm {
             self.row("toolkit", format!("HIP {} in {} ({})", rocm.version, rocm.root.display(), rocm.origin));

@@ -68,6 +68,21 @@ fn fatcc_with_a_current_cmake_and_ninja() {
 }
 
 #[test]
+fn doctor_names_the_cure_for_condas_layout() {
+    let (space, toolkit) = (Space::new(), cuda12().display().to_string());
+    let target = "conda/targets/x86_64-linux";
+    space.run(&format!("mkdir -p {target}/bin")).ok();
+    space.run(&format!("ln -s {toolkit}/bin {toolkit}/nvvm conda")).ok();
+    space.run(&format!("ln -s {toolkit}/targets/x86_64-linux/include {toolkit}/nvvm {target}")).ok();
+    space.run(&format!("ln -s {toolkit}/bin/nvcc {target}/bin")).ok();
+    let doctor = || space.fatcc(&format!("doctor --cuda-path={}/conda", space.root())).ok().stdout;
+    let said = doctor();
+    let cure = said.lines().find(|line| line.contains("ln -s")).unwrap_or_else(|| panic!("{said}"));
+    space.write("cure", cure).run("bash cure").ok();
+    assert!(space.path(target).join("bin/nvlink").exists() && !doctor().contains("ln -s"));
+}
+
+#[test]
 fn fatcc_nvcc_is_taken_for_nvcc() {
     // pip's toolkit has no libcudart.so, which find_package wants.
     let with_package = format!("{SEPARABLE}\nfind_package(CUDAToolkit 12.9 REQUIRED)");

@@ -3,11 +3,13 @@
 mod builds;
 mod cache;
 mod cmake;
+mod dialect;
 mod differential;
 mod faults;
 mod files;
 mod generated;
 mod hazards;
+mod hip;
 mod jobs;
 mod manual;
 mod messages;

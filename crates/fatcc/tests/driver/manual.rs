@@ -1,7 +1,7 @@
 //! The manual and the option tables, against the tools that they describe.
 
 use fatcc_options::{Dialect, nvcc_flags, parse};
-use fatcc_testkit::{cuda12, llvm};
+use fatcc_testkit::{cuda12, cuda13, installed, llvm};
 
 use crate::space::Space;
 
@@ -15,7 +15,8 @@ fn the_table_of_nvccs_flags_is_current_and_complete() {
         "replace the table in docs/nvcc.md with that of 'fatcc-nvcc --help'"
     );
 
-    let nvccs = space.run(&format!("{}/bin/nvcc --help", cuda12().display())).ok().stdout;
+    let toolkits = [cuda12(), cuda13(), installed("cuda-newest/nvidia/cu13")];
+    let nvccs = toolkits.map(|toolkit| space.run(&format!("{}/bin/nvcc --help", toolkit.display())).ok().stdout).concat();
     let lines: Vec<&str> = nvccs.lines().filter(|line| line.starts_with("--")).collect();
     assert!(lines.len() > 100);
     for line in lines {

@@ -1,0 +1,104 @@
+//! The flags that make a pass of clang see, and compute, what nvcc's does.
+
+use std::ffi::OsString;
+use std::path::Path;
+
+use fatcc_options::{Dialect, Request};
+use fatcc_target::{Suffix, Target, Version};
+
+use crate::flags::Flags;
+use crate::setup::Setup;
+use crate::Side;
+
+/// For one pass of a CUDA source. The user's flags come later, and win.
+pub(super) fn flags(setup: Setup<'_>, side: Side, header: &Path) -> Vec<OsString> {
+    let overrides = header.with_file_name("overrides");
+    let mut words = vec!["-isystem".into(), overrides.into(), "-include".into(), header.into()];
+    let mut macros = release_macros(setup);
+    macros.extend(mode_macros(setup, side));
+    if let Side::Device(Target::Sm(sm)) = side {
+        macros.extend(target_macros(sm.number, sm.suffix));
+        macros.extend(host_macros(setup.request));
+        // libdevice asks whether square roots are to be exact, and clang's own answer is no.
+        if setup.toolchain.clang.major >= 21 && wants_exact_roots(setup.request, side) {
+            words.extend(["-mllvm".into(), "-nvvm-reflect-add=__CUDA_PREC_SQRT=1".into()]);
+        }
+    }
+    words.extend(macros.into_iter().map(OsString::from));
+    words
+}
+
+fn wants_exact_roots(request: &Request, side: Side) -> bool {
+    let flags = Flags::of(request, side);
+    !flags.has(&["-ffast-math"]) && !flags.llvm_options().iter().any(|option| option == "-nvptx-prec-sqrtf32=0")
+}
+
+/// The toolkit's release, which nvcc tells C and C++ files too.
+pub(crate) fn release_macros(setup: Setup<'_>) -> Vec<String> {
+    let Some(cuda) = &setup.toolchain.cuda else { return Vec::new() };
+    let Version { major, minor } = cuda.version;
+    let mut macros = vec![
+        format!("-D__CUDACC_VER_MAJOR__={major}"),
+        format!("-D__CUDACC_VER_MINOR__={minor}"),
+        "-D__CUDACC_VER_BUILD__=0".to_owned(),
+        format!("-D__CUDA_API_VER_MAJOR__={major}"),
+        format!("-D__CUDA_API_VER_MINOR__={minor}"),
+    ];
+    macros.extend((cuda.version >= Version::new(12, 8)).then(|| "-D__CUDACC_DEVICE_ATOMIC_BUILTINS__=1".into()));
+    macros
+}
+
+/// Those that start with `__FATCC` are for fatcc's own headers.
+fn mode_macros(setup: Setup<'_>, side: Side) -> impl Iterator<Item = String> {
+    let (request, on_device) = (setup.request, side != Side::Host);
+    [
+        (request.relocatable, "-D__CUDACC_RDC__"),
+        (request.noopt_device_debug.is_some(), "-D__CUDACC_DEBUG__"),
+        (on_device, "-DCUDA_DOUBLE_MATH_FUNCTIONS"),
+        (on_device && wants_exact_roots(request, side), "-D__FATCC_EXACT_SQRT"),
+        (Flags::of(request, side).has(&["-fgpu-flush-denormals-to-zero"]), "-D__FATCC_FLUSH_DENORMALS"),
+    ]
+    .into_iter()
+    .filter_map(|(applies, flag)| applies.then(|| flag.to_owned()))
+}
+
+fn target_macros(number: u32, suffix: Suffix) -> Vec<String> {
+    let family = format!("-D__CUDA_ARCH_FAMILY_SPECIFIC__={number}0");
+    match suffix {
+        Suffix::None => Vec::new(),
+        Suffix::Family => vec![family],
+        Suffix::Architecture => {
+            vec![family, format!("-D__CUDA_ARCH_SPECIFIC__={number}0"), format!("-D__CUDA_ARCH_FEAT_SM{number}_ALL")]
+        }
+    }
+}
+
+/// nvcc preprocesses device code with the host's compiler and flags, so it has the macros that those define.
+fn host_macros(request: &Request) -> Vec<String> {
+    if request.dialect != Dialect::Nvcc {
+        return Vec::new();
+    }
+    let host = Flags::of(request, Side::Host);
+    let is_on = |on: &[&str], off: &str| host.last_of(&[on, &[off]].concat()).is_some_and(|flag| flag != off);
+    let level = host.optimization().unwrap_or("-O0");
+    let is_fast = is_on(&["-ffast-math", "-Ofast"], "-fno-fast-math");
+    let is_finite = is_fast || is_on(&["-ffinite-math-only"], "-fno-finite-math-only");
+    let sanitizes = |name: &str| {
+        let mut lists = host.iter().filter_map(|flag| flag.text().strip_prefix("-fsanitize="));
+        lists.any(|list| list.split(',').any(|item| item == name))
+    };
+    [
+        ("_OPENMP", is_on(&["-fopenmp"], "-fno-openmp").then_some(202_011)),
+        ("__OPTIMIZE__", (level != "-O0").then_some(1)),
+        ("__OPTIMIZE_SIZE__", ["-Os", "-Oz"].contains(&level).then_some(1)),
+        ("__NO_INLINE__", (level == "-O0" || host.has(&["-fno-inline"])).then_some(1)),
+        ("__FAST_MATH__", is_fast.then_some(1)),
+        ("__FINITE_MATH_ONLY__", Some(u32::from(is_finite))),
+        ("__SANITIZE_ADDRESS__", sanitizes("address").then_some(1)),
+        ("__SANITIZE_THREAD__", sanitizes("thread").then_some(1)),
+    ]
+    .into_iter()
+    .flat_map(|(name, value)| [Some(format!("-U{name}")), value.map(|value| format!("-D{name}={value}"))])
+    .flatten()
+    .collect()
+}

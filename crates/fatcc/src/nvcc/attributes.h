@@ -1,0 +1,32 @@
+// nvcc's attributes. clang skips those that it does not know, so each gets its meaning here, or a message.
+#pragma once
+#pragma clang system_header
+
+// The host would use a copy of its own.
+#undef __managed__
+#define __managed__ _Pragma("GCC error \"clang has no __managed__ variables in CUDA; use cudaMallocManaged\"")
+
+// clang 22 accepts cluster_dims, but acts on it only for AMD's GPUs.
+#undef __cluster_dims__
+#define __cluster_dims__(...)                                                                                \
+    _Pragma("GCC warning \"clang drops __cluster_dims__, so there are no clusters; launch with cudaLaunchAttributeClusterDimension\"")
+#undef __block_size__
+#define __block_size__(...) _Pragma("GCC error \"clang has no __block_size__; give the block's size at the launch\"")
+
+#undef __maxnreg__
+#define __maxnreg__(count)                                                                                   \
+    _Pragma("GCC warning \"clang ignores __maxnreg__; limit the registers with __launch_bounds__ or -maxrregcount\"")
+#undef __local_maxnreg__
+#define __local_maxnreg__(count) _Pragma("GCC warning \"clang ignores __local_maxnreg__; limit the registers with -maxrregcount\"")
+
+#if !__has_attribute(grid_constant)
+#undef __grid_constant__
+#define __grid_constant__                                                                                    \
+    _Pragma("GCC warning \"this clang ignores __grid_constant__, so the parameter's address is that of a copy; use clang 20 or later\"")
+#endif
+
+#undef __nv_pure__
+#define __nv_pure__ __attribute__((__pure__))
+// It only asks the optimiser for something.
+#undef __inline_hint__
+#define __inline_hint__

@@ -1,0 +1,56 @@
+//! Flags for nvcc and for its host compiler.
+
+use super::pair::Pair;
+
+#[test]
+fn openmp_programs_run_on_several_threads() {
+    let Pair { space, ours, .. } = Pair::with_clang(22);
+    space.write(
+        "omp.cu",
+        "#ifndef _OPENMP\n#error\n#endif\n#include <omp.h>\n__global__ void k() {}\n\
+         int main() {\n  int sum = 0;\n#pragma omp parallel num_threads(3) reduction(+ : sum)\n\
+           sum += omp_get_thread_num();\n  return sum != 3;\n}\n",
+    );
+    space.run(&format!("{ours} -Xcompiler -fopenmp -c omp.cu")).ok();
+    for flags in ["-Xcompiler -fopenmp", "-Xcompiler -fopenmp -lgomp", "-lgomp"] {
+        space.run(&format!("{ours} omp.o {flags} -run")).ok();
+    }
+}
+
+#[test]
+fn each_switch_of_gccs_optimiser_is_taken_or_refused_by_name() {
+    let Pair { space, ours, .. } = Pair::with_clang(22);
+    let help = space.run("gcc --help=optimizers").ok().stdout;
+    let names = help.lines().filter_map(|line| line.strip_prefix("  -f")?.split_whitespace().next());
+    let names: Vec<&str> = names.filter(|name| !name.contains(['=', '[', '<']) && !name.starts_with("no-")).collect();
+    assert!(names.len() > 200);
+    space.write("c.cpp", "").write("host.rsp", names.iter().map(|name| format!("-f{name}\n")).collect::<String>());
+    let said = space.run(&format!("{ours} -Xcompiler=-fno-gnu-unique,@host.rsp -c c.cpp")).fails("unknown argument").stderr;
+    let refused: Vec<&str> = said.lines().filter(|line| line.starts_with("clang")).filter_map(|line| line.split('\'').nth(1)).collect();
+    // These change what a program means, or the checks in it.
+    let expected = "";
+    assert_eq!(refused.join(" "), expected);
+    println!("GCC's optimiser: {} switches, {} refused", names.len(), refused.len());
+}
+
+#[test]
+fn a_header_is_compiled_when_x_says_so() {
+    let Pair { space, ours, .. } = Pair::with_clang(22);
+    space.write("h.cuh", "__global__ void k() {}\n");
+    space.run(&format!("{ours} -c h.cuh")).fails("add '-x cu'");
+    space.run(&format!("{ours} -arch=sm_80 -x cu -c h.cuh")).ok();
+    assert_eq!(space.targets("h.o"), ["sm_80", "compute_80"]);
+}
+
+#[test]
+fn a_target_with_a_suffix_brings_portable_ptx() {
+    let pair = Pair::with_clang(22);
+    pair.space.write("s.cu", "__global__ void k() {}\n");
+    for flags in ["-arch=sm_90a -c", "-arch=sm_100f -fatbin", "-arch=sm_90a -cubin"] {
+        let [theirs, ours] = pair.both(|compiler| {
+            pair.space.run(&format!("{compiler} {flags} s.cu -o out")).ok();
+            pair.space.targets("out").into_iter().collect::<std::collections::BTreeSet<_>>()
+        });
+        assert_eq!(ours, theirs, "{flags}");
+    }
+}

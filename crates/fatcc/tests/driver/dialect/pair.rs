@@ -1,0 +1,41 @@
+//! An nvcc, and a `fatcc-nvcc` for the same toolkit.
+
+use std::path::Path;
+
+use fatcc_testkit::{cuda12, cuda13, llvm};
+
+use crate::space::Space;
+
+pub struct Pair {
+    pub space: Space,
+    pub nvcc: String,
+    pub ours: String,
+    pub clang: u32,
+}
+
+impl Pair {
+    /// CUDA 12.9 and this clang.
+    pub fn with_clang(clang: u32) -> Self {
+        Self::new(&cuda12(), clang)
+    }
+
+    pub fn cuda13() -> Self {
+        Self::new(&cuda13(), 22)
+    }
+
+    fn new(toolkit: &Path, clang: u32) -> Self {
+        let toolkit = toolkit.display();
+        Self {
+            // No source is compiled twice with the same flags.
+            space: Space::new().with("FATCC_CLANG", llvm(clang, "clang++")).with("FATCC_PREAMBLE", "off"),
+            nvcc: format!("{toolkit}/bin/nvcc -Wno-deprecated-gpu-targets"),
+            ours: format!("fatcc-nvcc --cuda-path={toolkit}"),
+            clang,
+        }
+    }
+
+    /// What `read` makes of nvcc's command and of ours.
+    pub fn both<T>(&self, read: impl Fn(&str) -> T) -> [T; 2] {
+        [read(&self.nvcc), read(&self.ours)]
+    }
+}
