@@ -320,6 +320,10 @@ impl Pass {
         if let Some(Depfile { file, system }) = &self.depfile {
             command =
                 command.words([if *system { "-MD" } else { "-MMD" }, "-MT", "pass", "-MF"]).output("", file);
+            // clang 22's driver drops -MF from a device pass of HIP.
+            if self.language == "hip" {
+                command = command.words(["-Xclang", "-dependency-file", "-Xclang"]).output("", file);
+            }
         }
         command = command.words(["-x", &self.language]).input("", &self.source);
         match &self.output {

@@ -54,7 +54,7 @@ fn nested_includes_are_shared_and_built_once() {
 fn a_lone_compile_builds_none_until_it_is_repeated() {
     let space = Space::new();
     space.append("bare.h", &ballast());
-    let preambles = || space.append("k.cu", "// edited\n").work(&format!("{CUDA} -c k.cu")).count("preamble");
+    let preambles = || space.append("k.cu", "// edited\n").work(&format!("{CUDA} -c k.cu")).count("survey");
     assert_eq!([preambles(), preambles(), preambles()], [0, 3, 0]);
     space.append("k.cu", "\n").run(&format!("env FATCC_PREAMBLE=off fatcc {CUDA} -c k.cu")).ok();
     assert_eq!(space.counter("preambles", "used"), 6);

@@ -28,7 +28,7 @@ const MAX_BUILDS: usize = 3;
 /// Flags under which the compiler keeps more state than `docs/preambles.md` accounts for.
 #[rustfmt::skip]
 const UNSUITABLE_FLAGS: &[&str] = &[
-    "-fsanitize=", "-fprofile-", "-fcoverage-", "-foffload-implicit-host-device-templates", "--hipstdpar", "-fms-extensions",
+    "-fsanitize=", "-fprofile-", "-fcoverage-mapping", "-foffload-implicit-host-device-templates", "--hipstdpar", "-fms-extensions",
     "-fms-compatibility", "-fdelayed-template-parsing", "-fopenmp-targets", "--offload-targets", "-fblocks", "-fgpu-defer-diag",
     "-fmax-tokens", "-Wsystem-headers", "-debug-info-macro", "-fdepfile-entry",
 ];

@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use fatcc_cache::{bytes_of, path_of};
+use fatcc_cache::{Digest, bytes_of, path_of};
 
 use super::names::{PREAMBLE, as_precompiled};
 use super::prefix::Prefix;
@@ -20,7 +20,7 @@ pub(super) struct VirtualFile {
 
 impl VirtualFile {
     pub(super) fn new(worker: &Worker<'_>, name: PathBuf, text: &[u8]) -> Result<Self, Failure> {
-        let contents = worker.own_path(&name.file_name().unwrap_or_default().to_string_lossy());
+        let contents = worker.own_path(&format!("{:.16}.h", Digest::of(text).to_string()));
         fs::write(&contents, text).map_err(|error| Failure::file(&contents, &error))?;
         Ok(Self { name, contents })
     }

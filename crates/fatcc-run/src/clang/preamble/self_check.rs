@@ -16,7 +16,6 @@ const HEADER: &str = r#"#pragma once
 #define BOTH __attribute__((host, device))
 #pragma clang diagnostic warning "-Wall"
 #pragma clang diagnostic ignored "-Wunused-variable"
-#pragma pack(push, 2)
 #pragma clang fp contract(off)
 #pragma clang optimize off
 #define GONE
@@ -39,10 +38,7 @@ static __attribute__((constant)) int device_table[2] = {1, 2};
 /// Brings that state to bear.
 const SOURCE: &str = r#"int forced() { int quiet; Base b; return b.f() + name_of(b.two) + lambdas() + second_lambdas() + pending(1L); }
 #pragma clang force_cuda_host_device end
-struct Packed { char a; double b; };
-#pragma pack(pop)
-struct Unpacked { char a; double b; };
-BOTH float sizes(float a) { return a * sizeof(Packed) + sizeof(Unpacked) + __COUNTER__; }
+BOTH float contracted(float a) { return a * a + __COUNTER__; }
 __attribute__((device)) int reads(int i) { return device_table[i]; }
 #ifdef GONE
 #error

@@ -5,6 +5,7 @@
 mod constructs;
 mod program;
 
+use std::collections::BTreeMap;
 use std::fs;
 
 use fastrand::Rng;
@@ -26,7 +27,6 @@ struct Program {
     source: Items,
 }
 
-#[derive(PartialEq)]
 struct Seen {
     status: Option<i32>,
     messages: String,
@@ -48,8 +48,7 @@ impl Program {
     fn compile(&self, space: &Space, cache: &str) -> Seen {
         let (clang, flags) = (self.clang, self.flags.replace("ROOT", &space.root()));
         let variables = format!("FATCC_CACHE={cache} FATCC_CLANG=clang++-{clang} MAKELEVEL=1");
-        // One job at a time, so that the same pass is the first to fail.
-        let ran = space.run(&format!("env {variables} fatcc --offload-jobs=1 {flags} -c k.cu"));
+        let ran = space.run(&format!("env {variables} fatcc {flags} -c k.cu"));
         let take = |name: &str| {
             fs::read(space.path(name)).ok().inspect(|_| fs::remove_file(space.path(name)).unwrap())
         };
@@ -60,13 +59,26 @@ impl Program {
     fn compare(&self, space: &Space) -> Result<bool, &'static str> {
         self.write(space);
         let (plain, ours) = (self.compile(space, "off"), self.compile(space, "on"));
-        match () {
-            () if plain == ours => Ok(plain.status == Some(0)),
-            () if plain.status != ours.status => Err("exit status"),
-            () if plain.object != ours.object => Err("object"),
-            () if plain.messages != ours.messages => Err("messages"),
-            () => Err("depfile"),
-        }
+        // Which pass of a faulty source is the first to fail, and so is heard, is a matter of timing.
+        let compiles = plain.status == Some(0);
+        let differences = [
+            ("exit status", plain.status != ours.status),
+            ("object", plain.object != ours.object),
+            ("message", compiles && plain.messages != ours.messages),
+            ("depfile", plain.depfile != ours.depfile),
+        ];
+        differences.into_iter().find(|(_, differs)| *differs).map_or(Ok(compiles), |(what, _)| Err(what))
+    }
+
+    fn report(&self) -> String {
+        let Self { clang, flags, header, source, .. } = self;
+        let space = Space::new();
+        self.write(&space);
+        let [plain, ours] = ["off", "on"].map(|cache| self.compile(&space, cache).messages);
+        let (header, source) = (header.join("\n"), source.join("\n"));
+        format!(
+            "clang {clang} {flags}\n// header\n{header}\n// source\n{source}\n// plain\n{plain}// with a preamble\n{ours}"
+        )
     }
 
     /// The program without each item that the difference can do without.
@@ -90,8 +102,8 @@ impl Program {
 fn settings(random: &mut Rng) -> (u32, String, &'static str) {
     let (clang, target) = [
         (19, "-x hip -nogpulib --offload-arch=gfx90a"),
-        (19, "-nogpulib --offload-arch=sm_80"),
-        (22, "-nogpulib --offload-arch=sm_80"),
+        (19, "--offload-arch=sm_80"),
+        (22, "--offload-arch=sm_80"),
         (22, "-x hip -nogpulib --offload-arch=gfx90a"),
     ][random.usize(..4)];
     let (folder, search) =
@@ -112,12 +124,12 @@ fn settings(random: &mut Rng) -> (u32, String, &'static str) {
 #[test]
 fn a_preamble_changes_nothing() {
     let (programs, first) = (setting("FATCC_GENERATED_PROGRAMS", 80), setting("FATCC_GENERATED_SEED", 1));
-    let (mut compiled, mut passes_with_preamble, mut differences) = (0, 0, 0);
+    let (mut compiled, mut differences, mut counts) = (0, 0, BTreeMap::<String, u64>::new());
     for seed in first..first + programs / SOURCES {
         let (mut random, space) = (Rng::with_seed(seed), Space::new());
         let (clang, flags, folder) = settings(&mut random);
         let mut declared = Composer::default();
-        let count = random.usize(2..8);
+        let count = random.usize(1..7);
         let header = declared.items(&mut random, count);
         for _ in 0..SOURCES {
             let (mut composer, count) = (declared.clone(), random.usize(..8));
@@ -127,23 +139,23 @@ fn a_preamble_changes_nothing() {
                 Ok(compiles) => compiled += u64::from(compiles),
                 Err(difference) => {
                     differences += 1;
-                    let Program { header, source, .. } = program.reduced(difference);
-                    let (header, source) = (header.join("\n"), source.join("\n"));
-                    println!(
-                        "seed {seed}: another {difference}, clang {clang} {flags}\n// header\n{header}\n// source\n{source}\n"
-                    );
+                    println!("seed {seed}: another {difference}\n{}", program.reduced(difference).report());
                     break;
                 }
             }
         }
-        passes_with_preamble += space.counter("preambles", "used");
+        let stats: serde_json::Value =
+            serde_json::from_str(&space.fatcc("cache stats --json").ok().stdout).unwrap();
+        for (name, count) in stats["preambles"].as_object().into_iter().flatten() {
+            *counts.entry(name.clone()).or_default() += count.as_u64().unwrap();
+        }
     }
     println!(
-        "{programs} programs: {compiled} compile, {passes_with_preamble} passes used a preamble, {differences} differ"
+        "{programs} programs: {compiled} compile, {differences} differ. Preambles, by pass: {counts:#?}"
     );
     assert_eq!(differences, 0);
     assert!(
-        compiled > programs / 2 && passes_with_preamble > programs / 2,
+        compiled > programs / 2 && counts["used"] > programs / 2,
         "the run should try preambles in earnest"
     );
 }
