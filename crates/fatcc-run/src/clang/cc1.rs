@@ -160,6 +160,10 @@ impl Cc1 {
         ACTIONS.iter().any(|action| self.has(action)) && !self.has("-disable-llvm-passes")
     }
 
+    pub(super) fn optimizes(&self) -> bool {
+        self.last_value("-O").is_some_and(|level| level != b"0")
+    }
+
     /// Whether its output is IR, as text or as bitcode.
     pub(super) fn emits_ir(&self) -> bool {
         self.has("-emit-llvm") || self.has("-emit-llvm-bc")

@@ -64,11 +64,7 @@ impl Drop for Dump {
 pub(super) fn print_flags(cc1: &Cc1) -> [OsString; 2] {
     // At -O0 the named passes run again in AMD's code generator, which prints to standard error. The
     // wrapper of the coroutine passes runs once; to some releases it has no name.
-    let first = if cc1.last_value("-O").is_none_or(|level| level == b"0") {
-        ",coro-cond"
-    } else {
-        "annotation2metadata"
-    };
+    let first = if cc1.optimizes() { "annotation2metadata" } else { ",coro-cond" };
     ["-mllvm".into(), joined("-print-before=", first)]
 }
 

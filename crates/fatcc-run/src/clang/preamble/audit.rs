@@ -3,10 +3,11 @@
 use std::collections::HashSet;
 
 use bstr::ByteSlice;
-use cpp_demangle::{DemangleOptions, Symbol};
 
 use super::doubt::Doubt;
+use super::order;
 use super::survey::{ANY_SCOPE, Facts};
+use super::symbols::{first_global, globals, qualified_name};
 use super::tokens::{is_word, words};
 use crate::clang::cc1::Cc1;
 
@@ -32,6 +33,9 @@ pub(super) fn check_ir(ir: &[u8], cc1: &Cc1, facts: &Facts) -> Result<(), Doubt>
     }
     if cc1.emits_ir() && ir.contains_str("!srcloc") {
         return Err(Doubt::SourcePositions);
+    }
+    if !order::keeps_order(ir, &facts.reordered) {
+        return Err(Doubt::FunctionOrder);
     }
     if !cc1.is_device() && has_unregistered_variable(ir) {
         return Err(Doubt::UnregisteredVariable);
@@ -159,62 +163,4 @@ fn is_discardable(definition: &[u8]) -> bool {
     ["linkonce", "internal", "weak", "available_externally"]
         .iter()
         .any(|kind| linkage.starts_with(kind.as_bytes()))
-}
-
-/// The names that follow each `@` of a line of IR.
-fn globals(line: &[u8]) -> impl Iterator<Item = &[u8]> {
-    line.split_str("@").skip(1).map(|rest| {
-        let rest = rest.strip_prefix(b"\"").unwrap_or(rest);
-        &rest[..rest.iter().take_while(|&&byte| is_word(byte) || byte == b'.').count()]
-    })
-}
-
-pub(super) fn first_global(line: &[u8]) -> Option<&[u8]> {
-    globals(line).next()
-}
-
-/// The innermost scope and the name of a symbol, as the survey has them.
-pub(super) fn qualified_name(symbol: &[u8]) -> (Vec<u8>, Vec<u8>) {
-    let options = DemangleOptions::new().no_params().no_return_type();
-    let demangled = || {
-        Symbol::new(symbol.starts_with(b"_Z").then_some(symbol)?).ok()?.demangle_with_options(&options).ok()
-    };
-    let Some(text) = demangled() else { return (Vec::new(), symbol.to_vec()) };
-    // What follows `operator` may hold any bracket.
-    let text = text
-        .find("::operator")
-        .map(|at| &text[..at + "::operator".len()])
-        .or(text.get(.."operator".len()).filter(|start| *start == "operator"))
-        .unwrap_or(&text);
-    let (mut depth, mut plain) = (0, Vec::new());
-    for byte in text.bytes() {
-        depth += i32::from(b"<[".contains(&byte));
-        plain.extend((depth == 0).then_some(byte));
-        depth -= i32::from(b">]".contains(&byte));
-    }
-    let names: Vec<&[u8]> = words(&plain).collect();
-    match names[..] {
-        [.., scope, name] => (scope.to_vec(), name.to_vec()),
-        _ => (Vec::new(), names.concat()),
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn symbols_are_named_as_the_survey_names_declarations() {
-        for (symbol, scope, name) in [
-            ("plain", "", "plain"),
-            ("_Z1fi", "", "f"),
-            ("_ZN1a1b1fIiEEvT_", "b", "f"),
-            ("_ZN1n1CIiEC2Ev", "C", "C"),
-            ("_ZN1CD1Ev", "C", "C"),
-            ("_ZNK1CltES_", "C", "operator"),
-            ("_Zpl6float4S_", "", "operator"),
-        ] {
-            assert_eq!(qualified_name(symbol.as_bytes()), (scope.into(), name.into()), "{symbol}");
-        }
-    }
 }

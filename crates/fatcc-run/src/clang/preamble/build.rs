@@ -8,7 +8,6 @@ use std::{fs, thread};
 use bstr::ByteSlice;
 use fatcc_cache::{Digest, Footprint, Lock, Moment, Routes, Unsafe, bytes_of};
 
-use super::audit::{first_global, qualified_name};
 use super::doubt::{Obstacle, Rejection};
 use super::names::{Renamed, renamed};
 use super::precompiled::VirtualFile;
@@ -16,6 +15,7 @@ use super::prefix::Prefix;
 use super::probe::{Finding, Subject, canary, probe};
 use super::record::{Built, Record};
 use super::survey::{Facts, pushed_macros, survey};
+use super::symbols::{first_global, qualified_name};
 use super::tokens::{Preprocessed, words};
 use crate::clang::invocation::Invocation;
 use crate::clang::listing::{Listing, without_dot};
@@ -136,7 +136,7 @@ impl Builder<'_> {
         &self,
         worker: &mut Worker<'_>,
         files: &[PathBuf],
-        facts: Facts,
+        mut facts: Facts,
     ) -> Result<(Digest, Vec<u8>, Facts), Unbuilt> {
         let Self { invocation, prefix, lines, folder } = *self;
         let renamed = renamed(files, folder);
@@ -154,17 +154,18 @@ impl Builder<'_> {
         let stderr = built.printed.stderr;
         let subject =
             Subject { prefix, lines, precompiled: &output, stderr: &stderr, renamed: &renamed, folder };
-        let stored = match probe(invocation, worker, &subject, &canary(pushed.iter().map(Vec::as_slice)))? {
-            Finding::Same => invocation.cache.store.put_file(&output).ok_or(Unbuilt::Unavailable),
-            Finding::Unknown => Err(does_not_compile.into()),
-            Finding::Differs(line) => Err(Rejection {
-                obstacle: Obstacle::ProbeDiffers,
-                culprit: self.likely_source_of(&line, files),
+        match probe(invocation, worker, &subject, &canary(pushed.iter().map(Vec::as_slice)))? {
+            Finding::Same => {}
+            Finding::Reordered(functions) => facts.reordered = functions,
+            Finding::Unknown => return Err(does_not_compile.into()),
+            Finding::Differs(line) => {
+                let culprit = self.likely_source_of(&line, files);
+                return Err(Rejection { obstacle: Obstacle::ProbeDiffers, culprit }.into());
             }
-            .into()),
-        };
+        }
+        let stored = invocation.cache.store.put_file(&output).ok_or(Unbuilt::Unavailable)?;
         let _ = fs::remove_file(&output);
-        Ok((stored?, stderr, facts))
+        Ok((stored, stderr, facts))
     }
 
     /// Debug information names files, and so can the code itself.

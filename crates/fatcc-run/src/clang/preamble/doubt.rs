@@ -60,6 +60,7 @@ pub(in crate::clang) enum Doubt {
     UnnamedType,
     UnregisteredVariable,
     SourcePositions,
+    FunctionOrder,
     PrivateFields,
 }
 
@@ -75,6 +76,7 @@ impl fmt::Display for Doubt {
             Self::UnnamedType => "a symbol has the number of an unnamed type",
             Self::UnregisteredVariable => "a device variable is not registered",
             Self::SourcePositions => "bitcode holds the position of inline assembly",
+            Self::FunctionOrder => "functions of its headers are out of order",
             Self::PrivateFields => "the source may complete a class with private fields",
         })
     }

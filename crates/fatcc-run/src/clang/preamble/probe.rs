@@ -7,6 +7,7 @@ use bstr::ByteSlice;
 use fatcc_plan::Side;
 
 use super::names::Renamed;
+use super::order;
 use super::precompiled::VirtualFile;
 use super::prefix::Prefix;
 use super::wording::Wording;
@@ -54,6 +55,8 @@ pub(super) struct Subject<'a> {
 
 pub(super) enum Finding {
     Same,
+    /// The same but for the order of these functions, which is given as the plain compile has it.
+    Reordered(Vec<Vec<u8>>),
     /// With the first line of the plain compile's messages or IR that the other lacks.
     Differs(Vec<u8>),
     /// The text does not compile even plainly.
@@ -93,7 +96,11 @@ pub(super) fn probe(
     Ok(if plain_messages != messages {
         Finding::Differs(first_missing(&plain_messages, &messages))
     } else if ir::digest(&plain_ir, Positions::Ignored) != ir::digest(&ir, Positions::Ignored) {
-        Finding::Differs(first_missing(&plain_ir, &ir))
+        let reordered =
+            order::drops_unused_functions(&invocation.cc1).then(|| order::reordered(&plain_ir, &ir));
+        reordered
+            .flatten()
+            .map_or_else(|| Finding::Differs(first_missing(&plain_ir, &ir)), Finding::Reordered)
     } else {
         Finding::Same
     })

@@ -34,6 +34,8 @@ pub(super) struct Facts {
     pub enables_warnings: bool,
     /// Whether code in it can compute with the name of a file.
     pub reads_file_names: bool,
+    /// The functions that it defines out of order, in their right order. The probe finds these.
+    pub reordered: Vec<Vec<u8>>,
 }
 
 pub(super) fn survey(text: &Preprocessed<'_>, is_device: bool) -> Result<Facts, Rejection> {
