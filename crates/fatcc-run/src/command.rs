@@ -1,12 +1,17 @@
 //! A run of a tool, with all that it needs and all that it leaves. Temporary paths are still symbolic.
 
 use std::ffi::OsString;
+use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 
-use fatcc_cache::{Key, bytes_of};
+use bstr::ByteSlice;
+use fatcc_cache::{Key, Stamp, bytes_of};
 use fatcc_plan::{Arg, File, quote};
 
 use crate::process::{Conventions, Launch};
+
+/// In a word of a command, this stands for the temporary folder. No real argument can hold it.
+pub(crate) const SCRATCH: &str = "\0";
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Command {
@@ -20,6 +25,10 @@ pub(crate) struct Command {
     pub also_reads: Vec<File>,
     /// Files that it writes though no argument names them.
     pub also_writes: Vec<File>,
+    /// Text that it writes, from which the name of the temporary folder is taken out again.
+    pub names_scratch_in: Vec<File>,
+    /// Whatever else its result depends on, such as the working folder.
+    pub context: Vec<OsString>,
     /// The programs that it starts, which are part of its identity.
     pub starts: Vec<PathBuf>,
     pub conventions: Conventions,
@@ -64,7 +73,7 @@ impl Command {
         };
         Launch {
             program: from_callers(&self.program),
-            args: self.args.iter().map(|arg| arg.resolve(locate)).collect(),
+            args: self.args.iter().map(|arg| within(scratch, &arg.resolve(locate))).collect(),
             variables: self.variables.clone(),
             folder: (self.folder == Folder::Scratch).then(|| scratch.to_owned()),
             stdin: self.stdin.as_ref().map(|file| file.locate(scratch)),
@@ -78,7 +87,7 @@ impl Command {
         for (name, value) in &self.variables {
             line.extend([bytes_of(name), b"=", &quote([value]), b" "].concat());
         }
-        let args = self.args.iter().map(|arg| arg.resolve(|file| file.locate(scratch)));
+        let args = self.args.iter().map(|arg| within(scratch, &arg.resolve(|file| file.locate(scratch))));
         line.extend(quote([self.program.clone().into()].into_iter().chain(args)));
         if let Some(file) = &self.stdin {
             line.extend([&b" < "[..], &quote([file.locate(scratch)])].concat());
@@ -88,10 +97,18 @@ impl Command {
 
     /// Adds the command to a key, as it is spelled: by the names of its files and not by their contents.
     pub(crate) fn spell(&self, key: Key) -> Key {
-        let nowhere = Path::new("\0");
-        let unnamed = self.also_reads.iter().chain(&self.also_writes).map(|file| file.locate(nowhere));
-        key.field("command", self.line(nowhere))
+        key.field("command", self.line(Path::new(SCRATCH)))
             .field("folder", [self.folder as u8])
-            .fields("unnamed", unnamed.map(|path| bytes_of(&path).to_vec()))
+            .fields("context", self.context.iter().map(bytes_of))
     }
+}
+
+fn within(scratch: &Path, word: &OsString) -> OsString {
+    OsString::from_vec(bytes_of(word).replace(SCRATCH, bytes_of(scratch)))
+}
+
+/// Whether renaming a file to `output` does what a tool would do by writing there.
+pub(crate) fn can_replace(output: &Path, source: &Path) -> bool {
+    let is_source = Stamp::of(output).zip(Stamp::of(source)).is_some_and(|(one, other)| one.same_file(other));
+    !output.is_symlink() && !output.is_dir() && !is_source
 }

@@ -11,12 +11,16 @@
 
 // Each group uses only those above it.
 mod label;
+mod machine;
 mod outcome;
+mod ptx;
 mod settings;
 mod sync;
 
-mod memo;
 mod process;
+mod wrapper;
+
+mod memo;
 
 mod admission;
 mod command;
@@ -31,7 +35,10 @@ mod task;
 mod perform;
 
 mod clang;
+mod gcc;
 mod schedule;
+
+mod nvcc;
 
 mod runner;
 
@@ -41,5 +48,5 @@ pub use memo::ask;
 pub use outcome::Outcome;
 pub use process::janitor;
 pub use reuse::{History, last_source};
-pub use runner::{Runner, run};
+pub use runner::{Runner, Unsuited, run};
 pub use settings::{Packer, Preambles, Settings};

@@ -1,15 +1,15 @@
 //! Answers that take a process or a large read, remembered while the files and variables behind them stay the same.
 
 use std::ffi::OsString;
-use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::{env, fs};
+use std::{env, io};
 
-use bstr::ByteSlice;
 use fatcc_cache::{Digest, Key, Moment, Stamp, Store, bytes_of, path_of};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+
+use crate::wrapper::Unwrapped;
 
 /// The variables that change what a compiler's driver does, or which libraries a tool loads.
 #[rustfmt::skip]
@@ -99,37 +99,21 @@ pub fn ask(
     let key = with_environment(Key::new("answer 2"))
         .field("program", bytes_of(program))
         .fields("arg", args.iter().map(bytes_of));
+    let unwrapped = Unwrapped::of(program);
+    let key = unwrapped.iter().fold(key, |key, unwrapped| unwrapped.with_variables(key));
     memoized(store, key.finish(), || {
         let output = Command::new(program).args(args).stdin(Stdio::null()).output()?;
         if output.status.code().is_none_or(|code| code > 128) {
             return Err(io::Error::other(format!("it ended with {}", output.status)));
         }
         let answer = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
-        // A script can depend on anything, and so can a failure.
-        if script_of(program).is_some() || !output.status.success() {
+        // A failure can depend on anything.
+        let Some(unwrapped) = unwrapped.filter(|_| output.status.success()) else {
             return Ok(Answer::only_for_now(answer));
-        }
+        };
         // A program that stands in for clang stays the same when the clang behind it is replaced.
         let real = answer.lines().find_map(|line| line.strip_prefix("InstalledDir: ")).map(PathBuf::from);
-        let paths = [program.to_owned()].into_iter().chain(real).chain(watched.iter().cloned()).collect();
+        let paths = unwrapped.route.into_iter().chain(real).chain(watched.iter().cloned()).collect();
         Ok(Answer::while_unchanged(answer, paths))
     })
-}
-
-/// The text of a program, if it is a script.
-pub(crate) fn script_of(program: &Path) -> Option<Vec<u8>> {
-    let mut start = [0; 2];
-    fs::File::open(program).ok()?.read_exact(&mut start).ok()?;
-    (&start == b"#!").then(|| fs::read(program).ok())?
-}
-
-/// Adds the variables that a script names.
-pub(crate) fn with_variables_in(key: Key, script: &[u8]) -> Key {
-    let is_used = |name: &OsString| {
-        ["$", "${"].iter().any(|sign| script.contains_str([sign.as_bytes(), bytes_of(name)].concat()))
-    };
-    let mut used: Vec<_> = env::vars_os().filter(|(name, _)| name != "_" && is_used(name)).collect();
-    used.sort();
-    used.iter()
-        .fold(key, |key, (name, value)| key.field("variable", bytes_of(name)).field("value", bytes_of(value)))
 }

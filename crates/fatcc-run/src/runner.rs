@@ -1,8 +1,14 @@
 //! The way in: each kind of command line, handed to the scheduler.
 
+use std::ffi::OsString;
+use std::fmt;
+use std::path::Path;
+
 use fatcc_plan::Plan;
 
 use crate::clang::Clang;
+use crate::gcc::Gcc;
+use crate::nvcc::Nvcc;
 use crate::outcome::Outcome;
 use crate::schedule;
 use crate::settings::Settings;
@@ -12,6 +18,18 @@ use crate::task::Compiler;
 pub fn run(plan: &Plan, settings: &Settings) -> Outcome {
     Runner::new(settings).run(plan)
 }
+
+/// Why a compiler's command must be run unchanged. Nothing has been printed for it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Unsuited(&'static str);
+
+impl fmt::Display for Unsuited {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.0)
+    }
+}
+
+impl std::error::Error for Unsuited {}
 
 /// Runs builds with the same settings.
 pub struct Runner<'a> {
@@ -36,6 +54,20 @@ impl<'a> Runner<'a> {
         let clang = Clang::new(plan, self.settings);
         clang.print_remarks();
         self.schedule(&clang)
+    }
+
+    /// Runs a command of nvcc step by step, if that is certain to give what nvcc gives.
+    pub fn run_nvcc(&self, program: &Path, args: &[OsString]) -> Result<Outcome, Unsuited> {
+        let nvcc = Nvcc::new(program, args, self.settings).map_err(Unsuited)?;
+        match self.schedule(&nvcc) {
+            Outcome::Failure(_) if nvcc.has_given_up() => Err(Unsuited("a step did not go as expected")),
+            outcome => Ok(outcome),
+        }
+    }
+
+    /// Runs a compile of C or C++ by gcc or clang through the cache, if all that it reads and writes is known.
+    pub fn run_gcc(&self, program: &Path, args: &[OsString]) -> Result<Outcome, Unsuited> {
+        Ok(self.schedule(&Gcc::new(program, args, self.settings).map_err(Unsuited)?))
     }
 
     fn schedule(&self, compiler: &dyn Compiler) -> Outcome {

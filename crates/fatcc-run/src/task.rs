@@ -55,7 +55,11 @@ pub(crate) struct Task<'a> {
 /// What a task reads, and so whether its result can be used again.
 pub(crate) enum Work<'a> {
     /// Only the files that its command declares.
-    Declared { may_leave_machine: bool },
+    Declared {
+        may_leave_machine: bool,
+        /// Given the contents of an input, the files whose date and size the tool records.
+        dated_files: Option<fn(&[u8]) -> Vec<PathBuf>>,
+    },
     /// A source, and the headers that it leads to.
     Headers(Box<dyn FrontEnd + 'a>),
     /// It may read anything, so it always runs. A reason is counted in `cache stats`.
@@ -107,6 +111,24 @@ pub(crate) trait FrontEnd: Sync {
         worker: &mut Worker<'_>,
         cache: &'a Cache<'a>,
     ) -> Result<Box<dyn Compile + 'a>, Declined>;
+}
+
+impl<T: FrontEnd + ?Sized> FrontEnd for &T {
+    fn step(&self) -> &'static str {
+        T::step(self)
+    }
+
+    fn spell(&self, key: Key) -> Key {
+        T::spell(self, key)
+    }
+
+    fn prepare<'a>(
+        &'a self,
+        worker: &mut Worker<'_>,
+        cache: &'a Cache<'a>,
+    ) -> Result<Box<dyn Compile + 'a>, Declined> {
+        T::prepare(self, worker, cache)
+    }
 }
 
 /// A compile of which everything but the headers is known.

@@ -16,6 +16,7 @@ use fatcc_target::Vendor;
 use fatcc_toolchain::Toolchain;
 use fatcc_toolchain::gpus::Gpu;
 
+use crate::environment::Wishes;
 use crate::machine::{self, Finder};
 use crate::report::{Result, become_program, exit_as, print};
 use crate::{cmake, environment, inputs, nvcc_header, queries};
@@ -64,7 +65,7 @@ impl Planned {
             let _ = io::stderr().write_all(&plan.script(&scratch, &env::current_exe()?));
             return Ok(ExitCode::SUCCESS);
         }
-        let settings = environment::settings(&request, store, jobserver)?;
+        let settings = environment::settings(&Wishes::from(&request), store, jobserver)?;
         let outcome = Runner::new(&settings).verifying(environment::verify()?).run(&plan);
         let program = plan.outputs.last().and_then(|output| output.path.as_ref());
         match (outcome, request.run.zip(program)) {

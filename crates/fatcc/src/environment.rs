@@ -3,6 +3,7 @@
 use std::env;
 use std::io::{self, IsTerminal};
 use std::num::NonZeroUsize;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use bytesize::ByteSize;
@@ -66,8 +67,44 @@ pub(crate) fn verify() -> Result<u8> {
     Ok(variable("FATCC_VERIFY", "a percentage from 0 to 100", read)?.unwrap_or(0))
 }
 
+/// Whose compiler `fatcc-nvcc` uses.
+#[derive(PartialEq)]
+pub(crate) enum Codegen {
+    Clang,
+    Nvcc,
+}
+
+pub(crate) fn codegen() -> Result<Codegen> {
+    let read = |text: &str| match text.to_ascii_lowercase().as_str() {
+        "clang" => Some(Codegen::Clang),
+        "nvcc" => Some(Codegen::Nvcc),
+        _ => None,
+    };
+    Ok(variable("FATCC_CODEGEN", "clang or nvcc", read)?.unwrap_or(Codegen::Clang))
+}
+
+/// What a command line says about how it is to be run.
+#[derive(Default)]
+pub(crate) struct Wishes {
+    pub jobs: Option<NonZeroUsize>,
+    pub trace: Option<PathBuf>,
+    pub color: Option<bool>,
+    pub verbose: bool,
+}
+
+impl From<&Request> for Wishes {
+    fn from(request: &Request) -> Self {
+        Self {
+            jobs: request.jobs,
+            trace: request.trace.clone(),
+            color: request.color,
+            verbose: request.verbose,
+        }
+    }
+}
+
 pub(crate) fn settings(
-    request: &Request,
+    wishes: &Wishes,
     store: Option<Store>,
     jobserver: Option<Jobserver>,
 ) -> Result<Settings> {
@@ -85,9 +122,9 @@ pub(crate) fn settings(
     };
     Ok(Settings {
         // The variable is the size of the pool that all processes share; the flag is this one's share.
-        slots: request.jobs.map_or(pool, |asked| asked.max(pool)),
+        slots: wishes.jobs.map_or(pool, |asked| asked.max(pool)),
         spare_slot: chosen_pool.is_none(),
-        limit: request.jobs,
+        limit: wishes.jobs,
         jobserver,
         memory: variable("FATCC_MEMORY", A_SIZE, size)?,
         timeout: seconds("FATCC_TIMEOUT")?,
@@ -98,11 +135,11 @@ pub(crate) fn settings(
         in_build,
         remote_cache: url("FATCC_REMOTE_CACHE")?,
         remote_exec: url("FATCC_REMOTE_EXEC")?,
-        trace: request.trace.clone(),
-        color: request.color.unwrap_or(is_terminal && path_in("NO_COLOR").is_none()),
+        trace: wishes.trace.clone(),
+        color: wishes.color.unwrap_or(is_terminal && path_in("NO_COLOR").is_none()),
         // Under make, several processes would fight over the line.
-        progress: is_terminal && !in_build && !request.verbose,
-        verbose: request.verbose,
+        progress: is_terminal && !in_build && !wishes.verbose,
+        verbose: wishes.verbose,
         ..plain
     })
 }

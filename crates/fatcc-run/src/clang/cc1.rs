@@ -16,6 +16,7 @@ pub(super) const CLANG: Conventions = Conventions {
     response_file_after: Some(0),
     crash_messages: &["PLEASE submit a bug report", "failed due to signal"],
     memory_messages: &["LLVM ERROR: out of memory", "std::bad_alloc'", "unable to execute command: Killed"],
+    timing_lines: &[],
 };
 
 /// One option, with its value if that is a word of its own.

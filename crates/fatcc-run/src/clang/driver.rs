@@ -8,11 +8,13 @@ use fatcc_cache::{Key, bytes_of, path_of};
 use fatcc_plan::Pass;
 
 use super::cc1::{CLANG, Cc1};
-use crate::memo::{Answer, memoized, script_of, with_environment};
+use crate::machine::{gcc_folders_below, this_cpu};
+use crate::memo::{Answer, memoized, with_environment};
 use crate::process::Launch;
 use crate::reuse::Cache;
 use crate::task::Declined;
 use crate::worker::Worker;
+use crate::wrapper::{Unwrapped, script_of};
 
 const NOT_ONE_RUN: Declined = Declined::NotCacheable("it is not one run of the compiler");
 
@@ -48,17 +50,6 @@ pub(super) fn expand(worker: &mut Worker<'_>, cache: &Cache<'_>, pass: &Pass) ->
     cc1.opaque_flag().map_or(Ok(cc1), |reason| Err(Declined::NotCacheable(reason)))
 }
 
-fn this_cpu() -> Vec<u8> {
-    let all = fs::read("/proc/cpuinfo").unwrap_or_default();
-    let telling = ["vendor_id", "cpu family", "model", "flags", "Features", "CPU "];
-    let first = all.lines().take_while(|line| !line.is_empty());
-    first
-        .filter(|line| telling.iter().any(|name| line.starts_with(name.as_bytes())))
-        .flatten()
-        .copied()
-        .collect()
-}
-
 fn ask_driver(worker: &mut Worker<'_>, pass: &Pass, flags: &[&[u8]]) -> Result<Answer<Cc1>, Declined> {
     let bare = Pass { unit_id: None, depfile: None, ..pass.clone() }.command();
     let mut launch = worker.command.launch(&worker.build.scratch.path);
@@ -89,10 +80,11 @@ fn ask_driver(worker: &mut Worker<'_>, pass: &Pass, flags: &[&[u8]]) -> Result<A
     if cc1.mentions(bytes_of(&worker.build.scratch.path)) {
         return Err(Declined::NotCacheable("the command line is recorded in the output"));
     }
-    // A wrapper can choose its compiler and flags by anything.
-    let is_itself =
-        given.canonicalize().is_ok_and(|given| real.canonicalize().is_ok_and(|real| given == real));
-    cc1.causes = is_itself.then(|| causes(&cc1, flags, answer)).flatten();
+    if let Some(Unwrapped { route, added, .. }) = Unwrapped::of(given).filter(|unwrapped| unwrapped.is(real))
+    {
+        let flags = flags.iter().map(|flag| flag.to_vec()).chain(added).collect();
+        cc1.causes = causes(&cc1, flags, answer).map(|paths| [paths, route].concat());
+    }
     Ok(match cc1.causes.clone() {
         Some(paths) => Answer::while_unchanged(cc1, paths),
         None => Answer::only_for_now(cc1),
@@ -108,12 +100,11 @@ fn lets_cc1_through(worker: &mut Worker<'_>, program: &Path) -> Result<bool, Dec
 
 /// The places where a change would change the driver's answer: configuration files, releases of GCC,
 /// and the toolkits' versions and libraries. `None` if a configuration file leads to others.
-fn causes(cc1: &Cc1, flags: &[&[u8]], answer: &[u8]) -> Option<Vec<PathBuf>> {
+fn causes(cc1: &Cc1, mut flags: Vec<Vec<u8>>, answer: &[u8]) -> Option<Vec<PathBuf>> {
     let installed = cc1.real_program.parent()?;
     let mut paths: Vec<PathBuf> =
         [&cc1.real_program, installed, Path::new("/etc/clang")].map(Path::to_owned).into();
     paths.extend(env::home_dir().map(|home| home.join(".config/clang")));
-    let mut flags: Vec<Vec<u8>> = flags.iter().map(|flag| flag.to_vec()).collect();
     for file in answer.lines().filter_map(|line| line.strip_prefix(b"Configuration file: ")).map(path_of) {
         let text = fs::read(file).ok()?.replace("<CFGDIR>", bytes_of(file.parent()?));
         if text.contains(&b'@') || text.contains_str("--config") || text.find_byteset(b"\"'\\").is_some() {
@@ -134,7 +125,7 @@ fn causes(cc1: &Cc1, flags: &[&[u8]], answer: &[u8]) -> Option<Vec<PathBuf>> {
             roots.extend([path_of(value).to_owned(), path_of(value).join("usr")]);
         }
     }
-    paths.extend(roots.iter().flat_map(|root| searched_below(root)));
+    paths.extend(roots.iter().flat_map(|root| gcc_folders_below(root)));
     paths.push("/opt/rh".into());
 
     let named = cc1.named_files().filter(|(_, file)| file.is_absolute());
@@ -154,23 +145,6 @@ fn causes(cc1: &Cc1, flags: &[&[u8]], answer: &[u8]) -> Option<Vec<PathBuf>> {
     paths.sort();
     paths.dedup();
     Some(paths)
-}
-
-/// The folders below a root whose listings decide which GCC and which system headers the driver takes.
-fn searched_below(root: &Path) -> Vec<PathBuf> {
-    let entries =
-        |folder: &Path| fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
-    let mut folders = vec![root.to_owned(), root.join("include"), root.join("include/c++")];
-    for library in ["lib", "lib64", "lib32"] {
-        for gcc in ["gcc", "gcc-cross"].map(|name| root.join(library).join(name)) {
-            for triple in entries(&gcc) {
-                folders.extend(entries(&triple));
-                folders.push(triple);
-            }
-            folders.push(gcc);
-        }
-    }
-    folders
 }
 
 /// The words of a line of `-###`, each in double quotes with backslash escapes.

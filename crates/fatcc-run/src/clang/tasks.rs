@@ -14,18 +14,14 @@ use super::registration::Registrations;
 use super::report::report;
 use crate::command::{Command, Folder};
 use crate::label::{Cost, Label};
-use crate::process::{Conventions, own_message, print_stderr};
+use crate::process::{Conventions, NVIDIA_TOOL, own_message, print_stderr};
+use crate::ptx;
 use crate::reuse::History;
 use crate::settings::Settings;
 use crate::task::{Compiler, Ended, OnFailure, Recipe, STDIN, Task, Work};
 use crate::worker::{Failure, Shortcuts};
 
 const LLD: Conventions = Conventions { response_file_after: Some(2), ..CLANG };
-const NVIDIA_TOOL: Conventions = Conventions {
-    response_file_after: None,
-    crash_messages: &[],
-    memory_messages: &["Memory allocation failure", "std::bad_alloc'"],
-};
 
 pub(crate) struct Clang<'a> {
     plan: &'a Plan,
@@ -86,7 +82,11 @@ impl<'a> Clang<'a> {
             return (command, Work::Unknown { reason: None });
         }
         command.folder = Folder::Scratch;
-        (command, Work::Declared { may_leave_machine: job.step == Step::Ptxas })
+        let work = match job.step {
+            Step::Ptxas => Work::Declared { may_leave_machine: true, dated_files: Some(ptx::dated_files) },
+            _ => Work::Declared { may_leave_machine: false, dated_files: None },
+        };
+        (command, work)
     }
 
     fn packing<'t>(&self, pack: &'t Pack, inputs: &'t [File], output: &'t File) -> (Command, Work<'t>) {

@@ -1,10 +1,11 @@
 //! A task that reads only what it declares. It is cached by the contents of those files.
 
 use std::fs;
+use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 use std::time::Instant;
 
-use fatcc_cache::{Digest, Key, Moment, Stamp, bytes_of};
+use fatcc_cache::{Digest, Key, Moment, Stamp, bytes_of, entry};
 use fatcc_plan::File;
 
 use super::verify::{Verified, verify};
@@ -17,16 +18,23 @@ use crate::worker::{Failure, Worker, check_whole};
 /// These only lead to programs and libraries, whose identity is in the key.
 const SEARCH_VARIABLES: [&str; 2] = ["PATH", "LD_LIBRARY_PATH"];
 
-pub(super) fn perform(worker: &mut Worker<'_>, may_leave_machine: bool) -> Result<Printed, Failure> {
+/// The tool records the date and size of each of `dated`.
+pub(super) fn perform(
+    worker: &mut Worker<'_>,
+    may_leave_machine: bool,
+    dated: Vec<PathBuf>,
+) -> Result<Printed, Failure> {
     let (build, step) = (worker.build, worker.label.step);
     let (started, since, stamps) = (Instant::now(), Moment::now(), users_inputs(worker));
     let outputs: Vec<PathBuf> = worker.command.writes().map(|file| worker.path(file)).collect();
+    let may_leave_machine = may_leave_machine && dated.is_empty();
     let run = |worker: &mut Worker<'_>| match may_leave_machine.then(|| on_farm(worker)).flatten() {
         Some(printed) => Ok(printed),
         None => worker.run_plainly(),
     };
     let Some(cache) = build.cache.as_ref().filter(|_| !build.settings.verbose) else { return run(worker) };
-    let Some(key) = key(worker, cache) else { return run(worker) };
+    let Some(key) = key(worker, cache, &dated) else { return run(worker) };
+    lock(&build.evidence).watched.extend(dated);
 
     if let Some(printed) = cache.get(key).and_then(|body| product::restore(&body, &outputs)) {
         worker.record(step, &Verdict::Hit);
@@ -63,12 +71,12 @@ fn name_of(worker: &Worker<'_>, file: &File) -> PathBuf {
     worker.path(file).file_name().unwrap_or_default().into()
 }
 
-fn key(worker: &Worker<'_>, cache: &Cache<'_>) -> Option<Digest> {
+fn key(worker: &Worker<'_>, cache: &Cache<'_>, dated: &[PathBuf]) -> Option<Digest> {
     let command = worker.command;
     let mut key =
         Key::new("tool run 2").field("tool", cache.identities.tool_with(&command.program, &command.starts)?);
     for arg in &command.args {
-        key = key.field("arg", cache.roots.hide(bytes_of(&arg.resolve(|file| name_of(worker, file)))));
+        key = key.field("arg", bytes_of(&arg.resolve(|file| name_of(worker, file))));
     }
     for (name, value) in &command.variables {
         if !SEARCH_VARIABLES.iter().any(|search| name == search) {
@@ -82,7 +90,10 @@ fn key(worker: &Worker<'_>, cache: &Cache<'_>) -> Option<Digest> {
         };
         key = key.field("input", bytes_of(&name_of(worker, file))).field("contents", contents);
     }
-    Some(key.finish())
+    for found in dated.iter().map(fs::metadata) {
+        key = key.field("date and size", entry::encode(&found.ok().map(|file| (file.mtime(), file.len()))));
+    }
+    Some(key.fields("context", command.context.iter().map(bytes_of)).finish())
 }
 
 /// Runs the command on the farm, and puts its outputs where a local run would.

@@ -4,6 +4,8 @@ mod declared;
 mod headers;
 mod verify;
 
+use std::fs;
+
 use fatcc_plan::File;
 
 use crate::admission::Ticket;
@@ -19,7 +21,13 @@ pub(crate) fn perform(build: &Build<'_>, task: &Task<'_>, ticket: Ticket) -> Res
     }
     let mut worker = Worker::new(build, ticket, task.label, task.cost, &task.command);
     let result = match &task.work {
-        Work::Declared { may_leave_machine } => declared::perform(&mut worker, *may_leave_machine),
+        Work::Declared { may_leave_machine, dated_files } => {
+            let contents = task
+                .command
+                .reads()
+                .filter_map(|file| Some((*dated_files)?(&fs::read(file.locate(scratch)).ok()?)));
+            declared::perform(&mut worker, *may_leave_machine, contents.flatten().collect())
+        }
         Work::Headers(front_end) => headers::perform(&mut worker, front_end.as_ref()),
         Work::Unknown { reason } => {
             if let Some(reason) = reason {

@@ -4,6 +4,8 @@ use std::hash::{BuildHasher, RandomState};
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
+use bstr::ByteSlice;
+
 use crate::process::{Printed, without_color};
 use crate::reuse::Cache;
 use crate::sync::lock;
@@ -24,11 +26,17 @@ struct Snapshot {
 }
 
 impl Snapshot {
-    fn take(outputs: &[PathBuf], printed: &Printed) -> Self {
-        Self {
-            files: outputs.iter().map(|path| fs::read(path).ok()).collect(),
-            printed: printed.map(without_color),
-        }
+    fn take(outputs: &[PathBuf], printed: &Printed, timing_lines: &[&str]) -> Self {
+        let steady = |text: &[u8]| {
+            let is_timing = |line: &&[u8]| timing_lines.iter().any(|mark| line.contains_str(mark));
+            without_color(text)
+                .lines_with_terminator()
+                .filter(|line| !is_timing(line))
+                .flatten()
+                .copied()
+                .collect()
+        };
+        Self { files: outputs.iter().map(|path| fs::read(path).ok()).collect(), printed: printed.map(steady) }
     }
 
     fn write(&self, outputs: &[PathBuf], folder: &Path) -> io::Result<()> {
@@ -48,11 +56,13 @@ pub(super) fn verify(worker: &mut Worker<'_>, cache: &Cache<'_>, printed: &Print
     if RandomState::new().hash_one(()) % 100 >= worker.build.verify.into() {
         return Verified::Stands;
     }
+    let timing_lines = worker.command.conventions.timing_lines;
     let outputs: Vec<PathBuf> = worker.command.writes().map(|file| worker.path(file)).collect();
-    let reused = Snapshot::take(&outputs, printed);
+    let snapshot = |printed: &Printed| Snapshot::take(&outputs, printed, timing_lines);
+    let reused = snapshot(printed);
     let result = worker.run_plainly();
     let plain = match &result {
-        Ok(printed) | Err(Failure::Refused { printed, .. }) => Snapshot::take(&outputs, printed),
+        Ok(printed) | Err(Failure::Refused { printed, .. }) => snapshot(printed),
         // A run that was stopped may have left half a file, so the reused result cannot stand.
         Err(_) => return Verified::Differs(result),
     };

@@ -26,7 +26,17 @@ pub(crate) struct Conventions {
     pub crash_messages: &'static [&'static str],
     /// What it prints if it runs out of memory.
     pub memory_messages: &'static [&'static str],
+    /// What marks a line of its messages that differs from run to run.
+    pub timing_lines: &'static [&'static str],
 }
+
+/// Those of ptxas and the other programs of the CUDA toolkit.
+pub(crate) const NVIDIA_TOOL: Conventions = Conventions {
+    response_file_after: None,
+    crash_messages: &[],
+    memory_messages: &["Memory allocation failure", "std::bad_alloc'", "out of memory"],
+    timing_lines: &["Compile time = "],
+};
 
 impl Launch {
     /// Moves the arguments to a response file at `path`, if the kernel might refuse them and the tool reads one.

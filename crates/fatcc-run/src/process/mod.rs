@@ -10,7 +10,7 @@ mod signals;
 
 pub(crate) use children::{Children, Event, Finished};
 pub(crate) use cutoff::Cutoff;
-pub(crate) use launch::{Conventions, Launch};
+pub(crate) use launch::{Conventions, Launch, NVIDIA_TOOL};
 pub(crate) use printed::{Printed, own_message, print_stderr, without_color};
 pub(crate) use scratch::Scratch;
 pub(crate) use signals::Signals;

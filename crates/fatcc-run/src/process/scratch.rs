@@ -7,6 +7,9 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::{env, io};
 
+use bstr::ByteSlice;
+use fatcc_cache::bytes_of;
+
 use super::janitor::Janitor;
 use crate::settings::Settings;
 
@@ -24,6 +27,11 @@ impl Scratch {
         let scratch = Self { janitor: Arc::new(Janitor::start(settings, &path)), path };
         DirBuilder::new().mode(0o700).create(&scratch.path)?;
         Ok(scratch)
+    }
+
+    /// The folder will be gone by the time that anyone reads a message, so its files go by their names alone.
+    pub(crate) fn hide(&self, text: &[u8]) -> Vec<u8> {
+        text.replace([bytes_of(&self.path), b"/"].concat(), "")
     }
 }
 

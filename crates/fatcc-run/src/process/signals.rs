@@ -1,4 +1,4 @@
-//! What a signal does during a build. Before and after one, it does what it would have done anyway.
+//! What a signal does during a build. Before and after one, it has its default effect.
 
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, LazyLock, Mutex, MutexGuard, mpsc};
@@ -18,7 +18,6 @@ const GRACE: Duration = Duration::from_secs(2);
 
 /// The handlers of this process, which cannot be taken out again.
 struct Handlers {
-    /// A signal that the caller ignores, as `nohup` and `&` arrange, stays ignored.
     caught: Vec<i32>,
     builds: Mutex<usize>,
     no_build_runs: Arc<AtomicBool>,
@@ -29,8 +28,11 @@ static HANDLERS: LazyLock<Handlers> = LazyLock::new(|| {
     let mut caught = Vec::new();
     for signal in [SIGINT, SIGTERM, SIGTSTP] {
         match disposition(signal) {
-            libc::SIG_IGN => continue,
-            libc::SIG_DFL => _ = flag::register_conditional_default(signal, Arc::clone(&no_build_runs)),
+            // Whoever ignores Ctrl-Z has no way to resume us.
+            libc::SIG_IGN if signal == SIGTSTP => continue,
+            libc::SIG_IGN | libc::SIG_DFL => {
+                _ = flag::register_conditional_default(signal, Arc::clone(&no_build_runs))
+            }
             _ => {}
         }
         caught.push(signal);

@@ -11,8 +11,9 @@ use bstr::ByteSlice;
 use fatcc_cache::{Digest, Key, Store, bytes_of, path_of};
 use fatcc_container::elf;
 
-use crate::memo::{Answer, memoized, script_of, with_environment, with_variables_in};
+use crate::memo::{Answer, memoized, with_environment};
 use crate::sync::lock;
+use crate::wrapper::{script_of, with_variables_in};
 
 /// LLVM's libraries are too large to read before a first compile. Their build id is a digest of them.
 fn digest_of_large(path: &Path) -> io::Result<Digest> {

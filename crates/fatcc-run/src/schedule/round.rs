@@ -4,9 +4,6 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::mpsc::{self, Sender};
 use std::thread::{self, Scope};
 
-use bstr::ByteSlice;
-use fatcc_cache::bytes_of;
-
 use super::graph::Graph;
 use super::messages::Messages;
 use super::progress::{Progress, REDRAW};
@@ -109,9 +106,7 @@ impl<'a> Round<'a> {
                 (printed, Some((1, Fault::Other(format!("{} failed: {problem}", subject())))))
             }
         };
-        // The temporary folder will be gone by the time that anyone reads this.
-        let folder = [bytes_of(&self.build.scratch.path), b"/"].concat();
-        let printed = Printed { stderr: printed.stderr.replace(folder, ""), ..printed };
+        let printed = Printed { stderr: self.build.scratch.hide(&printed.stderr), ..printed };
         let (code, fault) = failure.unzip();
         match code {
             Some(code) => self.fail(task, code),

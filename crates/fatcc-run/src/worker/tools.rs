@@ -1,5 +1,6 @@
 //! Running the tools of one task.
 
+use std::fs;
 use std::os::fd::BorrowedFd;
 use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
@@ -108,7 +109,16 @@ impl<'a> Worker<'a> {
 
     /// Runs the task's command just as it is declared.
     pub(crate) fn run_plainly(&mut self) -> Result<Printed, Failure> {
-        self.run(self.label.step, &self.command.launch(&self.build.scratch.path))
+        let printed = self.run(self.label.step, &self.command.launch(&self.build.scratch.path))?;
+        for path in self.command.names_scratch_in.iter().map(|file| self.path(file)) {
+            let rewritten = fs::read(&path).and_then(|text| fs::write(&path, self.without_scratch(&text)));
+            rewritten.map_err(|error| Failure::file(&path, &error))?;
+        }
+        Ok(Printed { stderr: self.without_scratch(&printed.stderr), ..printed })
+    }
+
+    pub(crate) fn without_scratch(&self, text: &[u8]) -> Vec<u8> {
+        self.build.scratch.hide(text)
     }
 
     /// Runs a tool, and returns what it printed if it succeeds.

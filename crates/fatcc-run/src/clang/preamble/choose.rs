@@ -53,7 +53,9 @@ pub(in crate::clang) fn choose(
     };
 
     let moves_macros = !cc1.mentions(b"unused-macros") && !cc1.has("-Weverything");
-    let finder = Finder { sources: &cache.sources, search, moves_macros };
+    let checks_encoding =
+        ["pedantic", "invalid-utf8", "-Weverything"].iter().any(|flag| cc1.mentions(flag.as_bytes()));
+    let finder = Finder { sources: &cache.sources, search, moves_macros, checks_encoding };
     let mut prefixes = finder.prefixes(source);
     // This much of what the builder checks can be seen at once.
     if cc1.debug_info().is_some() && mode != Preambles::EvenWithDebugInfo {

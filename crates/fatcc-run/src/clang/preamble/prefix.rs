@@ -78,6 +78,8 @@ pub(super) struct Finder<'a> {
     pub search: &'a SearchPath,
     /// Whether macros may move, which hides them from `-Wunused-macros`.
     pub moves_macros: bool,
+    /// Whether a comment that is not UTF-8 draws a warning.
+    pub checks_encoding: bool,
 }
 
 impl Finder<'_> {
@@ -90,7 +92,9 @@ impl Finder<'_> {
         };
         let (text, mut grown) = (fs::read(source).unwrap_or_default(), false);
         for directive in file.scan.leading.iter().take(MAX_LINES) {
-            let is_quiet = text.get(prefix.skipped..directive.end).is_some_and(draws_no_warning);
+            let is_quiet = text.get(prefix.skipped..directive.end).is_some_and(|skipped| {
+                draws_no_warning(skipped) && (skipped.is_utf8() || !self.checks_encoding)
+            });
             if !is_quiet || (directive.text.starts_with(b"define") && !self.moves_macros) {
                 break;
             }
@@ -170,7 +174,7 @@ fn spelled(include: &Include) -> Vec<u8> {
 }
 
 /// Whether the lexer has nothing to say of text that the compiler is going to skip. It warns of nested and
-/// continued comments, of blanks after a backslash, of trigraphs, and of bytes that are not text.
+/// continued comments, of blanks after a backslash, of trigraphs, and of NUL.
 fn draws_no_warning(text: &[u8]) -> bool {
     let is_odd_splice = |line: &[u8]| {
         line.trim_ascii_end().ends_with(b"\\")
@@ -180,5 +184,4 @@ fn draws_no_warning(text: &[u8]) -> bool {
         && !text.lines().any(is_odd_splice)
         && !text.contains_str("??")
         && !text.contains(&0)
-        && text.is_utf8()
 }

@@ -1,0 +1,51 @@
+//! The module id of a source's last compile. It follows from the source's path and its first external name.
+
+use std::fs;
+use std::path::Path;
+
+use fatcc_cache::{Digest, Key, Store, bytes_of};
+use serde::{Deserialize, Serialize};
+
+use super::steps::{EXPECTED_MODULE_ID, MODULE_ID};
+use crate::worker::Failure;
+
+#[derive(PartialEq, Serialize, Deserialize)]
+struct LastId {
+    id: Vec<u8>,
+    /// Whether the compile before it had another. A source with no external name gets a new one each time.
+    has_changed: bool,
+}
+
+pub(super) struct ModuleIds<'a> {
+    store: Option<&'a Store>,
+    key: Digest,
+}
+
+impl<'a> ModuleIds<'a> {
+    pub(super) fn of(store: Option<&'a Store>, source: &Path, output: &Path) -> Self {
+        let paths = [source, output].map(|path| std::path::absolute(path).unwrap_or_default());
+        Self { store, key: Key::new("module id 1").fields("path", paths.iter().map(bytes_of)).finish() }
+    }
+
+    fn last(&self) -> Option<LastId> {
+        self.store?.load(self.key)
+    }
+
+    /// The id that cudafe++ is likely to write.
+    pub(super) fn guess(&self) -> Option<Vec<u8>> {
+        self.last().filter(|last| !last.has_changed).map(|last| last.id)
+    }
+
+    /// Remembers the real id, and checks that cicc has been given the same.
+    pub(super) fn confirm(&self, scratch: &Path, is_second_try: bool) -> Result<(), Failure> {
+        let read = |name: &str| {
+            fs::read(scratch.join(name)).map_err(|error| Failure::file(&scratch.join(name), &error))
+        };
+        let (id, expected, last) = (read(MODULE_ID)?, read(EXPECTED_MODULE_ID)?, self.last());
+        let now = LastId { has_changed: last.as_ref().is_some_and(|last| last.id != id), id };
+        if let (Some(store), false) = (self.store, is_second_try || last.as_ref() == Some(&now)) {
+            store.save(self.key, &now);
+        }
+        if now.id == expected { Ok(()) } else { Err(Failure::StartOver) }
+    }
+}

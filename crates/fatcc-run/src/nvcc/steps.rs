@@ -1,0 +1,339 @@
+//! The lines of a dry run as commands that declare their files.
+//!
+//! nvcc names its temporary files after its process id and the number of targets. Here each is named
+//! after its role alone, so that a step has the same key in every build that has it.
+
+use std::collections::{HashMap, HashSet};
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use bstr::ByteSlice;
+use fatcc_cache::{Store, bytes_of, path_of};
+use fatcc_plan::{Arg, File, Side};
+
+use super::dry_run::{DryRun, Line, Tool};
+use crate::command::{Command, SCRATCH};
+use crate::gcc::{Action, Flags, HostCompile};
+use crate::process::NVIDIA_TOOL;
+
+const UNKNOWN_FILE: &str = "a step that may read or write other files";
+
+/// The id as cudafe++ writes it, and as cicc reads it.
+pub(super) const MODULE_ID: &str = "module_id";
+pub(super) const EXPECTED_MODULE_ID: &str = "expected.module_id";
+/// The two files that the host code includes.
+pub(super) const STUB: &str = "cudafe1.stub.c";
+pub(super) const EMBEDDED_FATBIN: &str = "fatbin.c";
+/// What fatbinary writes.
+pub(super) const REAL_FATBIN: &str = "real.fatbin.c";
+
+pub(super) fn scratch(name: &str) -> File {
+    File::Scratch(name.to_owned())
+}
+
+pub(super) struct Step {
+    pub side: Option<Side>,
+    pub command: Command,
+    pub kind: Kind,
+}
+
+pub(super) enum Kind {
+    Preprocess(HostCompile),
+    Depfile {
+        path: PathBuf,
+        preprocessed: Vec<File>,
+    },
+    Cudafe,
+    Cicc,
+    Ptxas,
+    Fatbinary,
+    /// Of a source that is not CUDA.
+    Compile(HostCompile),
+    /// Of what cudafe++ has written, with the stub that one cicc has written.
+    CompileHostCode {
+        compile: HostCompile,
+        stub: File,
+        is_lto: bool,
+    },
+}
+
+pub(super) struct Steps {
+    pub steps: Vec<Step>,
+    pub source: PathBuf,
+    /// What the last step writes, and where the user wants it.
+    pub output: (File, PathBuf),
+    pub roots: Vec<(String, PathBuf)>,
+}
+
+impl Steps {
+    pub(super) fn of(listed: &DryRun, store: Option<&Store>) -> Result<Self, &'static str> {
+        let mut reader = Reader {
+            listed,
+            store,
+            files: HashMap::new(),
+            names: HashSet::new(),
+            sources: Vec::new(),
+            preprocessed: Vec::new(),
+            stub: None,
+            output: None,
+            roots: Vec::new(),
+        };
+        let mut steps = listed.lines.iter().map(|line| reader.step(line)).collect::<Result<Vec<_>, _>>()?;
+        reader.sources.dedup();
+        let (Ok([source]), Some(output)) = (<[_; 1]>::try_from(reader.sources), reader.output) else {
+            return Err("it is not a compile of one source");
+        };
+        if steps
+            .last()
+            .is_none_or(|last| matches!(last.kind, Kind::Preprocess(_) | Kind::Depfile { .. } | Kind::Cudafe))
+        {
+            return Err("it stops before any code is made");
+        }
+
+        // The module id may hold a process id, which a hit repeats. Linked device code needs one id for each object.
+        let destination = std::path::absolute(&output.1).or(Err("it has no output"))?;
+        for Step { command, .. } in &mut steps {
+            let has = |flag: &str| command.args.contains(&Arg::Word(flag.into()));
+            if has("--gen_module_id_file") && has("--device-c") {
+                command.context.push(destination.clone().into());
+            }
+        }
+        let toolkit = listed
+            .variable("_HERE_")
+            .and_then(Path::parent)
+            .map(|folder| ("cuda".to_owned(), folder.to_owned()));
+        Ok(Self { steps, source, output, roots: toolkit.into_iter().chain(reader.roots).collect() })
+    }
+}
+
+struct Reader<'a> {
+    listed: &'a DryRun,
+    store: Option<&'a Store>,
+    /// By nvcc's name for each.
+    files: HashMap<&'a [u8], File>,
+    names: HashSet<String>,
+    sources: Vec<PathBuf>,
+    preprocessed: Vec<File>,
+    /// nvcc's name for the stub that the host code includes.
+    stub: Option<&'a [u8]>,
+    /// The last file that a step has named as its product.
+    output: Option<(File, PathBuf)>,
+    roots: Vec<(String, PathBuf)>,
+}
+
+fn name_of(path: &[u8]) -> &[u8] {
+    path.rsplit_str("/").next().unwrap_or(path)
+}
+
+fn target_in(args: &[Vec<u8>]) -> Option<Side> {
+    let separate = args.windows(2).find(|pair| pair[0] == b"-arch").map(|pair| &pair[1][..]);
+    let name = separate.or_else(|| args.iter().find_map(|arg| arg.strip_prefix(b"-arch=")))?;
+    name.to_str().ok()?.parse().ok().map(Side::Device)
+}
+
+impl<'a> Reader<'a> {
+    fn step(&mut self, line: &'a Line) -> Result<Step, &'static str> {
+        let (tool, program, args) = match line {
+            Line::Run { tool, program, args } => (*tool, program, args),
+            Line::Depfile(path) => {
+                let kind = Kind::Depfile { path: path.clone(), preprocessed: self.preprocessed.clone() };
+                return Ok(Step { side: None, command: Command::default(), kind });
+            }
+        };
+        let text = |bytes: &[u8]| OsString::from(path_of(bytes));
+        let variables = self.listed.variables.iter().map(|(name, value)| (text(name), text(value))).collect();
+        let mut command =
+            Command { program: program.clone(), variables, conventions: NVIDIA_TOOL, ..Command::default() };
+        let has = |flags: &[&str]| args.iter().any(|arg| flags.iter().any(|flag| arg == flag.as_bytes()));
+        let has_line_info =
+            has(&["-g", "-generate-line-info", "--generate-line-info", "-lineinfo", "--device-debug"]);
+        let (kind, side) = match tool {
+            Tool::HostCompiler => return self.host_step(command, args),
+            Tool::Cudafe => (Kind::Cudafe, None),
+            Tool::Cicc => (Kind::Cicc, target_in(args)),
+            Tool::Ptxas => (Kind::Ptxas, target_in(args)),
+            Tool::Fatbinary => (Kind::Fatbinary, None),
+        };
+        self.declare(tool, side, args, &mut command)?;
+        if tool == Tool::Cicc {
+            let library =
+                self.listed.variable("NVVMIR_LIBRARY_DIR").map(|folder| folder.join("libdevice.10.bc"));
+            command.also_reads.extend(library.filter(|file| file.exists()).map(File::Given));
+        }
+        // Line information has absolute paths, and the preprocessed source may not.
+        if has_line_info {
+            command.context.extend(std::env::current_dir().map(Into::into));
+        }
+        Ok(Step { side, command, kind })
+    }
+
+    /// A file that a step writes, under a name that only its role and target decide.
+    fn new_file(&mut self, original: &'a [u8], side: Option<Side>, role: &str) -> File {
+        let name = side.map_or_else(|| role.to_owned(), |side| format!("{side}.{role}"));
+        let mut numbered =
+            (1..).map(|number| if number == 1 { name.clone() } else { format!("{number}.{name}") });
+        let file = File::Scratch(numbered.find(|name| self.names.insert(name.clone())).unwrap_or_default());
+        self.files.insert(name_of(original), file.clone());
+        file
+    }
+
+    fn product(&mut self, original: &'a [u8], side: Option<Side>, role: &str) -> File {
+        let file = self.new_file(original, side, role);
+        self.output = Some((file.clone(), path_of(original).to_owned()));
+        file
+    }
+
+    fn declare(
+        &mut self,
+        tool: Tool,
+        side: Option<Side>,
+        args: &'a [Vec<u8>],
+        command: &mut Command,
+    ) -> Result<(), &'static str> {
+        let word = |bytes: &[u8]| Arg::Word(path_of(bytes).into());
+        let output = |file: File| Arg::Output(String::new(), file);
+        // A file that nothing reads.
+        let unused =
+            |role: &str| Arg::Word(format!("{SCRATCH}/{}.{role}", side.unwrap_or(Side::Host)).into());
+        let makes_id = args.iter().any(|arg| arg == b"--gen_module_id_file");
+        let mut args = args.iter().map(Vec::as_slice);
+        while let Some(arg) = args.next() {
+            let mut value = || args.next().ok_or(UNKNOWN_FILE);
+            let operand = match (tool, arg) {
+                (_, b"--orig_src_file_name" | b"--orig_src_path_name") => word(value()?),
+                (Tool::Cudafe, b"--gen_c_file_name") => output(self.product(value()?, None, "cudafe1.cpp")),
+                (Tool::Cudafe, b"--stub_file_name") => {
+                    self.stub = Some(name_of(value()?));
+                    word(STUB.as_bytes())
+                }
+                (Tool::Cudafe, b"--module_id_file_name") if makes_id => {
+                    output(self.new_file(value()?, None, MODULE_ID))
+                }
+                (Tool::Cicc, b"--module_id_file_name") if makes_id => {
+                    output(self.new_file(value()?, side, MODULE_ID))
+                }
+                (Tool::Cicc, b"--module_id_file_name") => {
+                    match self.files.get(name_of(value()?)).ok_or(UNKNOWN_FILE)? {
+                        id if *id == scratch(MODULE_ID) => {
+                            Arg::Input(String::new(), scratch(EXPECTED_MODULE_ID))
+                        }
+                        another_ciccs => Arg::Input(String::new(), another_ciccs.clone()),
+                    }
+                }
+                (Tool::Cicc, b"--include_file_name") => value().map(|_| word(EMBEDDED_FATBIN.as_bytes()))?,
+                (Tool::Cicc, b"--gen_c_file_name") => value().map(|_| unused("cudafe1.c"))?,
+                (Tool::Cicc, b"--gen_device_file_name") => value().map(|_| unused("cudafe1.gpu"))?,
+                (Tool::Cicc, b"--stub_file_name") => {
+                    let stub = self.new_file(value()?, side, STUB);
+                    command.names_scratch_in.push(stub.clone());
+                    output(stub)
+                }
+                (Tool::Cicc, b"-o") => output(self.product(value()?, side, "ptx")),
+                (Tool::Cicc, b"-olto") => output(self.new_file(value()?, side, "ltoir")),
+                (Tool::Ptxas, b"-o") => output(self.product(value()?, side, "cubin")),
+                _ => {
+                    command.args.push(self.declare_word(tool, arg)?);
+                    continue;
+                }
+            };
+            command.args.extend([word(arg), operand]);
+        }
+        Ok(())
+    }
+
+    fn declare_word(&mut self, tool: Tool, arg: &'a [u8]) -> Result<Arg, &'static str> {
+        let (flag, value) = arg.split_once_str("=").unwrap_or((arg, b""));
+        let input = |prefix: &[u8], path: &[u8]| {
+            Some(Arg::Input(prefix.to_str().ok()?.into(), self.files.get(name_of(path))?.clone()))
+        };
+        match (tool, flag) {
+            (Tool::Fatbinary, b"--create") => {
+                Ok(Arg::Output("--create=".into(), self.product(value, None, "fatbin")))
+            }
+            (Tool::Fatbinary, b"--embedded-fatbin") => {
+                Ok(Arg::Output("--embedded-fatbin=".into(), self.new_file(value, None, REAL_FATBIN)))
+            }
+            (Tool::Fatbinary, b"--image3" | b"--image" | b"--image2") => {
+                let at = arg.find(",file=").ok_or(UNKNOWN_FILE)? + ",file=".len();
+                input(&arg[..at], &arg[at..]).ok_or(UNKNOWN_FILE)
+            }
+            // These are only recorded.
+            (Tool::Fatbinary, b"--ident" | b"--cmdline" | b"--cicc-cmdline") => {
+                Ok(Arg::Word(path_of(arg).into()))
+            }
+            _ => match input(b"", arg) {
+                Some(input) => Ok(input),
+                None if may_name_file(arg) => Err(UNKNOWN_FILE),
+                None => Ok(Arg::Word(path_of(arg).into())),
+            },
+        }
+    }
+
+    fn host_step(&mut self, mut command: Command, args: &'a [Vec<u8>]) -> Result<Step, &'static str> {
+        let mut flags = Flags::parse(args.iter().map(|arg| path_of(arg).into()))?;
+        let target =
+            args.windows(2).rfind(|pair| pair[0] == b"-o").map(|pair| &pair[1][..]).ok_or(UNKNOWN_FILE)?;
+        if flags.depfile.is_some() || flags.action == Action::Assembly {
+            return Err(UNKNOWN_FILE);
+        }
+        let generated = self.files.get(name_of(bytes_of(&flags.source))).cloned();
+        if generated.is_none() {
+            self.sources.push(flags.source.clone());
+            self.roots = flags.roots();
+        }
+        let source = generated.clone().unwrap_or_else(|| File::Given(flags.source.clone()));
+
+        if flags.action == Action::Preprocess {
+            let reader = self.listed.lines.iter().find_map(|line| match line {
+                Line::Run { tool: Tool::Cicc, args, .. } if args.iter().any(|arg| arg == target) => {
+                    target_in(args)
+                }
+                _ => None,
+            });
+            let side = Some(reader.unwrap_or(Side::Host));
+            let output = self.product(target, side, if reader.is_some() { "cpp1.ii" } else { "cpp4.ii" });
+            self.preprocessed.push(output.clone());
+            let (compile, command) =
+                HostCompile::new("preprocess", self.store, command, flags, [source, output])?;
+            return Ok(Step { side, command, kind: Kind::Preprocess(compile) });
+        }
+
+        let (files, is_lto) =
+            ([source, self.product(target, None, "host.o")], flags.any_begins_with("-flto"));
+        let stub = generated
+            .map(|_| self.stub.and_then(|name| self.files.get(name)).cloned().ok_or(UNKNOWN_FILE))
+            .transpose()?;
+        if stub.is_some() {
+            command.also_reads = vec![scratch(STUB), scratch(EMBEDDED_FATBIN)];
+            flags.options.push(vec![format!("-fdebug-prefix-map={SCRATCH}=.").into()]);
+        }
+        let (compile, command) = HostCompile::new("host compile", self.store, command, flags, files)?;
+        let kind = match stub {
+            Some(stub) => Kind::CompileHostCode { compile, stub, is_lto },
+            None => Kind::Compile(compile),
+        };
+        Ok(Step { side: Some(Side::Host), command, kind })
+    }
+}
+
+/// Whether a word that nvcc passes on for the user, or that a new release has added, could lead to a file.
+fn may_name_file(word: &[u8]) -> bool {
+    let hints = [
+        "/",
+        "@",
+        "file",
+        "optf",
+        "dump",
+        "keep",
+        "trace",
+        "pch",
+        "tmpxft",
+        "output",
+        "show-src",
+        "profile",
+        "apply-controls",
+    ];
+    word == b"-o"
+        || hints.iter().any(|hint| word.contains_str(hint))
+        || word.rsplit_str("=").next().is_some_and(|value| path_of(value).is_file())
+}
