@@ -16,6 +16,7 @@ use fatcc_target::{Target, Vendor};
 use fatcc_toolchain::{Toolchain, libraries};
 use fatcc_toolchain::gpus::Gpu;
 
+use crate::environment::Wishes;
 use crate::machine::{self, Finder};
 use crate::report::{Result, become_program, exit_as, print};
 use crate::{cmake, environment, inputs, nvcc_header, queries};
@@ -67,7 +68,7 @@ impl Planned {
             let _ = io::stderr().write_all(&plan.script(&scratch, &env::current_exe()?));
             return Ok(ExitCode::SUCCESS);
         }
-        let settings = environment::settings(&request, store, jobserver)?;
+        let settings = environment::settings(&Wishes::from(&request), store, jobserver)?;
         let outcome = Runner::new(&settings).verifying(environment::verify()?).run(&plan);
         if matches!(outcome, Outcome::Failure(_)) && cuda_sources_for_nvcc(&request).next().is_some() {
             let _ = writeln!(io::stderr(), "fatcc: note: clang does not take all that nvcc takes; {USE_NVCC}");

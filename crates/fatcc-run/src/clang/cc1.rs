@@ -16,6 +16,7 @@ pub(super) const CLANG: Conventions = Conventions {
     response_file_after: Some(0),
     crash_messages: &["PLEASE submit a bug report", "failed due to signal"],
     memory_messages: &["LLVM ERROR: out of memory", "std::bad_alloc'", "unable to execute command: Killed"],
+    timing_lines: &[],
 };
 
 /// One option, with its value if that is a word of its own.
@@ -158,6 +159,10 @@ impl Cc1 {
 
     pub(super) fn generates_code(&self) -> bool {
         ACTIONS.iter().any(|action| self.has(action)) && !self.has("-disable-llvm-passes")
+    }
+
+    pub(super) fn optimizes(&self) -> bool {
+        self.last_value("-O").is_some_and(|level| level != b"0")
     }
 
     /// Whether its output is IR, as text or as bitcode.

@@ -28,7 +28,7 @@ const MAX_BUILDS: usize = 3;
 /// Flags under which the compiler keeps more state than `docs/preambles.md` accounts for.
 #[rustfmt::skip]
 const UNSUITABLE_FLAGS: &[&str] = &[
-    "-fsanitize=", "-fprofile-", "-fcoverage-", "-foffload-implicit-host-device-templates", "--hipstdpar", "-fms-extensions",
+    "-fsanitize=", "-fprofile-", "-fcoverage-mapping", "-foffload-implicit-host-device-templates", "--hipstdpar", "-fms-extensions",
     "-fms-compatibility", "-fdelayed-template-parsing", "-fopenmp-targets", "--offload-targets", "-fblocks", "-fgpu-defer-diag",
     "-fmax-tokens", "-Wsystem-headers", "-debug-info-macro", "-fdepfile-entry",
 ];
@@ -53,7 +53,9 @@ pub(in crate::clang) fn choose(
     };
 
     let moves_macros = !cc1.mentions(b"unused-macros") && !cc1.has("-Weverything");
-    let finder = Finder { sources: &cache.sources, search, moves_macros };
+    let checks_encoding =
+        ["pedantic", "invalid-utf8", "-Weverything"].iter().any(|flag| cc1.mentions(flag.as_bytes()));
+    let finder = Finder { sources: &cache.sources, search, moves_macros, checks_encoding };
     let mut prefixes = finder.prefixes(source);
     // This much of what the builder checks can be seen at once.
     if cc1.debug_info().is_some() && mode != Preambles::EvenWithDebugInfo {
