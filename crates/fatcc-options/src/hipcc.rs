@@ -11,7 +11,9 @@ use crate::{Error, Flag, Language, Query, Role, Scope, Sides, Stage, Variables, 
 
 pub(crate) fn read(parser: &mut Parser, args: Vec<OsString>, variables: Variables<'_>) -> Result<(), Error> {
     let words_of = |name: &str| response_file::split(variables(name).unwrap_or_default().as_bytes());
-    if let Some(platform) = variables("HIP_PLATFORM").filter(|name| ["nvidia", "nvcc"].iter().any(|it| name == it)) {
+    if let Some(platform) =
+        variables("HIP_PLATFORM").filter(|name| ["nvidia", "nvcc"].iter().any(|it| name == it))
+    {
         let reason = "fatcc-hipcc builds for AMD's GPUs; unset it, or use fatcc-nvcc with HIP's headers";
         return Err(Error::Refused { flag: format!("HIP_PLATFORM={}", platform.display()), reason });
     }

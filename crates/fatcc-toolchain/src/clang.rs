@@ -63,7 +63,8 @@ impl Clang {
             let folder = search.path_in("HIP_CLANG_PATH").filter(|_| rocm.is_some() && cuda.is_none())?;
             Some((folder.join("clang++"), Origin::Variable("HIP_CLANG_PATH")))
         };
-        let (path, origin) = match search.named(("the command line", given), &["FATCC_CLANG"]).or_else(hipccs) {
+        let (path, origin) = match search.named(("the command line", given), &["FATCC_CLANG"]).or_else(hipccs)
+        {
             Some((name, origin)) => {
                 let missing =
                     || Missing::new(format!("'{}', {origin}, is not a program", name.display()), &install);

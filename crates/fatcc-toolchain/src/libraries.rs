@@ -25,7 +25,13 @@ pub struct Trouble {
 }
 
 const fn cutlass(from_sm: u32, effect: &'static str) -> Trouble {
-    Trouble { library: "CUTLASS", effect, from_sm, marker: "cutlass/cutlass.h", prefixes: &["cutlass/", "cute/"] }
+    Trouble {
+        library: "CUTLASS",
+        effect,
+        from_sm,
+        marker: "cutlass/cutlass.h",
+        prefixes: &["cutlass/", "cute/"],
+    }
 }
 
 static TABLE: &[Trouble] = &[
@@ -37,7 +43,8 @@ static TABLE: &[Trouble] = &[
 pub fn troubles(source: &Path, folders: &[PathBuf], newest: Sm) -> Vec<&'static Trouble> {
     let is_installed = |trouble: &Trouble| find(trouble.marker.as_ref(), Some(source), folders).is_some();
     // Headers are read only when one of these libraries is within reach.
-    let mut found: Vec<&Trouble> = TABLE.iter().filter(|it| newest.number >= it.from_sm && is_installed(it)).collect();
+    let mut found: Vec<&Trouble> =
+        TABLE.iter().filter(|it| newest.number >= it.from_sm && is_installed(it)).collect();
     if !found.is_empty() {
         let names = included_names(source, folders);
         let includes = |prefix: &&str| names.iter().any(|name| name.starts_with(prefix.as_bytes()));
@@ -48,7 +55,8 @@ pub fn troubles(source: &Path, folders: &[PathBuf], newest: Sm) -> Vec<&'static 
 
 /// What `source` and its headers include, under any condition. A library of the table is not entered.
 fn included_names(source: &Path, folders: &[PathBuf]) -> BTreeSet<Vec<u8>> {
-    let is_known = |name: &[u8]| TABLE.iter().flat_map(|it| it.prefixes).any(|start| name.starts_with(start.as_bytes()));
+    let is_known =
+        |name: &[u8]| TABLE.iter().flat_map(|it| it.prefixes).any(|start| name.starts_with(start.as_bytes()));
     let (mut names, mut seen, mut unread) = (BTreeSet::new(), BTreeSet::new(), vec![source.to_owned()]);
     while let Some(file) = unread.pop() {
         // A pipe can be read only once, and that is for the compiler.

@@ -111,8 +111,13 @@ impl Rocm {
     pub fn full_version(&self) -> String {
         let header = fs::read_to_string(self.root.join("include/hip/hip_version.h")).unwrap_or_default();
         let value = |name: &str| {
-            let mut values = header.lines().filter_map(|line| line.strip_prefix("#define ")?.strip_prefix(name));
-            values.next().map(|value| value.trim().trim_matches('"')).filter(|value| !value.is_empty()).unwrap_or("0")
+            let mut values =
+                header.lines().filter_map(|line| line.strip_prefix("#define ")?.strip_prefix(name));
+            values
+                .next()
+                .map(|value| value.trim().trim_matches('"'))
+                .filter(|value| !value.is_empty())
+                .unwrap_or("0")
         };
         format!("{}.{}-{}", self.version, value("HIP_VERSION_PATCH"), value("HIP_VERSION_GITHASH"))
     }

@@ -13,8 +13,8 @@ use fatcc_options::{Dialect, Flag, Language, Request, Role, Scope};
 use fatcc_plan::{Facts, Plan, Side, joined, wants_gpus};
 use fatcc_run::{Jobserver, Outcome, Runner};
 use fatcc_target::{Target, Vendor};
-use fatcc_toolchain::{Toolchain, libraries};
 use fatcc_toolchain::gpus::Gpu;
+use fatcc_toolchain::{Toolchain, libraries};
 
 use crate::environment::Wishes;
 use crate::machine::{self, Finder};
@@ -71,7 +71,8 @@ impl Planned {
         let settings = environment::settings(&Wishes::from(&request), store, jobserver)?;
         let outcome = Runner::new(&settings).verifying(environment::verify()?).run(&plan);
         if matches!(outcome, Outcome::Failure(_)) && cuda_sources_for_nvcc(&request).next().is_some() {
-            let _ = writeln!(io::stderr(), "fatcc: note: clang does not take all that nvcc takes; {USE_NVCC}");
+            let _ =
+                writeln!(io::stderr(), "fatcc: note: clang does not take all that nvcc takes; {USE_NVCC}");
         }
         let program = plan.outputs.last().and_then(|output| output.path.as_ref());
         match (outcome, request.run.zip(program)) {

@@ -33,7 +33,8 @@ pub(crate) fn install() -> Result<PathBuf> {
         "there is no folder for fatcc's own header; set FATCC_RUNTIME_DIR to one that you can write to",
     )?;
     let wrapper = runtime_wrapper();
-    let files = || [("overrides/__clang_cuda_runtime_wrapper.h", &*wrapper)].into_iter().chain(FIXED.to_vec());
+    let files =
+        || [("overrides/__clang_cuda_runtime_wrapper.h", &*wrapper)].into_iter().chain(FIXED.to_vec());
     let digest = files().fold(Key::new("nvcc's headers"), |key, (name, text)| key.field(name, text)).finish();
     let folder = folder.join(format!("include-{:.16}", digest.to_string()));
     for (name, text) in files() {
@@ -47,7 +48,9 @@ pub(crate) fn install() -> Result<PathBuf> {
 fn runtime_wrapper() -> String {
     let each = |text: fn(&str) -> String| NAMES.split_whitespace().map(text).collect::<String>();
     let hide = each(|name| {
-        format!("#ifdef {name}\n#pragma push_macro(\"{name}\")\n#undef {name}\n#define __FATCC_HID_{name}\n#endif\n")
+        format!(
+            "#ifdef {name}\n#pragma push_macro(\"{name}\")\n#undef {name}\n#define __FATCC_HID_{name}\n#endif\n"
+        )
     });
     let restore = each(|name| format!("#ifdef __FATCC_HID_{name}\n#pragma pop_macro(\"{name}\")\n#endif\n"));
     let include = include_str!("nvcc/overrides/runtime_wrapper.h");

@@ -7,7 +7,11 @@ use crate::table::Arg;
 use crate::{Error, TargetEdit};
 
 /// The targets of `-arch` and `-code`. `embeds` is whether the output is a fat binary, or holds one.
-pub(super) fn arch_and_codes(arch: Option<&Arg>, codes: &[Arg], embeds: bool) -> Result<Vec<TargetEdit>, Error> {
+pub(super) fn arch_and_codes(
+    arch: Option<&Arg>,
+    codes: &[Arg],
+    embeds: bool,
+) -> Result<Vec<TargetEdit>, Error> {
     let Some(arch) = arch else {
         return codes
             .first()
@@ -26,7 +30,11 @@ pub(super) fn arch_and_codes(arch: Option<&Arg>, codes: &[Arg], embeds: bool) ->
                 // Later GPUs cannot use the PTX of sm_90a, so nvcc adds that of sm_90.
                 let portable = Sm { suffix: Suffix::None, ..sm };
                 let portable = (embeds && portable != sm).then_some(Target::Compute(portable));
-                [Target::Sm(sm), Target::Compute(sm)].into_iter().chain(portable).map(TargetEdit::Add).collect()
+                [Target::Sm(sm), Target::Compute(sm)]
+                    .into_iter()
+                    .chain(portable)
+                    .map(TargetEdit::Add)
+                    .collect()
             }
             other => vec![TargetEdit::Add(other)],
         },

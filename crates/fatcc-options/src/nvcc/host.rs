@@ -39,7 +39,8 @@ const GCC_TUNING: &[&str] = &[
 pub(super) fn options(parser: &mut Parser, arg: &Arg) -> Result<(), Error> {
     // These keep their commas.
     let text = arg.text();
-    let is_whole = ["-Wl,", "-Wp,", "-Wa,"].iter().any(|start| text.starts_with(start)) && !text.contains(' ');
+    let is_whole =
+        ["-Wl,", "-Wp,", "-Wa,"].iter().any(|start| text.starts_with(start)) && !text.contains(' ');
     let words = if is_whole { vec![text.replace("\\,", ",").into()] } else { tool_words(arg) };
     parser.read(response_file::expand(words)?, option)
 }

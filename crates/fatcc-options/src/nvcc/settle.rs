@@ -3,13 +3,19 @@
 use super::actions::as_clang;
 use super::{architectures, warnings};
 use crate::parser::Parser;
-use crate::{Dialect, Error, Flag, Input, Language, LinkItem, PtxRule, Request, Role, SaveTemps, Scope, Stage};
+use crate::{
+    Dialect, Error, Flag, Input, Language, LinkItem, PtxRule, Request, Role, SaveTemps, Scope, Stage,
+};
 
 /// Turns what is pending into flags, and adds nvcc's defaults in its own dialect.
 pub(crate) fn settle(parser: &mut Parser) -> Result<(), Error> {
     let pending = std::mem::take(&mut parser.nvcc);
     let embeds = parser.request.stage >= Stage::Object && parser.request.output_extension != Some("cubin");
-    parser.request.targets.extend(architectures::arch_and_codes(pending.arch.as_ref(), &pending.codes, embeds)?);
+    parser.request.targets.extend(architectures::arch_and_codes(
+        pending.arch.as_ref(),
+        &pending.codes,
+        embeds,
+    )?);
     as_clang(parser, Scope::Device, &pending.floating_point())?;
 
     let request = &mut parser.request;
@@ -66,16 +72,18 @@ pub(crate) fn settle(parser: &mut Parser) -> Result<(), Error> {
 fn is_binary(input: &Input) -> bool {
     let name = input.path.file_name().unwrap_or_default().to_string_lossy();
     let endings = [".o", ".obj", ".lo", ".a", ".lib", ".so", ".cubin", ".fatbin"];
-    input.language == Language::Linker && (endings.iter().any(|end| name.ends_with(end)) || name.contains(".so."))
+    input.language == Language::Linker
+        && (endings.iter().any(|end| name.ends_with(end)) || name.contains(".so."))
 }
 
 /// Such a file would be taken for the linker's, and nothing would be built.
 fn refuse_headers(request: &Request) -> Result<(), Error> {
     let is_header = |input: &&Input| input.path.extension().is_some_and(|extension| extension == "cuh");
     match request.inputs.iter().filter(is_header).find(|input| input.language == Language::Linker) {
-        Some(input) => {
-            Err(Error::Refused { flag: input.path.display().to_string(), reason: "to compile a header, add '-x cu'" })
-        }
+        Some(input) => Err(Error::Refused {
+            flag: input.path.display().to_string(),
+            reason: "to compile a header, add '-x cu'",
+        }),
         None => Ok(()),
     }
 }

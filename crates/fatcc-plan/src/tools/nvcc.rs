@@ -6,9 +6,9 @@ use std::path::Path;
 use fatcc_options::{Dialect, Request};
 use fatcc_target::{Suffix, Target, Version};
 
+use crate::Side;
 use crate::flags::Flags;
 use crate::setup::Setup;
-use crate::Side;
 
 /// For one pass of a CUDA source. The user's flags come later, and win.
 pub(super) fn flags(setup: Setup<'_>, side: Side, header: &Path) -> Vec<OsString> {
@@ -30,7 +30,8 @@ pub(super) fn flags(setup: Setup<'_>, side: Side, header: &Path) -> Vec<OsString
 
 fn wants_exact_roots(request: &Request, side: Side) -> bool {
     let flags = Flags::of(request, side);
-    !flags.has(&["-ffast-math"]) && !flags.llvm_options().iter().any(|option| option == "-nvptx-prec-sqrtf32=0")
+    !flags.has(&["-ffast-math"])
+        && !flags.llvm_options().iter().any(|option| option == "-nvptx-prec-sqrtf32=0")
 }
 
 /// The toolkit's release, which nvcc tells C and C++ files too.
@@ -44,7 +45,9 @@ pub(crate) fn release_macros(setup: Setup<'_>) -> Vec<String> {
         format!("-D__CUDA_API_VER_MAJOR__={major}"),
         format!("-D__CUDA_API_VER_MINOR__={minor}"),
     ];
-    macros.extend((cuda.version >= Version::new(12, 8)).then(|| "-D__CUDACC_DEVICE_ATOMIC_BUILTINS__=1".into()));
+    macros.extend(
+        (cuda.version >= Version::new(12, 8)).then(|| "-D__CUDACC_DEVICE_ATOMIC_BUILTINS__=1".into()),
+    );
     macros
 }
 
@@ -68,7 +71,11 @@ fn target_macros(number: u32, suffix: Suffix) -> Vec<String> {
         Suffix::None => Vec::new(),
         Suffix::Family => vec![family],
         Suffix::Architecture => {
-            vec![family, format!("-D__CUDA_ARCH_SPECIFIC__={number}0"), format!("-D__CUDA_ARCH_FEAT_SM{number}_ALL")]
+            vec![
+                family,
+                format!("-D__CUDA_ARCH_SPECIFIC__={number}0"),
+                format!("-D__CUDA_ARCH_FEAT_SM{number}_ALL"),
+            ]
         }
     }
 }

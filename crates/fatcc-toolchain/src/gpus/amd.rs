@@ -36,10 +36,12 @@ pub fn amd_gpus(search: &Search<'_>) -> Result<Vec<Gpu>, String> {
     }
     // A container may be shown every GPU, and be given the render nodes of some. A copied topology says
     // nothing of this machine's.
-    let has_render_node = |node: &Node| search.root.join(format!("dev/dri/renderD{}", node.render_minor)).exists();
+    let has_render_node =
+        |node: &Node| search.root.join(format!("dev/dri/renderD{}", node.render_minor)).exists();
     nodes.retain(|node| copy.is_some() || has_render_node(node));
 
-    let noretry = fs::read_to_string(search.root.join("sys/module/amdgpu/parameters/noretry")).unwrap_or_default();
+    let noretry =
+        fs::read_to_string(search.root.join("sys/module/amdgpu/parameters/noretry")).unwrap_or_default();
     let xnack = xnack_is_on(&nodes, switch(variable("HSA_XNACK")), noretry.trim() == "0");
     if let Some(list) = variable("ROCR_VISIBLE_DEVICES") {
         nodes = visible_to_rocr(&nodes, &list);
@@ -99,7 +101,8 @@ fn read_node(
         };
     let Some(processor) = Processor::numbered(major, minor, step) else { return Ok(None) };
 
-    let sramecc = switch(variable("HSA_ENABLE_SRAMECC")).unwrap_or(property("capability") & SRAMECC_IS_ON != 0);
+    let sramecc =
+        switch(variable("HSA_ENABLE_SRAMECC")).unwrap_or(property("capability") & SRAMECC_IS_ON != 0);
     let has_sramecc = processor.features.contains(&Feature::SramEcc);
     let id = TargetId::any(processor).with(Feature::SramEcc, has_sramecc.then_some(sramecc));
     let name = fs::read_to_string(folder.join("name")).unwrap_or_default().trim().to_owned();

@@ -25,9 +25,15 @@ fn rocm_6() -> String {
 fn rocm_6_is_not_mixed_with_the_systems_headers() {
     for clang in [19, 22] {
         let space = Space::new().with_clang(clang);
-        space.write("h.hip", SOURCE).run(&format!("fatcc-hipcc {} --offload-arch=gfx942,gfx1201 -MD -c h.hip", rocm_6())).ok();
+        space
+            .write("h.hip", SOURCE)
+            .run(&format!("fatcc-hipcc {} --offload-arch=gfx942,gfx1201 -MD -c h.hip", rocm_6()))
+            .ok();
         assert_eq!(space.targets("h.o"), ["gfx1201", "gfx942"]);
-        assert!(space.text("h.d").contains("hip-6.2/include/hip") && !space.text("h.d").contains("/usr/include/hip"));
+        assert!(
+            space.text("h.d").contains("hip-6.2/include/hip")
+                && !space.text("h.d").contains("/usr/include/hip")
+        );
     }
 }
 
@@ -38,7 +44,10 @@ fn hipccs_questions() {
     assert_eq!(answer("fatcc-hipcc --short-version"), answer("hipcc --short-version"));
     assert_eq!(answer(&format!("fatcc-hipcc {} --short-version", rocm_6())), "6.2.41134-65d174c3e");
     let (compile, link) = (answer("fatcc-hipcc --cxxflags"), answer("fatcc-hipcc --ldflags"));
-    space.write("p.hip", "#include <hip/hip_runtime.h>\n__global__ void k() {}\nint main() { k<<<1, 1>>>(); }\n");
+    space.write(
+        "p.hip",
+        "#include <hip/hip_runtime.h>\n__global__ void k() {}\nint main() { k<<<1, 1>>>(); }\n",
+    );
     space.run(&format!("{} {compile} --offload-arch=gfx90a -c p.hip", llvm(19, "clang++").display())).ok();
     space.run(&format!("c++ p.o {link}")).ok();
 }
@@ -47,7 +56,10 @@ fn hipccs_questions() {
 fn hipccs_variables_and_its_headers_that_are_sources() {
     let space = Space::new();
     let folder = llvm(22, "clang++").with_file_name("");
-    space.run(&format!("env HIP_CLANG_PATH={} fatcc-hipcc --version", folder.display())).ok().says("clang version 22");
+    space
+        .run(&format!("env HIP_CLANG_PATH={} fatcc-hipcc --version", folder.display()))
+        .ok()
+        .says("clang version 22");
     space.run("env HIP_CLANG_PATH=/nowhere fatcc-hipcc -c k.cu").fails("named by HIP_CLANG_PATH");
     space.run("env HIP_PLATFORM=nvidia fatcc-hipcc -c k.cu").fails("builds for AMD's GPUs");
     space.write("h.cuh", space.read("k.cu")).run(&format!("fatcc-hipcc -c h.cuh {HIP}")).ok();

@@ -15,8 +15,10 @@ fn the_table_of_nvccs_flags_is_current_and_complete() {
         "replace the table in docs/nvcc.md with that of 'fatcc-nvcc --help'"
     );
 
-    let toolkits = [cuda12(), cuda13(), installed("cuda-newest/nvidia/cu13")];
-    let nvccs = toolkits.map(|toolkit| space.run(&format!("{}/bin/nvcc --help", toolkit.display())).ok().stdout).concat();
+    let toolkits = [cuda12(), cuda13(), installed("cuda-13.5/nvidia/cu13")];
+    let nvccs = toolkits
+        .map(|toolkit| space.run(&format!("{}/bin/nvcc --help", toolkit.display())).ok().stdout)
+        .concat();
     let lines: Vec<&str> = nvccs.lines().filter(|line| line.starts_with("--")).collect();
     assert!(lines.len() > 100);
     for line in lines {

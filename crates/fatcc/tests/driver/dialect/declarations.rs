@@ -21,7 +21,8 @@ impl Function {
 
     /// Whether it belongs to the CUDA Math API for `float` and `double`.
     pub fn is_numeric(&self) -> bool {
-        let has_floats = self.parameters.iter().chain([&self.result]).any(|kind| kind == "float" || kind == "double");
+        let has_floats =
+            self.parameters.iter().chain([&self.result]).any(|kind| kind == "float" || kind == "double");
         let headers = ["device_functions.h", "device_double_functions.h", "sm_20_intrinsics.h"];
         self.header == "math_functions.h" || (has_floats && headers.contains(&self.header.as_str()))
     }
@@ -40,7 +41,9 @@ impl Function {
         let call = format!("{}({})", self.name, arguments.join(", "));
         let (result, body) = match self.result.as_str() {
             "void" => ("void", call),
-            result => (result, format!("static_assert(__is_same(decltype({call}), {result}), \"\"); *out = {call}")),
+            result => {
+                (result, format!("static_assert(__is_same(decltype({call}), {result}), \"\"); *out = {call}"))
+            }
         };
         format!("extern \"C\" {specifiers} void {name}({result} *out{parameters}) {{ {body}; }}")
     }
@@ -87,10 +90,12 @@ fn parse(head: &str, header: &str) -> Option<Function> {
     let specifiers = ["extern", "\"C\"", "\"C++\"", "static", "inline", "__inline__", "constexpr"];
     let mut front: Vec<&str> = front.split_whitespace().filter(|word| !specifiers.contains(word)).collect();
     let name = front.pop()?.to_owned();
-    let list = rest.split_once(')')?.0.split(',').map(str::trim).filter(|text| !["", "void", "..."].contains(text));
+    let list =
+        rest.split_once(')')?.0.split(',').map(str::trim).filter(|text| !["", "void", "..."].contains(text));
     // The helpers of the toolkit's own inline functions are tried through those.
     let starts = ["__nv_", "__cuda", "__internal", "__u128", "cuda", "cnp"];
-    let is_internal = header.ends_with(".hpp") || name.contains("::") || starts.iter().any(|start| name.starts_with(start));
+    let is_internal =
+        header.ends_with(".hpp") || name.contains("::") || starts.iter().any(|start| name.starts_with(start));
     (!is_internal).then(|| Function {
         name,
         parameters: list.map(parameter_type).collect(),

@@ -22,11 +22,21 @@ fn each_switch_of_gccs_optimiser_is_taken_or_refused_by_name() {
     let Pair { space, ours, .. } = Pair::with_clang(22);
     let help = space.run("gcc --help=optimizers").ok().stdout;
     let names = help.lines().filter_map(|line| line.strip_prefix("  -f")?.split_whitespace().next());
-    let names: Vec<&str> = names.filter(|name| !name.contains(['=', '[', '<']) && !name.starts_with("no-")).collect();
+    let names: Vec<&str> =
+        names.filter(|name| !name.contains(['=', '[', '<']) && !name.starts_with("no-")).collect();
     assert!(names.len() > 200);
-    space.write("c.cpp", "").write("host.rsp", names.iter().map(|name| format!("-f{name}\n")).collect::<String>());
-    let said = space.run(&format!("{ours} -Xcompiler=-fno-gnu-unique,@host.rsp -c c.cpp")).fails("unknown argument").stderr;
-    let refused: Vec<&str> = said.lines().filter(|line| line.starts_with("clang")).filter_map(|line| line.split('\'').nth(1)).collect();
+    space
+        .write("c.cpp", "")
+        .write("host.rsp", names.iter().map(|name| format!("-f{name}\n")).collect::<String>());
+    let said = space
+        .run(&format!("{ours} -Xcompiler=-fno-gnu-unique,@host.rsp -c c.cpp"))
+        .fails("unknown argument")
+        .stderr;
+    let refused: Vec<&str> = said
+        .lines()
+        .filter(|line| line.starts_with("clang"))
+        .filter_map(|line| line.split('\'').nth(1))
+        .collect();
     // These change what a program means, or the checks in it.
     let expected = "";
     assert_eq!(refused.join(" "), expected);

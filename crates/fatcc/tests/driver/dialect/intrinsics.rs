@@ -15,22 +15,35 @@ fn sweep(pair: &Pair, architecture: &str) {
     let (missing, functions): (Vec<_>, Vec<_>) = functions.into_iter().partition(Function::is_missing);
     assert!(functions.len() > 1000);
     let callers = |functions: &[Function], specifiers: &str| -> String {
-        let lines = functions.iter().enumerate().map(|(number, it)| it.caller(specifiers, &format!("k{number}")) + "\n");
+        let lines = functions
+            .iter()
+            .enumerate()
+            .map(|(number, it)| it.caller(specifiers, &format!("k{number}")) + "\n");
         [INCLUDES.to_owned()].into_iter().chain(lines).collect()
     };
 
     pair.space.write("all.cu", callers(&functions, "__global__"));
     let found = differences(pair, "all.cu", &flags);
-    let wrong: Vec<String> = found.iter().map(|(number, how)| format!("{}: {how}", functions[*number].signature())).collect();
+    let wrong: Vec<String> =
+        found.iter().map(|(number, how)| format!("{}: {how}", functions[*number].signature())).collect();
     assert!(wrong.is_empty(), "{}", wrong.join("\n"));
     pair.space.run(&format!("{} -arch=sm_{architecture} -w -cubin out.ptx", pair.ours)).ok();
 
     pair.space.write("missing.cu", callers(&missing, "__global__"));
-    let said = pair.space.run(&format!("{} {flags} -fmax-errors 0 -ptx missing.cu", pair.ours)).fails("error").stderr;
+    let said = pair
+        .space
+        .run(&format!("{} {flags} -fmax-errors 0 -ptx missing.cu", pair.ours))
+        .fails("error")
+        .stderr;
     for function in &missing {
         assert!(said.contains(&function.name), "{} is no longer missing", function.signature());
     }
-    println!("intrinsics, clang {} {flags}: {} equal, {} refused", pair.clang, functions.len(), missing.len());
+    println!(
+        "intrinsics, clang {} {flags}: {} equal, {} refused",
+        pair.clang,
+        functions.len(),
+        missing.len()
+    );
 }
 
 #[test]
@@ -54,7 +67,8 @@ fn the_host_has_the_functions_that_nvcc_gives_it() {
     let is_left_out = |name: &str| ["printf", "__assert_fail"].contains(&name) || name.starts_with("__vi");
     functions.retain(|function| function.on_host && !is_left_out(&function.name));
     assert!(functions.len() > 250);
-    let callers = functions.iter().enumerate().map(|(number, it)| it.caller("", &format!("k{number}")) + "\n");
+    let callers =
+        functions.iter().enumerate().map(|(number, it)| it.caller("", &format!("k{number}")) + "\n");
     let main = "int main(int one, char **) {\n\
                   static_assert(sizeof sqrt(1.0f) == 4 && sizeof abs(1.5) == 8, \"\");\n\
                   double large = 1.0 / (one - 1);\n\
@@ -84,17 +98,26 @@ fn the_atomic_builtins_have_nvccs_operations_and_scopes() {
         calls.push((kind, "__nv_atomic_exchange(*p, &v, out, ORDER, SCOPE)".into()));
         calls.push((kind, "__nv_atomic_compare_exchange(*p, out, &v, false, ORDER, ORDER, SCOPE)".into()));
     }
-    calls.extend(["*out = atomicCAS(*p, *out, v)", "*out = atomicExch_block(*p, v)"].map(|call| ("Wide", call.into())));
-    let mut source = "struct alignas(16) Wide { long a, b; };\n#define ORDER __NV_ATOMIC_RELAXED\n".to_owned();
+    calls.extend(
+        ["*out = atomicCAS(*p, *out, v)", "*out = atomicExch_block(*p, v)"].map(|call| ("Wide", call.into())),
+    );
+    let mut source =
+        "struct alignas(16) Wide { long a, b; };\n#define ORDER __NV_ATOMIC_RELAXED\n".to_owned();
     let scopes = ["THREAD", "BLOCK", "CLUSTER", "DEVICE", "SYSTEM"];
     for (number, ((kind, call), scope)) in calls.iter().zip(scopes.iter().cycle()).enumerate() {
         let call = call.replace("SCOPE", &format!("__NV_THREAD_SCOPE_{scope}"));
-        source += &format!("extern \"C\" __global__ void k{number}({kind} **p, {kind} v, {kind} *out) {{ {call}; }}\n");
+        source += &format!(
+            "extern \"C\" __global__ void k{number}({kind} **p, {kind} v, {kind} *out) {{ {call}; }}\n"
+        );
     }
     pair.space.write("atomics.cu", source);
     let mut found = differences(&pair, "atomics.cu", "-arch=compute_90");
     // To subtract a float, nvcc negates it with arithmetic, and we with `neg`.
-    found.retain(|number, how| !(calls[*number].1.contains("sub") && how.starts_with("lacks {\"arithmetic") && how.ends_with("has {}")));
+    found.retain(|number, how| {
+        !(calls[*number].1.contains("sub")
+            && how.starts_with("lacks {\"arithmetic")
+            && how.ends_with("has {}"))
+    });
     assert!(found.is_empty(), "{found:#?}");
     pair.space.run(&format!("{} -arch=sm_90 -cubin out.ptx", pair.ours)).ok();
     println!("atomic builtins: {} equal", calls.len());
@@ -111,13 +134,20 @@ fn an_atomic_builtin_has_the_fences_of_its_order() {
            __nv_atomic_add(p, 1, __NV_ATOMIC_SEQ_CST);\n}\n",
     );
     for (target, expected) in [
-        ("sm_80", "ld.relaxed.gpu.b32 fence.acq_rel.gpu; fence.acq_rel.cta; st.relaxed.cta.b8 fence.sc.sys; atom.relaxed.sys.add.s32 fence.acq_rel.sys;"),
-        ("sm_60", "ld.volatile.b32 membar.gl; membar.cta; st.volatile.b8 membar.sys; atom.sys.add.s32 membar.sys;"),
+        (
+            "sm_80",
+            "ld.relaxed.gpu.b32 fence.acq_rel.gpu; fence.acq_rel.cta; st.relaxed.cta.b8 fence.sc.sys; atom.relaxed.sys.add.s32 fence.acq_rel.sys;",
+        ),
+        (
+            "sm_60",
+            "ld.volatile.b32 membar.gl; membar.cta; st.volatile.b8 membar.sys; atom.sys.add.s32 membar.sys;",
+        ),
     ] {
         space.run(&format!("{ours} -arch={target} -keep -cubin order.cu")).ok();
         let ptx = space.run(&format!("{ours} -arch={target} -ptx order.cu -o -")).ok().stdout;
         let marks = ["relaxed", "volatile", "fence", "membar", "atom."];
-        let words: Vec<&str> = ptx.split_whitespace().filter(|word| marks.iter().any(|mark| word.contains(mark))).collect();
+        let words: Vec<&str> =
+            ptx.split_whitespace().filter(|word| marks.iter().any(|mark| word.contains(mark))).collect();
         assert_eq!(words.join(" "), expected);
     }
 }
@@ -138,7 +168,8 @@ fn each_attribute_has_its_effect_or_a_message() {
             format!("__global__ void {} {{ {body} }}\n", head.replace("k(", &format!("k{number}(")))
         };
         pair.space.write("a.cu", attributes.iter().enumerate().map(kernel).collect::<String>());
-        let [theirs, ours] = pair.both(|compiler| pair.space.run(&format!("{compiler} -arch=sm_90 -ptx a.cu -o -")).ok());
+        let [theirs, ours] =
+            pair.both(|compiler| pair.space.run(&format!("{compiler} -arch=sm_90 -ptx a.cu -o -")).ok());
         for (number, (head, directive)) in attributes.iter().enumerate() {
             assert!(theirs.stdout.contains(directive), "{head}");
             let is_told = ours.stderr.contains(&format!("a.cu:{}:", number + 1));
@@ -156,6 +187,9 @@ fn clusters_and_the_assertions_of_the_standard_library() {
                     p[0] = std::clamp(p[1], p[2], 9) + a[cooperative_groups::this_cluster().block_rank()];\n}\n";
     for clang in [19, 22] {
         let Pair { space, ours, .. } = Pair::with_clang(clang);
-        space.write("c.cu", source).run(&format!("{ours} -arch=sm_90 -D_GLIBCXX_ASSERTIONS -cubin c.cu")).ok();
+        space
+            .write("c.cu", source)
+            .run(&format!("{ours} -arch=sm_90 -D_GLIBCXX_ASSERTIONS -cubin c.cu"))
+            .ok();
     }
 }

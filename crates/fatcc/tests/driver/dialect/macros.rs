@@ -17,7 +17,8 @@ type Passes = BTreeMap<String, BTreeMap<String, String>>;
 /// nvcc's passes are the preprocessor's commands in its listing.
 fn nvccs_commands(pair: &Pair, flags: &str) -> Vec<String> {
     let listing = pair.space.run(&format!("{} {flags} --dryrun -c m.cu", pair.nvcc)).ok().stderr;
-    let commands = listing.lines().filter_map(|line| line.strip_prefix("#$ ")).filter(|line| line.contains(" -E "));
+    let commands =
+        listing.lines().filter_map(|line| line.strip_prefix("#$ ")).filter(|line| line.contains(" -E "));
     commands.map(|line| line.rsplit_once(" -o ").unwrap().0.to_owned()).collect()
 }
 
@@ -38,18 +39,24 @@ fn sweep(pair: &Pair, lines: &[&str]) {
         let commands = nvccs_commands(pair, flags);
         let words = commands.iter().flat_map(|command| command.split([' ', '"', '=']));
         let mut names: BTreeSet<&str> = words.filter_map(|word| word.strip_prefix("-D")).collect();
-        names.extend(HOSTS.split_whitespace().chain(["__CUDACC_RDC__", "__CUDACC_DEBUG__", "__CUDA_ARCH_FEAT_SM100_ALL"]));
+        names.extend(HOSTS.split_whitespace().chain([
+            "__CUDACC_RDC__",
+            "__CUDACC_DEBUG__",
+            "__CUDA_ARCH_FEAT_SM100_ALL",
+        ]));
         let probes: String = names.iter().map(|name| format!("@ \"{name}\" {name}\n")).collect();
         let head = "@pass __CUDA_ARCH__ __CUDA_ARCH_SPECIFIC__ __CUDA_ARCH_FAMILY_SPECIFIC__\n";
         pair.space.write("m.cu", head.to_owned() + &probes);
 
-        let theirs = passes(&commands.iter().map(|command| pair.space.run(command).ok().stdout).collect::<String>());
+        let theirs =
+            passes(&commands.iter().map(|command| pair.space.run(command).ok().stdout).collect::<String>());
         let ours = passes(&pair.space.run(&format!("{} {flags} -E m.cu", pair.ours)).ok().stdout);
         // -E leaves out the pass for the portable PTX that -arch=sm_90a adds.
         assert!(ours.len() >= 2 && ours.len() + 1 >= theirs.len(), "{flags}: {:?}", ours.keys());
         for (pass, values) in &ours {
             for (name, value) in values {
-                let expected = &theirs.get(pass).unwrap_or_else(|| panic!("{flags}: nvcc has no {pass}"))[name];
+                let expected =
+                    &theirs.get(pass).unwrap_or_else(|| panic!("{flags}: nvcc has no {pass}"))[name];
                 let is_right = match name.as_str() {
                     _ if WITHHELD.contains(&name.as_str()) => value == name,
                     // The first tells the runtime's own version, and the build of the second is not known.
@@ -57,7 +64,9 @@ fn sweep(pair: &Pair, lines: &[&str]) {
                     _ => value == expected,
                 };
                 tried += 1;
-                wrong.extend((!is_right).then(|| format!("{flags}, {pass}: {name} is {value}, not {expected}")));
+                wrong.extend(
+                    (!is_right).then(|| format!("{flags}, {pass}: {name} is {value}, not {expected}")),
+                );
             }
         }
     }
@@ -95,14 +104,19 @@ fn macros_for_every_kind_of_target_and_flag() {
 #[test]
 fn a_cxx_file_is_told_the_release() {
     let pair = Pair::with_clang(22);
-    pair.space.write("c.cpp", "static_assert(__CUDACC_VER_MAJOR__ == 12 && __CUDACC_VER_MINOR__ == 9, \"\");\n");
+    pair.space
+        .write("c.cpp", "static_assert(__CUDACC_VER_MAJOR__ == 12 && __CUDACC_VER_MINOR__ == 9, \"\");\n");
     pair.both(|compiler| pair.space.run(&format!("{compiler} -c c.cpp")).ok());
 }
 
 /// The identifiers outside strings and directives.
 fn names_in(preprocessed: &str) -> BTreeSet<String> {
-    let code = preprocessed.lines().filter(|line| !line.starts_with('#')).flat_map(|line| line.split('"').step_by(2));
-    let words = code.flat_map(|text| text.split(|character: char| !character.is_alphanumeric() && character != '_'));
+    let code = preprocessed
+        .lines()
+        .filter(|line| !line.starts_with('#'))
+        .flat_map(|line| line.split('"').step_by(2));
+    let words =
+        code.flat_map(|text| text.split(|character: char| !character.is_alphanumeric() && character != '_'));
     words.filter(|word| word.starts_with(char::is_alphabetic)).map(String::from).collect()
 }
 
@@ -110,15 +124,21 @@ fn names_in(preprocessed: &str) -> BTreeSet<String> {
 fn no_name_that_nvcc_leaves_free_collides_with_a_macro() {
     for pair in [Pair::with_clang(19), Pair::cuda13()] {
         pair.space.write("e.cu", "");
-        let [theirs, ours] = pair.both(|compiler| names_in(&pair.space.run(&format!("{compiler} -arch=sm_90 -E e.cu")).ok().stdout));
+        let [theirs, ours] = pair.both(|compiler| {
+            names_in(&pair.space.run(&format!("{compiler} -arch=sm_90 -E e.cu")).ok().stdout)
+        });
         let is_free = |name: &&String| {
-            let is_nvidias = ["cu", "CU", "NV", "CIG_", "sm_", "cl_"].iter().any(|start| name.starts_with(start));
+            let is_nvidias =
+                ["cu", "CU", "NV", "CIG_", "sm_", "cl_"].iter().any(|start| name.starts_with(start));
             !is_nvidias && !name.ends_with("_t") && *name != "alignas"
         };
         let names: Vec<&String> = ours.difference(&theirs).filter(is_free).collect();
         assert!(names.len() > 300);
         pair.space.write("flags", names.iter().map(|name| format!("-D{name}=7\n")).collect::<String>());
-        pair.space.write("e.cu", names.iter().map(|name| format!("static_assert({name} == 7, \"\");\n")).collect::<String>());
+        pair.space.write(
+            "e.cu",
+            names.iter().map(|name| format!("static_assert({name} == 7, \"\");\n")).collect::<String>(),
+        );
         let ran = pair.space.run(&format!("{} -arch=sm_90 -optf flags -c e.cu", pair.ours)).ok();
         assert_eq!(ran.stderr, "");
         println!("free names, clang {}: {} defined", pair.clang, names.len());

@@ -5,8 +5,23 @@ use super::pair::Pair;
 use super::ptx::differences;
 
 const EXPRESSIONS: &[&str] = &[
-    "a / b", "1 / a", "a / 3", "1 / sqrt(a)", "b / sqrt(a)", "a < b ? -a : a - b", "a * b + *out", "pow(a, b)", "pow(a, 2)",
-    "pow(a, (int)b)", "std::exp(a)", "std::tanh(a)", "std::hypot(a, b)", "(float)a", "(double)a", "(int)a", "min(a, b)",
+    "a / b",
+    "1 / a",
+    "a / 3",
+    "1 / sqrt(a)",
+    "b / sqrt(a)",
+    "a < b ? -a : a - b",
+    "a * b + *out",
+    "pow(a, b)",
+    "pow(a, 2)",
+    "pow(a, (int)b)",
+    "std::exp(a)",
+    "std::tanh(a)",
+    "std::hypot(a, b)",
+    "(float)a",
+    "(double)a",
+    "(int)a",
+    "min(a, b)",
 ];
 
 /// Before clang 21, libdevice cannot be told to take exact roots. A call of one of these gets a warning.
@@ -22,9 +37,13 @@ fn sweep(pair: &Pair, modes: &[&str]) {
     for function in &functions {
         kernels.push((function.signature(), function.caller("__global__", &format!("k{}", kernels.len()))));
     }
-    for (kind, expression) in ["float", "double"].iter().flat_map(|kind| EXPRESSIONS.iter().map(move |it| (kind, it))) {
+    for (kind, expression) in
+        ["float", "double"].iter().flat_map(|kind| EXPRESSIONS.iter().map(move |it| (kind, it)))
+    {
         let number = kernels.len();
-        let text = format!("extern \"C\" __global__ void k{number}({kind} *out, {kind} a, {kind} b) {{ *out = {expression}; }}");
+        let text = format!(
+            "extern \"C\" __global__ void k{number}({kind} *out, {kind} a, {kind} b) {{ *out = {expression}; }}"
+        );
         kernels.push((format!("{expression} in {kind}"), text));
     }
     assert!(kernels.len() > 400);
@@ -96,7 +115,11 @@ fn only_what_nvcc_would_fuse_is_fused() {
             let [theirs, ours] = pair.both(|compiler| {
                 pair.space.run(&format!("{compiler} -arch=sm_80 {flag} -cubin f.cu")).ok();
                 let tools = fatcc_testkit::cuda12();
-                pair.space.run(&format!("{}/bin/nvdisasm f.cubin", tools.display())).ok().stdout.contains("FFMA")
+                pair.space
+                    .run(&format!("{}/bin/nvdisasm f.cubin", tools.display()))
+                    .ok()
+                    .stdout
+                    .contains("FFMA")
             });
             assert_eq!(ours, theirs, "clang {clang}: {expression} {flag}");
         }
@@ -107,6 +130,10 @@ fn only_what_nvcc_would_fuse_is_fused() {
 fn an_old_clang_says_which_roots_are_inexact() {
     let Pair { space, ours, .. } = Pair::with_clang(19);
     space.write("r.cu", "__global__ void k(float *p) { p[0] = hypotf(p[1], p[2]); }\n");
-    space.run(&format!("{ours} -ptx r.cu")).ok().says("approximates the square root").says("1 warning generated");
+    space
+        .run(&format!("{ours} -ptx r.cu"))
+        .ok()
+        .says("approximates the square root")
+        .says("1 warning generated");
     assert_eq!(space.run(&format!("{ours} -ptx r.cu -prec-sqrt=false")).ok().stderr, "");
 }

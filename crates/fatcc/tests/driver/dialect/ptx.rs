@@ -44,9 +44,12 @@ fn traits(bodies: &BTreeMap<&str, String>, name: &str) -> Traits {
     let mut found = Traits::new();
     for statement in body.split([';', '{', '}']) {
         let words = statement.split(|character: char| character.is_whitespace() || ",()".contains(character));
-        let mut words = words.filter(|word| !word.is_empty() && !word.starts_with('@') && !word.ends_with(':'));
+        let mut words =
+            words.filter(|word| !word.is_empty() && !word.starts_with('@') && !word.ends_with(':'));
         match words.next() {
-            Some("call" | "call.uni") => found.extend(traits(bodies, words.find(|word| !word.starts_with("retval")).unwrap())),
+            Some("call" | "call.uni") => {
+                found.extend(traits(bodies, words.find(|word| !word.starts_with("retval")).unwrap()))
+            }
             Some(opcode) => found.extend(of_opcode(opcode)),
             None => {}
         }
@@ -77,12 +80,15 @@ fn of_opcode(opcode: &str) -> Option<String> {
             Some(modes.fold("arithmetic".to_owned(), |text, part| format!("{text}.{part}")))
         }
         // Only a comparison cares for the sign.
-        "atom" | "redux" if has(&["min", "max"]) || is_float => Some(without(&|part| ["global", "relaxed", "gpu"].contains(&part))),
-        "atom" | "redux" => Some(without(&|part| ["global", "relaxed", "gpu"].contains(&part) || is_type(part))),
-        "ld" | "st" if has(&["ca", "cg", "cs", "lu", "cv", "wb", "wt"]) => Some(without(&is_type)),
-        "fence" | "membar" | "barrier" | "shfl" | "vote" | "match" | "nanosleep" | "mapa" | "dp2a" | "dp4a" => {
-            Some(without(&is_type))
+        "atom" | "redux" if has(&["min", "max"]) || is_float => {
+            Some(without(&|part| ["global", "relaxed", "gpu"].contains(&part)))
         }
+        "atom" | "redux" => {
+            Some(without(&|part| ["global", "relaxed", "gpu"].contains(&part) || is_type(part)))
+        }
+        "ld" | "st" if has(&["ca", "cg", "cs", "lu", "cv", "wb", "wt"]) => Some(without(&is_type)),
+        "fence" | "membar" | "barrier" | "shfl" | "vote" | "match" | "nanosleep" | "mapa" | "dp2a"
+        | "dp4a" => Some(without(&is_type)),
         _ => None,
     }
 }

@@ -22,11 +22,20 @@ void launch() { unrolled<<<1, 1>>>(0, 0); }
 fn a_source_that_is_clean_under_nvcc_builds() {
     let pair = Pair::with_clang(22);
     pair.space.write("c.cu", CLEAN);
-    let [_, ours] = pair.both(|compiler| pair.space.run(&format!("{compiler} -arch=sm_80 -Werror all-warnings -c c.cu")).ok());
-    assert!(ours.stderr.contains("[-Wshift-op-parentheses]") && !ours.stderr.contains("not unrolled"), "{}", ours.stderr);
+    let [_, ours] = pair.both(|compiler| {
+        pair.space.run(&format!("{compiler} -arch=sm_80 -Werror all-warnings -c c.cu")).ok()
+    });
+    assert!(
+        ours.stderr.contains("[-Wshift-op-parentheses]") && !ours.stderr.contains("not unrolled"),
+        "{}",
+        ours.stderr
+    );
     let said = pair.space.run(&format!("{} -Xcompiler -Wall,-Wconversion -c c.cu", pair.ours)).ok().stderr;
     assert!(!said.contains("unknown pragma") && !said.contains("sign-conversion"), "{said}");
-    pair.space.run(&format!("{} -Xcompiler -Wsign-conversion -c c.cu", pair.ours)).ok().says("[-Wsign-conversion]");
+    pair.space
+        .run(&format!("{} -Xcompiler -Wsign-conversion -c c.cu", pair.ours))
+        .ok()
+        .says("[-Wsign-conversion]");
 }
 
 #[test]
@@ -68,12 +77,19 @@ fn a_failure_closes_with_one_note_and_names_no_only_target() {
 #[test]
 fn a_library_that_drops_code_under_clang_gets_a_warning() {
     let Pair { space, ours, .. } = Pair::with_clang(22);
-    space.write("lib/cutlass/cutlass.h", "").write("lib/cute/tensor.hpp", "").write("own.h", "#include <cute/tensor.hpp>\n");
+    space
+        .write("lib/cutlass/cutlass.h", "")
+        .write("lib/cute/tensor.hpp", "")
+        .write("own.h", "#include <cute/tensor.hpp>\n");
     space.write("uses.cu", "#include \"own.h\"\n").write("other.cu", "");
     let said = |flags: &str| space.run(&format!("{ours} -Ilib --explain -c {flags}")).ok().stdout;
     let count = |flags: &str| said(flags).matches("under clang, CUTLASS").count();
-    let lines = ["-arch=sm_100a uses.cu", "-arch=sm_90 uses.cu", "-arch=sm_80 uses.cu", "-arch=sm_100a other.cu"];
+    let lines =
+        ["-arch=sm_100a uses.cu", "-arch=sm_90 uses.cu", "-arch=sm_80 uses.cu", "-arch=sm_100a other.cu"];
     assert_eq!(lines.map(count), [2, 1, 0, 0]);
     assert_eq!(count("-arch=sm_90 -Xcompiler -Wno-library-needs-nvcc uses.cu"), 0);
-    space.run(&format!("{ours} -isystem lib -arch=sm_90 -Werror all-warnings -ptx uses.cu")).ok().says(ADVICE);
+    space
+        .run(&format!("{ours} -isystem lib -arch=sm_90 -Werror all-warnings -ptx uses.cu"))
+        .ok()
+        .says(ADVICE);
 }
