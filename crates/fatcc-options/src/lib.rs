@@ -24,7 +24,7 @@ use std::ffi::OsString;
 pub use clang::{documented, help};
 pub use error::Error;
 pub use input::{Input, Language};
-pub use nvcc::{NvccFlag, Treatment, nvcc_flags};
+pub use nvcc::{Linkage, NvccFlag, Treatment, nvcc_flags};
 pub use parser::Variables;
 pub use request::*;
 pub use table::joined;

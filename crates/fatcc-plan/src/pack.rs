@@ -8,7 +8,8 @@ use serde::{Deserialize, Serialize};
 pub enum Pack {
     /// An empty fat binary, which the host pass embeds until the real one is ready.
     Placeholder(Container),
-    /// The first input, an object, with the second as the contents of this section. See also [`Pack::unit_id`].
+    /// The first input, an object, with the second as the contents of this section. See also [`Pack::unit_id`]
+    /// and [`Pack::edit`].
     Embed(String),
     /// A clang offload bundle of the inputs.
     Bundle {
@@ -72,6 +73,35 @@ impl Pack {
             Self::Embed(section) => section.strip_prefix(MODULE_ID),
             _ => None,
         }
+    }
+
+    /// The edit that an `Embed` stands for, if it names one in place of a section. That takes one input.
+    pub fn edit(&self) -> Option<Edit> {
+        let edits = [Edit::Ptx, Edit::StaticStubs, Edit::ProtectEntities];
+        edits.into_iter().find(|edit| edit.pack() == *self)
+    }
+}
+
+/// A change to clang's output that gives it a meaning which nvcc has, and for which clang has no flag.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Edit {
+    /// In PTX, puts in `.maxnreg`, and leaves each static variable with one name.
+    Ptx,
+    /// In an object, keeps the linker from merging the stub of a kernel template with another unit's.
+    StaticStubs,
+    /// In an object, keeps another library's kernels and device variables from taking the place of its own.
+    ProtectEntities,
+}
+
+impl Edit {
+    pub(crate) fn pack(self) -> Pack {
+        let name = match self {
+            Self::Ptx => "ptx",
+            Self::StaticStubs => "static-stubs",
+            Self::ProtectEntities => "protect-entities",
+        };
+        Pack::Embed(format!("edit={name}"))
     }
 }
 

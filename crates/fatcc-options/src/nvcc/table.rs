@@ -3,6 +3,7 @@
 use super::actions::{as_clang, each_as, options_files, tool_words};
 use super::architectures::gencode;
 use super::flag::{NvccFlag, Treatment};
+use super::linkage::Linkage;
 use super::{host, warnings};
 use crate::clang::{self, device_debug};
 use crate::parser::{Action, Parser, does};
@@ -136,8 +137,8 @@ pub(super) static TABLE: &[NvccFlag] = &[
     translate("--fatbin-options", "-Xfatbin", VALUE, "`-Xcuda-fatbinary` for each item", does!(|p, a| p.request.tool_args.fatbinary.extend(tool_words(a)))),
     ignore("--cudafe-options", "-Xcudafe", VALUE, "NVIDIA's front end does not run"),
     ignore("--cicc-options", "-Xcicc", VALUE, TUNES_NVCC),
-    ignore("--static-global-template-stub", "-static-global-template-stub", VALUE, "clang gives a kernel's stub the linkage of the kernel"),
-    ignore("--device-entity-has-hidden-visibility", "-device-entity-has-hidden-visibility", VALUE, "kernels follow `-fvisibility`"),
+    translate("--static-global-template-stub", "-static-global-template-stub", VALUE, "each object launches its own instance of a kernel template", does!(|p, a| p.flag(Role::Code, [Linkage::StaticTemplateStubs.word(truth(a)?)]))),
+    translate("--device-entity-has-hidden-visibility", "-device-entity-has-hidden-visibility", VALUE, "protected visibility for kernels and device variables", does!(|p, a| p.flag(Role::Code, [Linkage::HiddenEntities.word(truth(a)?)]))),
     translate("--forward-unknown-to-host-compiler", "-forward-unknown-to-host-compiler", SWITCH, "unknown flags go to the host pass and the link", |_, _| Ok(())),
     translate("--forward-unknown-to-host-linker", "-forward-unknown-to-host-linker", SWITCH, "the same as the last", |_, _| Ok(())),
     translate("--forward-unknown-opts", "-forward-unknown-opts", SWITCH, "the same as the last", |_, _| Ok(())),

@@ -37,7 +37,9 @@ pub(super) fn as_errors(parser: &mut Parser, arg: &Arg) -> Result<(), Error> {
             "reorder" | "deprecated-declarations" => parser.flag(Role::Messages, [joined("-Werror=", kind)]),
             kind if NVCC_ONLY.contains(&kind) => {}
             _ => {
-                return Err(arg.invalid(format!("reorder, deprecated-declarations, {}", NVCC_ONLY.join(", "))));
+                return Err(
+                    arg.invalid(format!("reorder, deprecated-declarations, {}", NVCC_ONLY.join(", ")))
+                );
             }
         }
     }

@@ -12,9 +12,9 @@ use crate::error::refuse;
 use crate::flags::Flags;
 use crate::names::extension;
 use crate::tools::clang::{self, stage_flags};
-use crate::tools::{lld, nvidia};
+use crate::tools::{lld, nvcc, nvidia};
 use crate::unit::{Image, Part};
-use crate::{Error, File, Form, Side, Step, joined};
+use crate::{Edit, Error, File, Form, Side, Step, joined};
 
 /// The form of the unit's images, other than embedded PTX.
 pub(super) fn image_form(unit: &GpuUnit<'_>) -> Form {
@@ -60,7 +60,7 @@ pub(super) fn code(
         refuse!("the {target} code of '{}' is already past the stage that was asked for", unit.name);
     }
     let (setup, vendor, stem) = (unit.setup, unit.passes.vendor, format!("{}-{target}", unit.name));
-    let output;
+    let mut output;
     if let (Form::Loadable, Target::Amd(id)) = (goal, target)
         && !id.processor.is_spirv()
     {
@@ -79,6 +79,10 @@ pub(super) fn code(
             .word_if(vendor == Vendor::Amd, "--no-gpu-bundle-output")
             .word_if(vendor == Vendor::Amd && goal == Form::Object, "-fhip-emit-relocatable");
         unit.add_pass(part, clang, Some(output.clone()), &mut draft.jobs);
+        if vendor == Vendor::Nvidia && goal == Form::Assembly && nvcc::edits_ptx(setup) {
+            let stem = format!("{stem}-edited");
+            output = draft.jobs.pack(Edit::Ptx.pack(), vec![output], &stem, extension(goal, vendor));
+        }
     } else {
         output = draft.jobs.scratch(&stem, extension(goal, vendor));
         let language = if part.form == Form::Assembly { "assembler" } else { "ir" };

@@ -2,16 +2,18 @@
 
 use std::path::PathBuf;
 
-use fatcc_options::{Language, Role};
+use fatcc_options::{Flag, Language, Role};
+use fatcc_target::Vendor;
 
 use super::bundle;
 use super::pass::{self, GpuUnit};
-use crate::draft::{Draft, Jobs, UNUSED};
+use crate::draft::{Draft, Jobs, Report, UNUSED};
 use crate::error::refuse;
 use crate::flags::Flags;
 use crate::names::extension;
 use crate::setup::Setup;
 use crate::tools::clang::{self, stage_flags};
+use crate::tools::nvcc;
 use crate::unit::{Image, Part};
 use crate::{Container, Error, File, Form, Pack, Side, Step};
 
@@ -108,17 +110,45 @@ pub(super) fn fat_object(
             jobs.pack(embed, vec![object, fat_binary], &unit.name, "o")
         }
     };
+    let object = with_nvccs_linkage(unit, object, jobs, report)?;
     Ok(with_own_module_id(unit, object, jobs))
+}
+
+fn with_nvccs_linkage(
+    unit: &GpuUnit<'_>,
+    mut object: File,
+    jobs: &mut Jobs,
+    report: &mut Report,
+) -> Result<File, Error> {
+    let (setup, request) = (unit.setup, unit.setup.request);
+    if unit.passes.vendor != Vendor::Nvidia || is_stream(&object) {
+        return Ok(object);
+    }
+    let lto = Flags::of(request, Side::Host)
+        .iter()
+        .map(Flag::text)
+        .rfind(|flag| !request.relocatable && (flag.starts_with("-flto") || *flag == "-fno-lto"));
+    for (edit, flag) in nvcc::linkage_edits(setup) {
+        if lto.is_some_and(|flag| flag != "-fno-lto") {
+            let text = format!("'{flag}=true' has no effect with -flto; drop -flto, or pass {flag}=false");
+            report.warn(request, UNUSED, &text)?;
+        } else {
+            object = jobs.pack(edit.pack(), vec![object], &format!("{}-edited", unit.name), "o");
+        }
+    }
+    Ok(object)
+}
+
+fn is_stream(file: &File) -> bool {
+    matches!(file, File::Given(path) if path.starts_with("/dev") && !path.starts_with("/dev/shm"))
 }
 
 /// In nvcc's format, clang ignores the unit id when it names the module, so names can collide.
 fn with_own_module_id(unit: &GpuUnit<'_>, object: File, jobs: &mut Jobs) -> File {
     let has_module = unit.setup.relocatable_container(unit.passes.vendor) == Some(Container::Fatbin);
-    let is_stream =
-        matches!(&object, File::Given(path) if path.starts_with("/dev") && !path.starts_with("/dev/shm"));
     match &unit.passes.id {
         // With the user's own id, the object stays equal to clang's.
-        Some(id) if has_module && !is_stream && unit.setup.request.unit_id.is_none() => jobs.pack(
+        Some(id) if has_module && !is_stream(&object) && unit.setup.request.unit_id.is_none() => jobs.pack(
             Pack::module_id(&id.to_string_lossy()),
             vec![object],
             &format!("{}-module", unit.name),

@@ -1,14 +1,14 @@
-//! The flags that make a pass of clang see, and compute, what nvcc's does.
+//! The flags and edits that make a pass of clang see, and compute, what nvcc's does.
 
 use std::ffi::OsString;
 use std::path::Path;
 
-use fatcc_options::{Dialect, Request};
-use fatcc_target::{Suffix, Target, Version};
+use fatcc_options::{Dialect, Linkage, Request};
+use fatcc_target::{Suffix, Target, Vendor, Version};
 
-use crate::Side;
 use crate::flags::Flags;
 use crate::setup::Setup;
+use crate::{Edit, Side};
 
 /// For one pass of a CUDA source. The user's flags come later, and win.
 pub(super) fn flags(setup: Setup<'_>, side: Side, header: &Path) -> Vec<OsString> {
@@ -19,6 +19,8 @@ pub(super) fn flags(setup: Setup<'_>, side: Side, header: &Path) -> Vec<OsString
     if let Side::Device(Target::Sm(sm)) = side {
         macros.extend(target_macros(sm.number, sm.suffix));
         macros.extend(host_macros(setup.request));
+        // The back end would crash on a conversion between `__int128` and floating point.
+        words.extend(["-mllvm".into(), "-expand-fp-convert-bits=64".into()]);
         // libdevice asks whether square roots are to be exact, and clang's own answer is no.
         if setup.toolchain.clang.major >= 21 && wants_exact_roots(setup.request, side) {
             words.extend(["-mllvm".into(), "-nvvm-reflect-add=__CUDA_PREC_SQRT=1".into()]);
@@ -26,6 +28,29 @@ pub(super) fn flags(setup: Setup<'_>, side: Side, header: &Path) -> Vec<OsString
     }
     words.extend(macros.into_iter().map(OsString::from));
     words
+}
+
+/// Whether the PTX of each device pass gets [`Edit::Ptx`]. Code that stays IR cannot.
+pub(crate) fn edits_ptx(setup: Setup<'_>) -> bool {
+    setup.request.dialect == Dialect::Nvcc && !setup.request.emit_llvm && !setup.links_bitcode(Vendor::Nvidia)
+}
+
+/// The edits for a host object, each with nvcc's flag for it. Both flags are on by default from CUDA 13.
+pub(crate) fn linkage_edits(setup: Setup<'_>) -> impl Iterator<Item = (Edit, &'static str)> {
+    let request = setup.request;
+    let is_13 = setup.toolchain.cuda.as_ref().is_some_and(|cuda| cuda.version.major >= 13);
+    let is_on =
+        |switch: Linkage| request.linkage(switch).unwrap_or(is_13 && request.dialect == Dialect::Nvcc);
+    // Under such a flag, what is still visible was exported on purpose.
+    let is_hidden =
+        Flags::of(request, Side::Host).last_value("-fvisibility=").is_some_and(|kind| kind != "default");
+    [
+        (Edit::StaticStubs, Linkage::StaticTemplateStubs, !request.relocatable),
+        (Edit::ProtectEntities, Linkage::HiddenEntities, !is_hidden),
+    ]
+    .map(|(edit, switch, applies)| (applies && is_on(switch)).then_some((edit, switch.flag())))
+    .into_iter()
+    .flatten()
 }
 
 fn wants_exact_roots(request: &Request, side: Side) -> bool {
@@ -58,6 +83,7 @@ fn mode_macros(setup: Setup<'_>, side: Side) -> impl Iterator<Item = String> {
         (request.relocatable, "-D__CUDACC_RDC__"),
         (request.noopt_device_debug.is_some(), "-D__CUDACC_DEBUG__"),
         (on_device, "-DCUDA_DOUBLE_MATH_FUNCTIONS"),
+        (edits_ptx(setup), "-D__FATCC_EDITS_PTX"),
         (on_device && wants_exact_roots(request, side), "-D__FATCC_EXACT_SQRT"),
         (Flags::of(request, side).has(&["-fgpu-flush-denormals-to-zero"]), "-D__FATCC_FLUSH_DENORMALS"),
     ]

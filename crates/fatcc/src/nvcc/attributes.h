@@ -14,8 +14,13 @@
 #define __block_size__(...) _Pragma("GCC error \"clang has no __block_size__; give the block's size at the launch\"")
 
 #undef __maxnreg__
+#ifdef __FATCC_EDITS_PTX
+// fatcc finds this bound in the PTX, and puts .maxnreg in its place.
+#define __maxnreg__(count) __launch_bounds__(1000000 + (count))
+#else
 #define __maxnreg__(count)                                                                                   \
     _Pragma("GCC warning \"clang ignores __maxnreg__; limit the registers with __launch_bounds__ or -maxrregcount\"")
+#endif
 #undef __local_maxnreg__
 #define __local_maxnreg__(count) _Pragma("GCC warning \"clang ignores __local_maxnreg__; limit the registers with -maxrregcount\"")
 

@@ -2,7 +2,9 @@
 
 mod depfile;
 mod extract;
+mod linkage;
 mod module_id;
+mod ptx;
 mod stubs;
 
 use std::ffi::OsString;
@@ -13,7 +15,7 @@ use std::{fs, mem};
 use fatcc_container::bundle::{self, Entry};
 use fatcc_container::offload_binary::{self, image_kind, offload_kind};
 use fatcc_container::{bitcode, elf, fatbin};
-use fatcc_plan::{Container, Layout, Pack};
+use fatcc_plan::{Container, Edit, Layout, Pack};
 use fatcc_target::Target;
 
 use crate::inputs::{Objects, unresolved_hip_symbols};
@@ -46,9 +48,14 @@ fn packed(how: &Pack, paths: &[PathBuf]) -> Result<Vec<u8>> {
         Pack::Placeholder(Container::Fatbin) => fatbin::create(&[]),
         Pack::Placeholder(Container::Bundle) => bundle::write_binary(&[], 1),
         Pack::Placeholder(Container::Offloading) => offloading("", &[String::new()], &[Vec::new()]),
-        Pack::Embed(section) => match (&mut read()?[..], how.unit_id()) {
-            ([object], Some(id)) => module_id::make_unique(mem::take(object), id)?,
-            ([object, blob], None) => embed(mem::take(object), section, blob)?,
+        Pack::Embed(section) => match (&mut read()?[..], how.unit_id(), how.edit()) {
+            ([object], Some(id), _) => module_id::make_unique(mem::take(object), id)?,
+            ([ptx], _, Some(Edit::Ptx)) => ptx::edited(ptx)?,
+            ([object], _, Some(Edit::StaticStubs)) => linkage::with_static_stubs(mem::take(object))?,
+            ([object], _, Some(Edit::ProtectEntities)) => {
+                linkage::with_protected_entities(mem::take(object))?
+            }
+            ([object, blob], None, None) => embed(mem::take(object), section, blob)?,
             _ => return Err("embedding takes an object and a fat binary".into()),
         },
         Pack::Bundle { ids, layout, compression } => {

@@ -4,6 +4,7 @@
 mod declarations;
 mod flags;
 mod intrinsics;
+mod linkage;
 mod macros;
 mod numerics;
 mod pair;
