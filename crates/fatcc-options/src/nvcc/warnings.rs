@@ -18,7 +18,6 @@ pub(super) const NVCC_ONLY: &[&str] = &[
 /// source which is clean under nvcc builds.
 const SHARED: &[&str] = &[
     "#warnings",
-    "array-bounds",
     "deprecated-declarations",
     "division-by-zero",
     "integer-overflow",

@@ -120,8 +120,17 @@ fn host_macros(request: &Request) -> Vec<String> {
         let mut lists = host.iter().filter_map(|flag| flag.text().strip_prefix("-fsanitize="));
         lists.any(|list| list.split(',').any(|item| item == name))
     };
+    let positions = ["-fPIC", "-fpic", "-fPIE", "-fpie", "-fno-PIC", "-fno-pic", "-fno-PIE", "-fno-pie"];
+    let position = host.last_of(&positions).unwrap_or("-fPIE");
+    let pic = (!position.starts_with("-fno-")).then_some(if position.starts_with("-fP") { 2 } else { 1 });
+    let pie = pic.filter(|_| position.eq_ignore_ascii_case("-fpie"));
     [
-        ("_OPENMP", is_on(&["-fopenmp"], "-fno-openmp").then_some(202_011)),
+        ("__PIC__", pic),
+        ("__pic__", pic),
+        ("__PIE__", pie),
+        ("__pie__", pie),
+        // GCC's value. With a later one, <omp.h> would use pragmas that this pass ignores.
+        ("_OPENMP", is_on(&["-fopenmp"], "-fno-openmp").then_some(201_511)),
         ("__OPTIMIZE__", (level != "-O0").then_some(1)),
         ("__OPTIMIZE_SIZE__", ["-Os", "-Oz"].contains(&level).then_some(1)),
         ("__NO_INLINE__", (level == "-O0" || host.has(&["-fno-inline"])).then_some(1)),

@@ -7,6 +7,12 @@
 #define __NVCC__ 1
 #endif
 
+// clang leaves it empty, which `#if __CUDACC__` cannot take.
+#ifdef __CUDACC__
+#undef __CUDACC__
+#define __CUDACC__ 1
+#endif
+
 // nvcc includes these by itself. Without <math.h> the host has no ::isnan, and ::sqrt takes a float for a double.
 #include <math.h>
 #include <time.h>

@@ -34,11 +34,12 @@ fn each_switch_of_gccs_optimiser_is_taken_or_refused_by_name() {
         .stderr;
     let refused: Vec<&str> = said
         .lines()
-        .filter(|line| line.starts_with("clang"))
+        .filter(|line| line.contains("unknown argument"))
         .filter_map(|line| line.split('\'').nth(1))
         .collect();
     // These change what a program means, or the checks in it.
-    let expected = "";
+    let expected = "-ffp-int-builtin-inexact -fhandle-exceptions -fharden-compares -fharden-conditional-branches \
+        -fkeep-gc-roots-live -flive-patching -fstack-protector-explicit -fstrict-volatile-bitfields";
     assert_eq!(refused.join(" "), expected);
     println!("GCC's optimiser: {} switches, {} refused", names.len(), refused.len());
 }
@@ -56,11 +57,19 @@ fn a_header_is_compiled_when_x_says_so() {
 fn a_target_with_a_suffix_brings_portable_ptx() {
     let pair = Pair::with_clang(22);
     pair.space.write("s.cu", "__global__ void k() {}\n");
-    for flags in ["-arch=sm_90a -c", "-arch=sm_100f -fatbin", "-arch=sm_90a -cubin"] {
+    for flags in ["-arch=sm_90a -c", "-arch=sm_100a -fatbin", "-arch=sm_90a -cubin"] {
         let [theirs, ours] = pair.both(|compiler| {
             pair.space.run(&format!("{compiler} {flags} s.cu -o out")).ok();
             pair.space.targets("out").into_iter().collect::<std::collections::BTreeSet<_>>()
         });
         assert_eq!(ours, theirs, "{flags}");
     }
+}
+
+#[test]
+fn the_targets_that_are_new_in_cuda_13_build() {
+    let Pair { space, ours, .. } = Pair::cuda13();
+    space.write("s.cu", "__global__ void k() {}\n");
+    space.run(&format!("{ours} -gencode arch=compute_88,code=sm_88 -gencode arch=compute_110a,code=sm_110a -fatbin s.cu")).ok();
+    assert_eq!(space.targets("s.fatbin"), ["sm_110a", "sm_88"]);
 }

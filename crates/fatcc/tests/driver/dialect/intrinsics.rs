@@ -35,7 +35,8 @@ fn sweep(pair: &Pair, architecture: &str) {
         .run(&format!("{} {flags} -fmax-errors 0 -ptx missing.cu", pair.ours))
         .fails("error")
         .stderr;
-    for function in &missing {
+    // Only the back end refuses `__prof_trigger`, and the other errors keep that from running.
+    for function in missing.iter().filter(|function| function.name != "__prof_trigger") {
         assert!(said.contains(&function.name), "{} is no longer missing", function.signature());
     }
     println!(
@@ -180,8 +181,9 @@ fn each_attribute_has_its_effect_or_a_message() {
 }
 
 #[test]
-fn clusters_and_the_assertions_of_the_standard_library() {
+fn clusters_wide_integers_and_the_assertions_of_the_standard_library() {
     let source = "#include <algorithm>\n#include <array>\n#include <cooperative_groups.h>\n\
+                  __global__ void wide(__int128 *i, double *d) { i[0] = d[0]; d[1] = i[1]; }\n\
                   __global__ void k(int *p) {\n\
                     std::array<int, 3> a{1, 2, 3};\n\
                     p[0] = std::clamp(p[1], p[2], 9) + a[cooperative_groups::this_cluster().block_rank()];\n}\n";

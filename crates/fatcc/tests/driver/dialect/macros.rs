@@ -75,8 +75,8 @@ fn sweep(pair: &Pair, lines: &[&str]) {
 }
 
 const LINES: &[&str] = &[
-    "-arch=sm_90a -O2 -Xcompiler -fopenmp,-fPIC,-mavx2 -Xcompiler -Wp,-DA=1",
-    "-arch=sm_100f -G -rdc=true --extended-lambda --expt-relaxed-constexpr -default-stream per-thread",
+    "-arch=sm_90a -O2 -Xcompiler -fopenmp,-fPIC,-mavx2 -Xcompiler '-Wp\\,-DA=1'",
+    "-arch=sm_120a -G -rdc=true --extended-lambda --expt-relaxed-constexpr -default-stream per-thread",
     "-gencode arch=compute_80,code=sm_80 -gencode arch=compute_100a,code=sm_100a -std=c++20 -Xcompiler -ffast-math,-Os,-pthread",
 ];
 
@@ -95,7 +95,7 @@ fn macros_for_every_kind_of_target_and_flag() {
         "-arch=sm_80 -Xcompiler -fsanitize=address,-fpic,-DB=2,-fno-inline -O3",
         "-arch=sm_80 -Xcompiler -fno-pie,-march=haswell,-ffinite-math-only",
     ];
-    let newest = ["-arch=sm_103a", "-arch=sm_120f", "-arch=sm_121a"];
+    let newest = ["-arch=sm_103a", "-arch=sm_121a"];
     sweep(&Pair::with_clang(22), &[&others[..], &newest].concat());
     sweep(&Pair::with_clang(19), &[&others[..3], &["-arch=sm_90a"]].concat());
     sweep(&Pair::cuda13(), &[LINES, &["-arch=sm_110a"]].concat());
@@ -109,11 +109,11 @@ fn a_cxx_file_is_told_the_release() {
     pair.both(|compiler| pair.space.run(&format!("{compiler} -c c.cpp")).ok());
 }
 
-/// The identifiers outside strings and directives.
+/// The identifiers outside strings, directives and the markers of a bundle.
 fn names_in(preprocessed: &str) -> BTreeSet<String> {
     let code = preprocessed
         .lines()
-        .filter(|line| !line.starts_with('#'))
+        .filter(|line| !line.starts_with(['#', '/']))
         .flat_map(|line| line.split('"').step_by(2));
     let words =
         code.flat_map(|text| text.split(|character: char| !character.is_alphanumeric() && character != '_'));

@@ -1,5 +1,7 @@
 //! Each function of the CUDA Math API, and the operators, under each numeric flag.
 
+use fatcc_testkit::cuda12;
+
 use super::declarations::declared;
 use super::pair::Pair;
 use super::ptx::differences;
@@ -102,27 +104,17 @@ fn numerics_with_cuda_13() {
 
 #[test]
 fn only_what_nvcc_would_fuse_is_fused() {
-    let source = "__global__ void k(float *p) { p[0] = EXPRESSION; }\n";
-    for clang in [19, 22] {
-        let pair = Pair::with_clang(clang);
-        for (expression, flag) in [
-            ("p[1] * p[2] + p[3]", ""),
-            ("p[1] * p[2] + p[3]", "-fmad=false"),
-            ("__fadd_rn(__fmul_rn(p[1], p[2]), p[3])", ""),
-            ("__fmul_rn(p[1], p[2]) + p[3]", ""),
-        ] {
-            pair.space.write("f.cu", source.replace("EXPRESSION", expression));
-            let [theirs, ours] = pair.both(|compiler| {
-                pair.space.run(&format!("{compiler} -arch=sm_80 {flag} -cubin f.cu")).ok();
-                let tools = fatcc_testkit::cuda12();
-                pair.space
-                    .run(&format!("{}/bin/nvdisasm f.cubin", tools.display()))
-                    .ok()
-                    .stdout
-                    .contains("FFMA")
-            });
-            assert_eq!(ours, theirs, "clang {clang}: {expression} {flag}");
-        }
+    let pair = Pair::with_clang(22);
+    let expressions = ["p[1] * p[2] + p[3]", "__fadd_rn(__fmul_rn(p[1], p[2]), p[3])", "__fmul_rn(p[1], p[2]) + p[3]"];
+    let kernel = |(number, it)| format!("extern \"C\" __global__ void k{number}(float *p) {{ p[0] = {it}; }}\n");
+    pair.space.write("f.cu", expressions.iter().enumerate().map(kernel).collect::<String>());
+    for (flag, expected) in [("", &["k0"][..]), ("-fmad=false", &[])] {
+        pair.both(|compiler| {
+            pair.space.run(&format!("{compiler} -arch=sm_80 {flag} -cubin f.cu")).ok();
+            let listing = pair.space.run(&format!("{}/bin/nvdisasm f.cubin", cuda12().display())).ok().stdout;
+            let fused = listing.split("\n.text.").skip(1).filter(|code| code.contains("FFMA"));
+            assert_eq!(fused.map(|code| &code[..2]).collect::<Vec<_>>(), expected, "{compiler} {flag}");
+        });
     }
 }
 

@@ -43,8 +43,7 @@ fn what_becomes_an_error_is_one_under_nvcc() {
     let pair = Pair::with_clang(22);
     let faults = [
         "#warning w",
-        "int array_bounds() { int a[2] = {}; return a[3]; }",
-        "[[deprecated]] int old(); int deprecated() { return old(); }",
+        "[[deprecated]] __device__ inline int old() { return 1; } __device__ int deprecated() { return old(); }",
         "int division(int x) { return x / 0; }",
         "int overflow() { return 2147483647 * 2; }",
         "#define TWICE 1\n#define TWICE 2",
@@ -58,8 +57,8 @@ fn what_becomes_an_error_is_one_under_nvcc() {
         pair.space.run(&format!("{} -Werror all-warnings -ptx w.cu", pair.nvcc)).fails("error");
     }
     pair.space.write("w.cu", faults.join("\n"));
-    pair.space.run(&format!("{} -ptx w.cu", pair.ours)).ok().says("10 warnings generated");
-    pair.space.run(&format!("{} -Werror all-warnings -ptx w.cu", pair.ours)).fails("10 errors generated");
+    pair.space.run(&format!("{} -ptx w.cu", pair.ours)).ok().says("9 warnings generated");
+    pair.space.run(&format!("{} -Werror all-warnings -ptx w.cu", pair.ours)).fails("9 errors generated");
 }
 
 #[test]
