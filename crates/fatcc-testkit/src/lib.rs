@@ -36,6 +36,11 @@ pub fn cuda13() -> PathBuf {
     installed("cuda-13.0/nvidia/cu13")
 }
 
+/// The newest CUDA that fatcc is tested with, as pip lays it out.
+pub fn cuda_newest() -> PathBuf {
+    installed("cuda-newest/nvidia/cu13")
+}
+
 /// CUDA 12.9 as NVIDIA's installer lays it out, which is the only layout that stock clang finds.
 pub fn cuda12_classic() -> PathBuf {
     let view = tools().join("cuda-12.9-classic");

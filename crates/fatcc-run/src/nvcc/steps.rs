@@ -257,6 +257,7 @@ impl<'a> Reader<'a> {
                 let at = arg.find(",file=").ok_or(UNKNOWN_FILE)? + ",file=".len();
                 input(&arg[..at], &arg[at..]).ok_or(UNKNOWN_FILE)
             }
+            (Tool::Cudafe | Tool::Cicc, b"--gen_module_id_file") => Ok(Arg::Word(path_of(arg).into())),
             // These are only recorded.
             (Tool::Fatbinary, b"--ident" | b"--cmdline" | b"--cicc-cmdline") => {
                 Ok(Arg::Word(path_of(arg).into()))

@@ -19,9 +19,26 @@ fn as_a_launcher() {
         .says("NVIDIA (R) Cuda compiler driver");
     assert_eq!(space.fatcc("sh -c 'exit 7'").code, Some(7));
     assert_eq!(
-        [space.counter("passed_through", "another compiler (nvcc)"), space.counter("misses", "host pass")],
+        [space.counter("passed_through", "another compiler (sh)"), space.counter("misses", "host pass")],
         [1, 1]
     );
+}
+
+#[test]
+fn a_launcher_refuses_nothing_that_the_compiler_takes() {
+    let space = Space::new();
+    space.write("a.c", "int x;\n");
+    let toolkit = format!("--cuda-path={} -w -cuid=unit", fatcc_testkit::cuda12_classic().display());
+    for args in [
+        "-w -Xarch_arm64 -O2 -c a.c".to_owned(),
+        "-w -fsyntax-only -E a.c".to_owned(),
+        format!("{toolkit} {CUDA} -Xarch_arm64 -O2 -c k.cu"),
+        format!("{toolkit} -nogpuinc --offload-arch=sm_37 -nogpulib --cuda-device-only -S k.cu"),
+    ] {
+        space.run(&format!("clang-19 {args} -o theirs")).ok();
+        space.fatcc(&format!("clang-19 {args} -o ours")).ok();
+        space.assert_same("ours", "theirs");
+    }
 }
 
 #[test]

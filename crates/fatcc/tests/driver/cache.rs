@@ -18,6 +18,19 @@ fn an_unchanged_command_starts_no_tool() {
 }
 
 #[test]
+fn a_whole_command_is_replayed_without_a_temporary_folder() {
+    let space = Space::new().with_clang(19);
+    let build = |folder: &str| space.run(&format!("env TMPDIR={folder} fatcc {HIP} -MD -c k.cu"));
+    space.append("k.cu", "#warning kept\n");
+    let first = (build(".tmp").ok().stderr, space.read("k.o"), space.read("k.d"));
+    space.run("rm k.o k.d").ok();
+    assert!((build("absent").ok().stderr, space.read("k.o"), space.read("k.d")) == first);
+    assert_eq!(space.counter("hits", "host pass"), 1);
+    space.append("bare.h", "// edited\n");
+    build("absent").fails("cannot make temporary files");
+}
+
+#[test]
 fn an_edit_to_host_code_runs_no_back_end() {
     for (major, language) in [(22, CUDA), (19, HIP)] {
         let space = Space::new().with_clang(major);

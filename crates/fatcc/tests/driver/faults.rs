@@ -1,7 +1,7 @@
 //! After any fault there is no partial output, stray child, lost token or bad entry.
 
 use std::fs;
-use std::os::unix::process::ExitStatusExt;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::Stdio;
 use std::time::{Duration, Instant};
 
@@ -20,14 +20,17 @@ pub fn eventually(what: &str, holds: impl Fn() -> bool) {
 }
 
 /// Whether no process works in the folder, and no temporary file is left.
-fn is_clean(space: &Space) -> bool {
+pub fn is_clean(space: &Space) -> bool {
     let mut folders = fs::read_dir("/proc")
         .unwrap()
         .flatten()
         .filter_map(|process| fs::read_link(process.path().join("cwd")).ok());
+    !folders.any(|folder| folder.starts_with(space.root())) && !has_temporary_folder(space)
+}
+
+fn has_temporary_folder(space: &Space) -> bool {
     let mut temporary = fs::read_dir(space.path(".tmp")).unwrap().flatten();
-    !folders.any(|folder| folder.starts_with(space.root()))
-        && !temporary.any(|file| file.file_name().to_string_lossy().starts_with("fatcc-"))
+    temporary.any(|file| file.file_name().to_string_lossy().starts_with("fatcc-"))
 }
 
 fn with_ptxas(space: &Space, body: &str) -> String {
@@ -40,27 +43,107 @@ fn with_ptxas(space: &Space, body: &str) -> String {
 fn signals_at_random_moments() {
     let space = Space::new().with_clang(22).with("MAKELEVEL", "1");
     space.append("bare.h", &crate::preambles::ballast()).write("sibling.cu", "#include \"bare.h\"\n");
+    space.run("mkfifo pipe").ok();
     let tokens = Tokens::new(&space, 2);
     let mut random = fastrand::Rng::with_seed(3);
     for (round, signal) in [Signal::INT, Signal::TERM, Signal::KILL].repeat(4).into_iter().enumerate() {
         let args = format!("{CUDA} -DROUND={round} k.cu");
+        // The depfile goes to a pipe that nothing reads, so the signal always comes before the end.
         let mut child = space
-            .command(&format!("fatcc {args} -cuid=unit -c -o out.o"))
+            .command(&format!("fatcc {args} -cuid=unit -c -o out.o -MD -MF pipe"))
             .env("MAKEFLAGS", &tokens.flags)
             .spawn()
             .unwrap();
-        std::thread::sleep(Duration::from_millis(random.u64(30..500)));
+        std::thread::sleep(Duration::from_millis(random.u64(0..900)));
         kill_process(Pid::from_child(&child), signal).unwrap();
         let status = child.wait().unwrap();
-        assert!(status.success() || status.signal() == Some(signal.as_raw()), "{status}");
-        // After SIGKILL the janitor needs a moment. After the others, all is done before the process ends.
-        assert!(signal == Signal::KILL || (is_clean(&space) && tokens.free() == 2));
+        assert_eq!(status.signal(), Some(signal.as_raw()), "{status}");
         eventually("all is cleaned up", || is_clean(&space) && tokens.free() == 2);
-        let left = fs::read(space.path("out.o")).ok();
+        assert!(!space.path("out.o").exists());
         space.like_clang(22, &args);
-        assert!(left.is_none_or(|object| object == space.read("clang.o")));
-        let _ = fs::remove_file(space.path("out.o"));
     }
+}
+
+#[test]
+fn a_kill_as_soon_as_there_is_a_temporary_folder() {
+    let space = Space::new();
+    for round in 0..5 {
+        let mut child = space.command(&format!("fatcc {HIP} -DROUND={round} -c k.cu")).spawn().unwrap();
+        while !has_temporary_folder(&space) {
+            assert_eq!(child.try_wait().unwrap(), None);
+        }
+        child.kill().unwrap();
+        child.wait().unwrap();
+        eventually("all is cleaned up", || is_clean(&space));
+    }
+}
+
+#[test]
+fn a_suspended_driver_suspends_its_tools() {
+    let space = Space::new();
+    let (id, go) = (space.path("id").display().to_string(), space.path("go").display().to_string());
+    let waiting =
+        format!("echo $$ > {id}.$$; mv {id}.$$ {id}; until [ -e {go} ]; do sleep 0.05; done; PTXAS");
+    // The kernel discards SIGTSTP for a group that no shell could continue.
+    let mut command = space.command(&format!("fatcc {}", with_ptxas(&space, &waiting)));
+    let mut child = command.process_group(0).spawn().unwrap();
+    eventually("the tool runs", || space.path("id").exists());
+    let is_stopped = |process: &str| {
+        fs::read_to_string(format!("/proc/{}/status", process.trim())).unwrap().contains("T (stopped)")
+    };
+    kill_process(Pid::from_child(&child), Signal::TSTP).unwrap();
+    eventually("both are stopped", || is_stopped(&child.id().to_string()) && is_stopped(&space.text("id")));
+    space.write("go", "");
+    kill_process(Pid::from_child(&child), Signal::CONT).unwrap();
+    assert!(child.wait().unwrap().success());
+}
+
+#[test]
+fn only_the_cache_exceeds_a_limit_on_file_size() {
+    let space = Space::new().with_clang(19);
+    // The entry of a pass lists these, and nothing else is as large.
+    for number in 0..400 {
+        let name = format!("{}{number}.h", "h".repeat(20));
+        space.write(&name, "").append("k.cu", &format!("#include \"{name}\"\n"));
+    }
+    let args = format!("{HIP} -cuid=unit -c k.cu");
+    space.run(&format!("prlimit --fsize=24000 fatcc {args}")).ok();
+    space.clang(19, &format!("{args} -o clang.o")).ok();
+    space.assert_same("k.o", "clang.o");
+    assert_eq!(space.work(&args).count("host pass"), 1, "the entry should have been too large");
+}
+
+#[test]
+fn another_process_never_lets_go_of_the_ledger() {
+    let space = Space::new();
+    space.fatcc(&format!("{HIP} -c k.cu")).ok();
+    let ledger = fs::File::open(space.path(".cache/v1/ledger.json")).unwrap();
+    ledger.lock().unwrap();
+    space.run(&format!("timeout 60 fatcc {HIP} -DAGAIN -c k.cu")).ok();
+    drop(ledger);
+    assert_eq!(space.counter("misses", "host pass"), 1);
+}
+
+#[test]
+fn a_folder_that_the_user_names_keeps_its_mode() {
+    let space = Space::new();
+    space.run("mkdir -m 1777 .run .cache").ok();
+    space.fatcc(&format!("{HIP} -c k.cu")).ok();
+    assert_eq!(space.run("stat -c %a .run .cache").ok().stdout, "1777\n1777\n");
+}
+
+#[test]
+fn a_writable_output_in_a_folder_that_is_not() {
+    let space = Space::new().with_clang(19);
+    space.like_clang(19, &format!("{HIP} k.cu"));
+    space.write("out/k.o", "old").run("chmod a-w out").ok();
+    let build = |output: &str| {
+        space.run(&format!("bwrap --dev-bind / / --cap-drop ALL fatcc {HIP} -cuid=unit -c k.cu -o {output}"))
+    };
+    build("out/new.o").fails("cannot write 'out/new.o': Permission denied");
+    build("out/k.o").ok();
+    space.run("chmod u+w out").ok();
+    space.assert_same("out/k.o", "clang.o");
 }
 
 #[test]

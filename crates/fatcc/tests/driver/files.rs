@@ -40,6 +40,12 @@ fn response_files() {
 }
 
 #[test]
+fn one_flag_that_is_longer_than_the_kernel_allows() {
+    let space = Space::new().with_clang(22);
+    space.write("big", format!("-DBIG={}", "x".repeat(200_000))).like_clang(22, &format!("{CUDA} @big k.cu"));
+}
+
+#[test]
 fn awkward_paths() {
     let space = Space::new();
     std::fs::create_dir(space.path("t, m p")).unwrap();

@@ -328,10 +328,13 @@ fn precompiled_headers_and_opaque_flags() {
 
 #[test]
 fn fields_of_a_key_do_not_run_together() {
-    let space = using("#ifndef AB\n#define VALUE 1\n#else\n#define VALUE 2\n#endif");
-    ["-DAB -DC", "-DA -DBC"]
-        .iter()
-        .for_each(|flags| _ = space.like_clang(19, &format!("{HIP} {flags} k.cu")));
+    // Written one after another, both pairs of flags read `-DA=1-DB=2`.
+    let space = using("#ifdef B\n#define VALUE 1\n#else\n#define VALUE 2\n#endif");
+    let objects = ["-DA=1 -DB=2", "-DA=1-DB=2"].map(|flags| {
+        space.like_clang(19, &format!("{HIP} {flags} k.cu"));
+        space.read("ours.o")
+    });
+    assert!(objects[0] != objects[1]);
 }
 
 /// Damages every `step`th entry of the cache, each in one of several ways.
@@ -446,4 +449,88 @@ fn a_newer_gcc_is_installed() {
     };
     install(12);
     follows(&space, &format!("--gcc-toolchain={}/gcc", space.root()), || install(13));
+}
+
+#[test]
+fn the_first_gcc_is_installed() {
+    for flag in ["--gcc-toolchain", "--sysroot"] {
+        let space = using("#define VALUE 0\n#if __has_include(<release>)\n#include <release>\n#endif");
+        follows(space.write("gcc/.keep", ""), &format!("-w {flag}={}/gcc", space.root()), || {
+            space.write("gcc/lib/gcc/x86_64-linux-gnu/13/crtbegin.o", "");
+            space.write("gcc/include/c++/13/release", "#define VALUE 13\n");
+        });
+    }
+}
+
+#[test]
+fn the_gcc_behind_a_wrapper_changes() {
+    let space = using("#include <release>");
+    space.script("wrapper", "echo $PWD/gcc/lib/gcc/x86_64-linux-gnu/$(cat chosen)/libgcc.a");
+    for release in [8, 9] {
+        let folder = format!("gcc/lib/gcc/x86_64-linux-gnu/{release}");
+        space.write(&format!("{folder}/crtbegin.o"), "").write("chosen", release.to_string());
+        space.write(&format!("gcc/include/c++/{release}/release"), format!("#define VALUE {release}\n"));
+        let args = format!("{HIP} -cuid=unit -c k.cu");
+        (0..2).for_each(|_| _ = space.fatcc(&format!("{args} -ccbin ./wrapper")).ok());
+        space.clang(19, &format!("{args} --gcc-install-dir={}/{folder} -o clang.o", space.root())).ok();
+        space.assert_same("k.o", "clang.o");
+    }
+}
+
+#[test]
+fn the_compiler_fails_once_when_it_is_asked() {
+    let space = Space::new().with("FATCC_CLANG", "./clang");
+    space.script("clang", "[ -e broken ] && exit 1\nexec clang++-19 \"$@\"");
+    assert_ne!(space.write("broken", "").fatcc(&format!("{HIP} -c k.cu")).code, Some(0));
+    fs::remove_file(space.path("broken")).unwrap();
+    space.like_clang(19, &format!("{HIP} k.cu"));
+}
+
+#[test]
+fn a_file_of_flags_that_only_the_compiler_reads_changes() {
+    for flags in ["-Wp,@flags", "--config=./outer.cfg"] {
+        let space = using("");
+        for value in [1, 1, 2] {
+            space.write("outer.cfg", "@flags\n").write("flags", format!("-DVALUE={value}"));
+            space.fatcc(&format!("{HIP} {flags} -cuid=unit -c k.cu")).ok();
+            space.like_clang(19, &format!("{HIP} {flags} k.cu"));
+            space.assert_same("k.o", "clang.o");
+        }
+    }
+}
+
+#[test]
+fn a_path_comes_to_mean_another_file_during_the_compile() {
+    for (folder, swap) in [("one", "mv one old; mv two one"), ("link", "ln -sfn two link")] {
+        let space = using("#include <v.h>").with("FATCC_CLANG", "./clang");
+        let afterwards = format!("case $* in *-emit-obj*) if rm armed 2> /dev/null; then {swap}; fi;; esac");
+        space.script("clang", &format!("clang++-19 \"$@\" || exit\n{afterwards}"));
+        space.write("one/v.h", "#define VALUE 1\n").write("two/v.h", "#define VALUE 2\n");
+        let args = format!("{HIP} --cuda-host-only -I{folder} k.cu");
+        space.write("armed", "").run("ln -s one link").ok();
+        space.fatcc(&format!("{args} -cuid=unit -c")).ok();
+        assert!(!space.path("armed").exists());
+        space.like_clang(19, &args);
+    }
+}
+
+#[test]
+fn a_link_to_a_header_that_is_read_once_becomes_a_copy() {
+    let space = using("#include \"v.h\"\n#include \"twin.h\"");
+    let header =
+        "#pragma once\n#ifdef VALUE\n#undef VALUE\n#define VALUE 2\n#else\n#define VALUE 1\n#endif\n";
+    space.write("v.h", header).run("ln -s v.h twin.h").ok();
+    follows(&space, "", || _ = space.run("cp --remove-destination v.h twin.h").ok());
+    follows(&space, "", || _ = space.run("ln -sf v.h twin.h").ok());
+}
+
+#[test]
+fn bitcode_holds_the_position_of_inline_assembly() {
+    let space = Space::new().with_clang(19);
+    space.append("k.cu", "__device__ void wait() { asm volatile(\"s_nop 0\"); }\n");
+    let args = format!("{HIP} -O2 -fgpu-rdc -c k.cu");
+    space.fatcc(&args).ok();
+    space.write("k.cu", format!("// Moves all.\n{}", space.text("k.cu"))).fatcc(&args).ok();
+    space.run(&format!("env FATCC_CACHE=off fatcc {args} -o plain.o")).ok();
+    space.assert_same("k.o", "plain.o");
 }

@@ -43,7 +43,7 @@ fn space(prelude: &str) -> Space {
 }
 
 /// The most tools that ran at once.
-fn width(space: &Space, line: &str) -> i32 {
+pub fn width(space: &Space, line: &str) -> i32 {
     space.write("log", "").run(line).ok();
     let steps = space.text("log").lines().map(|line| if line == "+" { 1 } else { -1 }).collect::<Vec<_>>();
     steps.iter().scan(0, |running, step| Some(*running + step).inspect(|now| *running = *now)).max().unwrap()

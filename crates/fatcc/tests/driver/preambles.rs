@@ -8,7 +8,7 @@ pub fn ballast() -> String {
 }
 
 /// Two sources that begin with `top`, in a build, so that the first is compiled with a preamble.
-fn sharing(top: &str, common: &str, code: &str) -> Space {
+pub fn sharing(top: &str, common: &str, code: &str) -> Space {
     let space = Space::new().with_clang(19).with("MAKELEVEL", "1");
     space.write("common.h", format!("#pragma once\n#include \"bare.h\"\n{common}\n{}", ballast()));
     space.write("k.cu", format!("{top}\n{code}\n")).write("sibling.cu", format!("{top}\n"));
@@ -34,7 +34,7 @@ fn is_invisible(space: &Space, flags: &str) -> u64 {
     space.counter("preambles", "used") - before
 }
 
-const COMMON: &str = "#include \"common.h\"";
+pub const COMMON: &str = "#include \"common.h\"";
 const USES_F: &str = "__global__ void k(int *p) { *p = f(); }\nint h() { return f(); }";
 const F: &str = "inline __host__ __device__ int f() { return __COUNTER__ + __LINE__; }";
 
@@ -130,6 +130,135 @@ fn what_a_precompiled_header_would_change() {
         let space = sharing(COMMON, common, code);
         for flags in [String::new(), format!("-ffile-prefix-map={}=/src", space.root())] {
             assert_eq!(is_invisible(&space, &flags), 0, "{common}");
+        }
+    }
+}
+
+#[test]
+fn state_that_a_precompiled_header_loses() {
+    let launch = "template <class F> __global__ void apply(F f, int *p) { *p = f(*p); }";
+    let quiet = "#pragma GCC diagnostic ignored \"-Wunused-variable\"";
+    for (common, code, flags, counter) in [
+        (
+            "int env(); static const int a = [] { return env(); }();".to_owned(),
+            "static const int b = [] { return env() + 1; }(); int sum() { return a + b; }",
+            "",
+            "ended early: a lambda outside any function",
+        ),
+        (
+            format!("{launch} constexpr auto twice = [](int x) {{ return 2 * x; }};"),
+            "constexpr auto thrice = [](int x) { return 3 * x; }; void run(int *p) { apply<<<1, 1>>>(thrice, p); }",
+            "-Xarch_host -g",
+            "ended early: a lambda outside any function",
+        ),
+        (
+            "static __attribute__((constant)) float c[4]; void send(void *); inline void upload() { send(c); }".into(),
+            "__global__ void k(float *p) { *p = c[1]; } void run() { upload(); }",
+            "-O2",
+            "ended early: its probe differs from a plain compile",
+        ),
+        (
+            "template <class T> int use(T) { return 0; } static enum { A } a; int first = use(a);".into(),
+            "static enum { B } b; int second = use(b);",
+            "",
+            "set aside: a symbol has the number of an unnamed type",
+        ),
+        (
+            format!("#define PUSH _Pragma(\"GCC diagnostic push\")\nPUSH\n{quiet}"),
+            "#pragma GCC diagnostic pop\nvoid f() { int unused; }",
+            "-Wall -Werror -Wno-unknown-pragmas",
+            "ended early: a pragma is left pushed",
+        ),
+        (
+            "#define OLD 1\n#pragma clang deprecated(OLD)".into(),
+            "int a = OLD;",
+            "",
+            "ended early: a deprecated, final or restricted macro",
+        ),
+        (
+            "class W { int used, spare; public: W(); int get(); };".into(),
+            "W::W() : used(1) {} int W::get() { return used; }",
+            "-Wall",
+            "set aside: the source may complete a class with private fields",
+        ),
+        (
+            "__attribute__((section(\"s\"))) extern const int one;".into(),
+            "__attribute__((section(\"s\"))) int other = 1;",
+            "",
+            "ended early: a section or type tag attribute",
+        ),
+        (
+            "#pragma weak alias = real".into(),
+            "extern \"C\" void real() {}",
+            "",
+            "ended early: a pragma that is not known to be kept",
+        ),
+        (
+            "inline __device__ void wait() { asm volatile(\"s_nop 0\"); }".into(),
+            "__global__ void k() { wait(); }",
+            "-fgpu-rdc",
+            "set aside: bitcode holds the position of inline assembly",
+        ),
+    ] {
+        let space = sharing(COMMON, &common, code);
+        is_invisible(&space, flags);
+        let stats = space.fatcc("cache stats").ok().stdout;
+        assert!(space.counter("preambles", counter) > 0, "{common}\n{stats}");
+    }
+}
+
+#[test]
+fn a_preamble_ends_before_the_header_that_it_cannot_hold() {
+    let space = sharing("#include \"common.h\"\n#include \"late.h\"", F, "static auto b = [] {};");
+    space.write("late.h", format!("static auto a = [] {{}};\n{}", ballast()));
+    assert_eq!(is_invisible(&space, ""), 3);
+}
+
+#[test]
+fn a_compiler_that_fails_the_self_check_gets_none() {
+    let space = sharing(COMMON, F, USES_F).with("FATCC_CLANG", "./clang");
+    // Its precompiled headers lose the rule for packing.
+    space.script(
+        "clang",
+        "case $* in *-include-pch*) set -- \"$@\" -fpack-struct=1;; esac\nexec clang++-19 \"$@\"",
+    );
+    assert_eq!(is_invisible(&space, ""), 0);
+    assert_eq!(space.counter("preambles", "not built: the compiler failed the self-check"), 3);
+}
+
+#[test]
+fn a_registered_name_that_an_image_lacks() {
+    let space = sharing(COMMON, F, "__global__ void NAME() {}").with("FATCC_CLANG", "./clang");
+    // Only with a preamble, and only in this source, does it give the kernel another name on the device.
+    let renaming = "case $* in *-fcuda-is-device*) case $* in *-include-pch*) case $* in *-cuid=unit*)\n\
+                    set -- \"$@\" -DNAME=other;; esac;; esac;; esac\nexec clang++-19 \"$@\"";
+    space.script("clang", renaming);
+    for _ in 0..2 {
+        space.like_clang(19, &format!("{HIP} k.cu"));
+    }
+    assert!(space.counter("preambles", "compiled again: a registered name was missing") > 0);
+}
+
+#[test]
+fn the_depfile_is_that_of_a_plain_compile() {
+    let again =
+        "#define NAME a\n#include \"h.h\"\nint z;\n#undef H\n#undef NAME\n#define NAME b\n#include \"h.h\"";
+    for (header, top) in [
+        ("#pragma GCC system_header\n#include \"x.h\"\n", "#include \"h.h\""),
+        ("#ifndef H\n#define H\nint NAME;\n#endif\n", again),
+        ("#include \"x\\y/x.h\"\n", "#include \"h.h\""),
+    ] {
+        for major in [19, 22] {
+            let space = sharing(&format!("{COMMON}\n{top}"), "", "").with_clang(major);
+            space.write("h.h", header).write("x.h", "").write("x\\y/x.h", "");
+            let depfiles = ["off", "on", "on"].map(|cache| {
+                space.run(&format!("env FATCC_CACHE={cache} fatcc {HIP} -MMD -c k.cu")).ok();
+                space.text("k.d")
+            });
+            assert!(
+                depfiles.iter().all(|text| *text == depfiles[0] && !text.contains(".tmp/fatcc")),
+                "{depfiles:?}"
+            );
         }
     }
 }

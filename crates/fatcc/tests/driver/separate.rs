@@ -17,7 +17,7 @@ static __global__ void own(int *p) { *p = base; }
 void library() { own<<<1, 1>>>(nullptr); }
 ";
 
-fn space(major: u32) -> Space {
+pub fn space(major: u32) -> Space {
     let space = Space::new().with_clang(major).with_fake_runtime();
     space
         .write("a.cu", CALLER)

@@ -1,0 +1,106 @@
+//! Plain C and C++ under gcc and clang, and HIP under hipcc.
+
+use std::fs;
+
+use fatcc_testkit::{DEBIAN_ROCM, llvm};
+
+use super::{Outcome, is_transparent, passed_through};
+use crate::space::{HIP, Space};
+
+const STEP: &str = "C or C++";
+
+fn space() -> Space {
+    let space = Space::new();
+    space.write("inc/v.h", "#define VALUE 1\nstatic const char *const header = __FILE__;\n");
+    let text =
+        "#include <stdio.h>\n#include \"v.h\"\nint f(void) { int unused; return puts(header) + VALUE; }\n";
+    space.write("a.c", text).write("b c.cpp", text);
+    space
+}
+
+#[test]
+fn commands_that_are_cached() {
+    for compiler in ["gcc", "g++", "clang-19", "clang++-22"] {
+        for args in [
+            "-O2 -Wall -c a.c",
+            "-g -MD -c 'b c.cpp'",
+            "-MMD -MP -MT x -MQ '$y' -MF deps -o 'o 1.o' -c a.c",
+            "-S -MD -fPIC -march=native a.c",
+            "-x c++ -std=c++20 -include stdlib.h -Wall -fdiagnostics-color=always -c a.c",
+        ] {
+            let (space, line) = (space(), format!("{compiler} -Iinc {args}"));
+            assert_eq!(is_transparent(&space, &line).status, Some(0), "{line}");
+            assert_eq!([space.counter("misses", STEP), space.counter("hits", STEP)], [1, 1], "{line}");
+        }
+    }
+}
+
+#[test]
+fn failures_and_commands_that_run_whole() {
+    let space = space();
+    for (args, succeeds) in [
+        ("-c a.c", false),
+        ("-Iinc -Wall -Werror -MD -c a.c", false),
+        ("-Iinc -c a.c -o absent/a.o", false),
+        ("-Iinc -c absent.c", false),
+        ("-Iinc -E a.c", true),
+        ("-Iinc -shared -fPIC a.c", true),
+        ("-Iinc -fstack-usage -c a.c", true),
+    ] {
+        for compiler in ["gcc", "clang-19"] {
+            let result = is_transparent(&space, &format!("{compiler} {args}"));
+            assert_eq!(result.status == Some(0), succeeds, "{args}");
+        }
+    }
+    assert_eq!(space.counter("hits", STEP), 0);
+}
+
+#[test]
+fn a_precompiled_header_appears() {
+    let (space, line) = (space(), "gcc -Iinc -c p.c");
+    let before = is_transparent(space.write("p.c", "#include \"v.h\"\nint value = VALUE;\n"), line);
+    space.write("other.h", "#define VALUE 2\n").run("gcc other.h -o inc/v.h.gch").ok();
+    assert!(is_transparent(&space, line).files != before.files);
+}
+
+#[test]
+fn the_program_that_gcc_starts_changes() {
+    let space = space();
+    let real = space.run("gcc -print-prog-name=cc1").ok().stdout;
+    fs::create_dir(space.path("bin")).unwrap();
+    let space = space.with("COMPILER_PATH", "bin");
+    let objects = ["", "-fno-asynchronous-unwind-tables"].map(|flag| {
+        space.script("bin/cc1", &format!("exec {} \"$@\" {flag}", real.trim()));
+        is_transparent(&space, "gcc -Iinc -c a.c").files
+    });
+    assert!(objects[0] != objects[1] && space.counter("hits", STEP) == 2);
+}
+
+#[test]
+fn a_second_checkout_hits_only_under_a_prefix_map() {
+    let first = space();
+    let second = space().with("FATCC_CACHE_DIR", first.path(".cache"));
+    for (mapping, misses) in [("-DUNMAPPED", 2), ("-ffile-prefix-map=ROOT=.", 1)] {
+        for space in [&first, &second] {
+            let line = format!("gcc -g -Wall -MD {mapping} -IROOT/inc -c ROOT/a.c");
+            is_transparent(space, &line.replace("ROOT", &space.root()));
+        }
+        assert_eq!(first.counter("misses", STEP), misses);
+        assert_eq!(passed_through(&first), [""; 0]);
+    }
+}
+
+#[test]
+fn hipcc_and_amdclang_get_the_hip_path() {
+    let space = Space::new();
+    std::os::unix::fs::symlink(llvm(19, "clang++"), space.path("amdclang++")).unwrap();
+    let space = space.with("HIP_PLATFORM", "amd");
+    for (index, compiler) in
+        ["hipcc".into(), format!("./amdclang++ {}", DEBIAN_ROCM.join(" "))].iter().enumerate()
+    {
+        let line = format!("{compiler} {HIP} -Qunused-arguments -O2 -DN={index} -cuid=unit -c k.cu");
+        let expected = Outcome::of(&space, &line);
+        Outcome::of(&space, &format!("fatcc {line}")).assert_equals(&expected, &line);
+        assert_eq!((expected.status, space.counter("misses", "host pass")), (Some(0), 1 + index as u64));
+    }
+}

@@ -1,0 +1,100 @@
+//! fatcc in front of nvcc, gcc and hipcc. Each is its own oracle.
+
+mod faults;
+mod gcc;
+mod model;
+mod nvcc;
+mod reuse;
+
+use std::collections::BTreeMap;
+use std::fs;
+
+use fatcc_testkit::cuda12;
+
+use crate::space::Space;
+
+/// A source for nvcc whose code shows the macros `ON_DEVICE` and `ON_HOST`.
+const SOURCE: &str = "#include \"values.h\"
+__constant__ float bias;
+static __device__ float twice(float x) { return 2 * x; }
+template <int N> __global__ void scale(float *p) { p[0] = twice(p[1]) / sqrtf(p[2]) + bias + N; }
+__global__ void fill(int *p) { *p = ON_DEVICE; }
+int main() { scale<3><<<1, 1>>>(nullptr); return ON_HOST; }
+";
+
+const TWO_TARGETS: &str =
+    "-gencode=arch=compute_80,code=sm_80 -gencode=arch=compute_90,code=[sm_90,compute_90]";
+
+fn values(on_device: u32, on_host: u32) -> String {
+    format!("#define ON_DEVICE {on_device}\n#define ON_HOST {on_host}\n")
+}
+
+/// A folder with `n.cu`, and CUDA 12.9's nvcc on PATH.
+fn nvcc_space() -> Space {
+    let space = Space::new().with_tools_of(&cuda12()).with("FATCC_CLANG", "absent");
+    space.write("n.cu", SOURCE).write("values.h", values(1, 0));
+    space
+}
+
+/// All that a command leaves.
+struct Outcome {
+    status: Option<i32>,
+    stdout: String,
+    stderr: String,
+    files: BTreeMap<String, Vec<u8>>,
+}
+
+impl Outcome {
+    /// Runs a command, and removes the files that it adds.
+    fn of(space: &Space, line: &str) -> Self {
+        let (mut ran, mut files) = (None, BTreeMap::new());
+        let before = space.files();
+        space.added_by(|| {
+            ran = Some(space.run(line));
+            for name in space.files().into_iter().filter(|name| !before.contains(name)) {
+                files.insert(name.clone(), comparable(space, &name, line));
+            }
+        });
+        let ran = ran.unwrap();
+        Self { status: ran.code, stdout: ran.stdout, stderr: ran.stderr, files }
+    }
+
+    #[track_caller]
+    fn assert_equals(&self, expected: &Self, line: &str) {
+        assert_eq!(
+            (self.status, &self.stdout, &self.stderr, self.files.keys().collect::<Vec<_>>()),
+            (expected.status, &expected.stdout, &expected.stderr, expected.files.keys().collect()),
+            "{line}"
+        );
+        for (name, contents) in &self.files {
+            assert!(*contents == expected.files[name], "{name} differs: {line}");
+        }
+    }
+}
+
+/// nvcc's objects name a temporary file, in a symbol and in debug information. Stripping takes out just those.
+fn comparable(space: &Space, name: &str, line: &str) -> Vec<u8> {
+    if !(name.ends_with(".o") && line.contains("nvcc")) {
+        return space.read(name);
+    }
+    space.run(&format!("objcopy --strip-debug '{name}' .tmp/stripped")).ok();
+    fs::read(space.path(".tmp/stripped")).unwrap()
+}
+
+/// Runs a compiler's command by itself, and then behind fatcc, twice. Returns the compiler's own result.
+#[track_caller]
+fn is_transparent(space: &Space, line: &str) -> Outcome {
+    let expected = Outcome::of(space, line);
+    for _ in 0..2 {
+        Outcome::of(space, &format!("fatcc {line}")).assert_equals(&expected, line);
+    }
+    expected
+}
+
+/// The reasons for which commands ran unchanged, since the last call.
+fn passed_through(space: &Space) -> Vec<String> {
+    let stats: serde_json::Value =
+        serde_json::from_str(&space.fatcc("cache stats --json").ok().stdout).unwrap();
+    space.fatcc("cache stats --zero").ok();
+    stats["passed_through"].as_object().into_iter().flatten().map(|(reason, _)| reason.clone()).collect()
+}

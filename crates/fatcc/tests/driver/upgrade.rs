@@ -1,0 +1,59 @@
+//! What the last release has left: cache entries, which may be wrong, and objects.
+
+use fatcc_testkit::installed;
+
+use crate::preambles::{COMMON, sharing};
+use crate::space::{CUDA, HIP, Ran, Space};
+
+fn released(space: &Space, args: &str) -> Ran {
+    space.run(&format!("{} {args}", installed("last-release/bin/fatcc").display())).ok()
+}
+
+fn size(space: &Space) -> u64 {
+    let stats = space.fatcc("cache stats --json").ok().stdout;
+    serde_json::from_str::<serde_json::Value>(&stats).unwrap()["size"].as_u64().unwrap()
+}
+
+#[test]
+fn its_entries_are_never_served_and_are_pruned() {
+    for language in [CUDA, HIP] {
+        let header = "int env(); static const int a = [] { return env(); }();";
+        let space = sharing(
+            COMMON,
+            header,
+            "static const int b = [] { return 7 * env(); }();\nint sum() { return a + b; }",
+        );
+        let shared = format!("file://{}/shared", space.write("shared/.keep", "").root());
+        let space = space.with("FATCC_REMOTE_CACHE", shared);
+        let args = format!("{language} k.cu");
+        (0..3).for_each(|_| _ = released(&space, &format!("{args} -cuid=unit -c -o ours.o")));
+        let (wrong, old_size) = (space.read("ours.o"), size(&space));
+        assert!(space.counter("hits", "host pass") > 0 && old_size > 0);
+
+        space.fatcc("cache stats --zero").ok();
+        space.fatcc(&format!("{args} -cuid=unit -c -o ours.o")).ok();
+        space.clang(19, &format!("{args} -cuid=unit -c -o clang.o")).ok();
+        space.assert_same("ours.o", "clang.o");
+        assert!(wrong != space.read("clang.o"), "the release should have stored a wrong object");
+        let served =
+            [("hits", "host pass"), ("hits", "ptxas"), ("hits", "lld"), ("shared_cache", "downloads")];
+        assert_eq!(served.map(|(group, name)| space.counter(group, name)), [0; 4]);
+
+        // The old entries are the least recently used.
+        space.fatcc(&format!("cache prune --size {}", size(&space) - old_size / 2)).ok();
+        assert_eq!(space.work(&format!("{args} -cuid=unit -c")).0, [""; 0]);
+        space.fatcc("cache prune --size 0").ok();
+        assert_eq!(size(&space), 0);
+    }
+}
+
+#[test]
+fn its_objects_link_with_new_ones() {
+    for (major, language) in [(22, CUDA), (19, HIP)] {
+        let space = crate::separate::space(major);
+        released(&space, &format!("{language} -O2 -fgpu-rdc -c a.cu"));
+        space.fatcc(&format!("{language} -O2 -fgpu-rdc -c b.cu")).ok();
+        space.fatcc("a.o b.o runtime.o --cudart=none -no-hip-rt -o program").ok();
+        assert_eq!(space.run_registered("program", 2).matches("kernel ").count(), 2);
+    }
+}

@@ -1,0 +1,55 @@
+//! `FATCC_VERIFY` finds a reused result that a plain compile does not give.
+
+use std::path::Path;
+
+use crate::preambles::{COMMON, sharing};
+use crate::space::{HIP, Ran, Space};
+
+const BUILD: &str = "--cuda-host-only -cuid=unit -c k.cu";
+
+fn verifying(space: &Space, percent: u32) -> Ran {
+    space.run(&format!("env FATCC_VERIFY={percent} fatcc {HIP} {BUILD}"))
+}
+
+#[track_caller]
+fn is_caught(space: &Space, plain_flags: &str) {
+    let warning = verifying(space, 100).ok().says("differs from a plain compile's").stderr;
+    space.clang(19, &format!("{HIP} {BUILD} {plain_flags} -o clang.o")).ok();
+    space.assert_same("k.o", "clang.o");
+    let folder = Path::new(warning.rsplit('\'').nth(1).unwrap());
+    let difference = space.run(&format!("diff -r {0}/reused {0}/plain", folder.display()));
+    assert_eq!((difference.code, space.counter("verified", "different")), (Some(1), 1));
+
+    // The wrong result is gone, with or without the check.
+    assert_eq!(verifying(space, 0).ok().stderr, "");
+    space.assert_same("k.o", "clang.o");
+}
+
+#[test]
+fn right_results_pass() {
+    let space = sharing(COMMON, "", "int x;");
+    (0..2).for_each(|_| assert_eq!(verifying(&space, 100).ok().stderr, ""));
+    verifying(&space, 0).ok();
+    assert_eq!([space.counter("verified", "same"), space.counter("verified", "different")], [2, 0]);
+    verifying(&space, 101).fails("FATCC_VERIFY");
+}
+
+#[test]
+fn a_stale_hit() {
+    let space = Space::new().with("FATCC_CLANG", "./clang");
+    // It has an input that no cache could know of.
+    space.script(
+        "clang",
+        "case $* in *-emit-obj*) set -- \"$@\" $(cat secret);; esac\nexec clang++-19 \"$@\"",
+    );
+    space.append("k.cu", "int value = VALUE;\n").write("secret", "-DVALUE=1");
+    verifying(&space, 100).ok();
+    is_caught(space.write("secret", "-DVALUE=2"), "-DVALUE=2");
+}
+
+#[test]
+fn a_preamble_that_changes_the_code() {
+    let space = sharing(COMMON, "", "#ifdef WRONG\nint wrong;\n#endif").with("FATCC_CLANG", "./clang");
+    space.script("clang", "case $* in *-include-pch*) set -- \"$@\" -DWRONG;; esac\nexec clang++-19 \"$@\"");
+    is_caught(&space, "");
+}
