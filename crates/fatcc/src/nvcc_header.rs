@@ -20,6 +20,7 @@ const FIXED: &[(&str, &str)] = &[
     ("__fatcc_intrinsics.h", include_str!("nvcc/intrinsics.h")),
     ("__fatcc_min_max.h", include_str!("nvcc/min_max.h")),
     ("overrides/__clang_cuda_device_functions.h", include_str!("nvcc/overrides/device_functions.h")),
+    ("overrides/__clang_cuda_intrinsics.h", include_str!("nvcc/overrides/intrinsics.h")),
     (MAIN, include_str!("nvcc/nvcc.h")),
 ];
 

@@ -115,7 +115,8 @@ pub(super) fn code_object_version(setup: Setup<'_>, side: Side) -> Option<&'stat
 /// The flag for a version of PTX, where the one that clang 22 chooses would crash its own back end.
 pub(super) fn later_ptx(setup: Setup<'_>, side: Side) -> Option<&'static str> {
     let needs_9 = matches!(side, Side::Device(Target::Sm(sm)) if [88, 110].contains(&sm.number));
-    (needs_9 && setup.toolchain.clang.ptx_feature.as_deref() == Some("+ptx88")).then_some("--cuda-feature=+ptx90")
+    (needs_9 && setup.toolchain.clang.ptx_feature.as_deref() == Some("+ptx88"))
+        .then_some("--cuda-feature=+ptx90")
 }
 
 /// clang, set up to finish IR that a device pass has already optimised.
@@ -137,7 +138,8 @@ pub(crate) fn back_end(setup: Setup<'_>, target: Target) -> Command {
         let ptx = setup.toolchain.clang.ptx_feature.as_ref();
         command = command
             .words([format!("-march={target}")])
-            .words(ptx.map(|feature| format!("--cuda-feature={feature}"))).words(later_ptx(setup, side));
+            .words(ptx.map(|feature| format!("--cuda-feature={feature}")))
+            .words(later_ptx(setup, side));
         // CUDA lets the back end fuse any multiply and add, which IR has no way to say.
         if flags.last_value("-ffp-contract=").is_none_or(|mode| mode == "fast")
             && flags.optimization().is_some_and(|level| level != "-O0")

@@ -64,7 +64,8 @@ fn with_cuda(mut command: Command, setup: Setup<'_>, side: Side) -> Result<Comma
                  install libcurand-dev (conda, apt) or nvidia-curand (pip)"
             );
         }
-        command = command.words([joined("--cuda-path=", &cuda.for_clang)]).words(clang::later_ptx(setup, side));
+        command =
+            command.words([joined("--cuda-path=", &cuda.for_clang)]).words(clang::later_ptx(setup, side));
     }
     Ok(command.word_if(setup.request.noopt_device_debug.is_some(), "--cuda-noopt-device-debug"))
 }

@@ -62,6 +62,24 @@ extern "C" __device__ __inline__ unsigned __nv_isGridConstant_impl(const void *_
 __FATCC_DEVICE int __reduce_add_sync(unsigned __mask, int __x) { return __reduce_add_sync(__mask, (unsigned)__x); }
 #endif
 
+#if !defined(__CUDA_ARCH__) || __CUDA_ARCH__ >= 900
+#define __FATCC_VECTOR_ADD(name, instruction)                                                                \
+    __FATCC_DEVICE float2 name(float2 *__p, float2 __v) {                                                    \
+        __asm__ volatile(instruction ".v2.f32 {%0, %1}, [%2], {%0, %1};"                                     \
+                         : "+f"(__v.x), "+f"(__v.y) : "l"(__p) : "memory");                                  \
+        return __v;                                                                                          \
+    }                                                                                                        \
+    __FATCC_DEVICE float4 name(float4 *__p, float4 __v) {                                                    \
+        __asm__ volatile(instruction ".v4.f32 {%0, %1, %2, %3}, [%4], {%0, %1, %2, %3};"                     \
+                         : "+f"(__v.x), "+f"(__v.y), "+f"(__v.z), "+f"(__v.w) : "l"(__p) : "memory");        \
+        return __v;                                                                                          \
+    }
+__FATCC_VECTOR_ADD(atomicAdd, "atom.add")
+__FATCC_VECTOR_ADD(atomicAdd_block, "atom.cta.add")
+__FATCC_VECTOR_ADD(atomicAdd_system, "atom.sys.add")
+#undef __FATCC_VECTOR_ADD
+#endif
+
 #if !defined(__CUDA_ARCH__) || __CUDA_ARCH__ >= 1000
 // Arithmetic on two floats at once.
 #ifdef __FATCC_FLUSH_DENORMALS

@@ -22,7 +22,10 @@ fn with_register_limits(ptx: &[u8]) -> Vec<u8> {
     let (mut edited, mut done) = (Vec::with_capacity(ptx.len()), 0);
     for at in ptx.find_iter(BOUND) {
         let sizes = ptx[at + BOUND.len()..].lines().next().unwrap_or_default();
-        let threads = sizes.split(|byte| !byte.is_ascii_digit()).next().and_then(|size| size.to_str().ok()?.parse::<u32>().ok());
+        let threads = sizes
+            .split(|byte| !byte.is_ascii_digit())
+            .next()
+            .and_then(|size| size.to_str().ok()?.parse::<u32>().ok());
         if let Some(registers) = threads.and_then(|threads| threads.checked_sub(MARK)) {
             edited.extend_from_slice(&ptx[done..at]);
             edited.extend_from_slice(format!("\n.maxnreg {registers}").as_bytes());

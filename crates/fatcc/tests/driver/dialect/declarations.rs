@@ -27,6 +27,11 @@ impl Function {
         self.header == "math_functions.h" || (has_floats && headers.contains(&self.header.as_str()))
     }
 
+    /// Whether it only computes on 16-bit floats, which the toolkit's own inline functions do for both compilers.
+    pub fn is_on_halves(&self) -> bool {
+        self.header.ends_with("16.h") && !self.parameters.iter().any(|kind| kind.contains('*'))
+    }
+
     /// Whether clang refuses a call: the device has no `long double`, and `__prof_trigger` wants a constant.
     pub fn is_missing(&self) -> bool {
         self.parameters.iter().any(|kind| kind == "long double") || self.name == "__prof_trigger"

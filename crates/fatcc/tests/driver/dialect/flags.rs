@@ -70,6 +70,10 @@ fn a_target_with_a_suffix_brings_portable_ptx() {
 fn the_targets_that_are_new_in_cuda_13_build() {
     let Pair { space, ours, .. } = Pair::cuda13();
     space.write("s.cu", "__global__ void k() {}\n");
-    space.run(&format!("{ours} -gencode arch=compute_88,code=sm_88 -gencode arch=compute_110a,code=sm_110a -fatbin s.cu")).ok();
+    space
+        .run(&format!(
+            "{ours} -gencode arch=compute_88,code=sm_88 -gencode arch=compute_110a,code=sm_110a -fatbin s.cu"
+        ))
+        .ok();
     assert_eq!(space.targets("s.fatbin"), ["sm_110a", "sm_88"]);
 }

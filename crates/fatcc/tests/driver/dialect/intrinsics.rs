@@ -6,14 +6,24 @@ use super::ptx::differences;
 
 const INCLUDES: &str = "#include <cuda_fp16.h>\n#include <cuda_bf16.h>\n";
 
-fn sweep(pair: &Pair, architecture: &str) {
-    let flags = format!("-arch=compute_{architecture}");
+/// Before sm_80 the toolkit writes these in C, and the compilers reach the same value by other instructions.
+const OTHERWISE_EQUAL: &[&str] = &["__bfloat162char_rz", "__bfloat162uchar_rz", "__hneg", "__hneg2"];
+
+fn sweep(pair: &Pair, architecture: &str, mode: &str) {
+    let flags = format!("-arch=compute_{architecture} {mode}");
     let mut functions = declared(&pair.space, &format!("{} {flags}", pair.nvcc), INCLUDES);
     functions.retain(|function| !function.is_numeric() || function.is_missing());
     // ptxas refuses these from sm_70 on, whoever wrote them.
     functions.retain(|function| !["all", "any", "ballot"].contains(&function.name.trim_start_matches('_')));
-    let (missing, functions): (Vec<_>, Vec<_>) = functions.into_iter().partition(Function::is_missing);
+    let (missing, functions): (Vec<_>, Vec<Function>) = functions.into_iter().partition(Function::is_missing);
     assert!(functions.len() > 1000);
+    // What a function does besides must happen when nobody reads its result.
+    let count = functions.len();
+    let discarded = functions.iter().filter(|function| function.result != "void" && !function.is_on_halves());
+    let discarded = discarded.filter(|function| function.name != "malloc");
+    let discarded: Vec<Function> =
+        discarded.map(|it| Function { result: "void".into(), ..it.clone() }).collect();
+    let functions = [functions, discarded].concat();
     let callers = |functions: &[Function], specifiers: &str| -> String {
         let lines = functions
             .iter()
@@ -23,7 +33,8 @@ fn sweep(pair: &Pair, architecture: &str) {
     };
 
     pair.space.write("all.cu", callers(&functions, "__global__"));
-    let found = differences(pair, "all.cu", &flags);
+    let mut found = differences(pair, "all.cu", &flags);
+    found.retain(|number, _| architecture != "75" || !OTHERWISE_EQUAL.contains(&&*functions[*number].name));
     let wrong: Vec<String> =
         found.iter().map(|(number, how)| format!("{}: {how}", functions[*number].signature())).collect();
     assert!(wrong.is_empty(), "{}", wrong.join("\n"));
@@ -40,24 +51,25 @@ fn sweep(pair: &Pair, architecture: &str) {
         assert!(said.contains(&function.name), "{} is no longer missing", function.signature());
     }
     println!(
-        "intrinsics, clang {} {flags}: {} equal, {} refused",
+        "intrinsics, clang {} {flags}: {count} equal, {} also with the result unused, {} refused",
         pair.clang,
-        functions.len(),
+        functions.len() - count,
         missing.len()
     );
 }
 
 #[test]
 fn each_device_function_means_what_it_does_under_nvcc() {
-    sweep(&Pair::with_clang(22), "100");
+    sweep(&Pair::with_clang(22), "100", "");
 }
 
 #[test]
 #[ignore = "scripts/sweep runs it"]
-fn intrinsics_with_clang_19_and_with_cuda_13() {
-    sweep(&Pair::with_clang(19), "90");
-    sweep(&Pair::with_clang(22), "75");
-    sweep(&Pair::cuda13(), "100");
+fn intrinsics_with_other_compilers_targets_and_flags() {
+    sweep(&Pair::with_clang(19), "90", "");
+    sweep(&Pair::with_clang(22), "75", "");
+    sweep(&Pair::cuda13(), "100", "");
+    sweep(&Pair::with_clang(22), "100", "--use_fast_math");
 }
 
 #[test]

@@ -105,8 +105,10 @@ fn numerics_with_cuda_13() {
 #[test]
 fn only_what_nvcc_would_fuse_is_fused() {
     let pair = Pair::with_clang(22);
-    let expressions = ["p[1] * p[2] + p[3]", "__fadd_rn(__fmul_rn(p[1], p[2]), p[3])", "__fmul_rn(p[1], p[2]) + p[3]"];
-    let kernel = |(number, it)| format!("extern \"C\" __global__ void k{number}(float *p) {{ p[0] = {it}; }}\n");
+    let expressions =
+        ["p[1] * p[2] + p[3]", "__fadd_rn(__fmul_rn(p[1], p[2]), p[3])", "__fmul_rn(p[1], p[2]) + p[3]"];
+    let kernel =
+        |(number, it)| format!("extern \"C\" __global__ void k{number}(float *p) {{ p[0] = {it}; }}\n");
     pair.space.write("f.cu", expressions.iter().enumerate().map(kernel).collect::<String>());
     for (flag, expected) in [("", &["k0"][..]), ("-fmad=false", &[])] {
         pair.both(|compiler| {
