@@ -14,6 +14,7 @@ use bstr::ByteSlice;
 use fatcc_headers::{Hazard, Include};
 use serde::{Deserialize, Serialize};
 
+use crate::twins::Twins;
 use crate::{Digest, Key, Moment, Roots, Routes, SearchPath, Sources, Stamp, bytes_of, folder_of, path_of};
 
 /// The state of a compile's inputs.
@@ -25,6 +26,7 @@ pub struct Footprint {
     /// Which of its paths lead to one file or folder, which `#pragma once` and `#include_next` can tell.
     /// After a merge it is learnt by the next check.
     aliases: Option<Digest>,
+    twins: Vec<Twins>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -233,6 +235,7 @@ impl Footprint {
             files: Vec::new(),
             watches: preamble.map(|preamble| preamble.watches.clone()).unwrap_or_default(),
             aliases: None,
+            twins: Vec::new(),
         };
         let (mut lookups, mut hazard, mut computing) = (Lookups::default(), None, HashSet::new());
         for path in files {
@@ -299,6 +302,12 @@ impl Footprint {
         Ok(footprint)
     }
 
+    /// The same footprint, for a compiler that tells `#pragma once` headers apart by their contents and dates.
+    pub fn with_twins(self, reading: &Reading<'_>, sources: &Sources, roots: &Roots) -> Result<Self, Unsafe> {
+        let twins = Twins::among(reading.files, reading.since, sources, roots).ok_or(Unsafe::Edited)?;
+        Ok(Self { twins, ..self })
+    }
+
     /// Adds another's files and look-ups to this one's.
     pub fn merge(&mut self, other: Self) {
         let known: HashSet<(&[u8], Digest)> =
@@ -307,6 +316,11 @@ impl Footprint {
             other.files.into_iter().filter(|seen| !known.contains(&(&seen.path, seen.digest))).collect();
         self.files.extend(new);
         self.aliases = None;
+        for twins in other.twins {
+            if !self.twins.contains(&twins) {
+                self.twins.push(twins);
+            }
+        }
         for watch in other.watches {
             if !self.watches.contains(&watch) {
                 self.watches.push(watch);
@@ -369,6 +383,9 @@ impl Footprint {
             (Some(aliases), Some(change)) if aliases != aliases_among(&inodes) => return Err(change),
             _ => {}
         }
-        Ok(validity)
+        self.twins
+            .iter()
+            .find_map(|twins| twins.changed(roots))
+            .map_or(Ok(validity), |path| Err(Change::File(path)))
     }
 }

@@ -24,6 +24,7 @@ mod sources;
 mod stamp;
 mod store;
 mod text;
+mod twins;
 
 pub use digest::{Digest, Key};
 pub use footprint::{Change, Footprint, Reading, Stamps, Unsafe, Validity};

@@ -72,6 +72,10 @@ impl Stamp {
         self.inode
     }
 
+    pub(crate) fn modified_second(self) -> i64 {
+        self.modified.0.div_euclid(SECOND)
+    }
+
     /// A write sets both times. A rename sets only one.
     pub(crate) fn last_change_was_a_write(self) -> bool {
         self.changed == self.modified

@@ -5,8 +5,9 @@ use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
-use fatcc_cache::{Key, Stamp, bytes_of};
+use fatcc_cache::{Key, Stamp, bytes_of, folder_of};
 use fatcc_plan::{Arg, File, quote};
+use rustix::fs::{Access, access};
 
 use crate::process::{Conventions, Launch};
 
@@ -110,5 +111,8 @@ fn within(scratch: &Path, word: &OsString) -> OsString {
 /// Whether renaming a file to `output` does what a tool would do by writing there.
 pub(crate) fn can_replace(output: &Path, source: &Path) -> bool {
     let is_source = Stamp::of(output).zip(Stamp::of(source)).is_some_and(|(one, other)| one.same_file(other));
-    !output.is_symlink() && !output.is_dir() && !is_source
+    !output.is_symlink()
+        && !output.is_dir()
+        && !is_source
+        && access(folder_of(output), Access::WRITE_OK).is_ok()
 }

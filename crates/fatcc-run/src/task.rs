@@ -32,6 +32,8 @@ pub(crate) struct Recipe<'a> {
     /// Folders whose place should not matter to the cache, each with a name for it.
     pub roots: &'a [(String, PathBuf)],
     pub on_failure: OnFailure,
+    /// Whether a tool that crashes leaves a folder that reproduces it.
+    pub keeps_crashes: bool,
     /// The files and folders from which the recipe itself was worked out; `None` if they are not all known.
     pub causes: Option<Vec<PathBuf>>,
 }

@@ -128,7 +128,15 @@ impl Compiler for Clang<'_> {
     fn recipe(&self, shortcuts: Shortcuts) -> Recipe<'_> {
         let Plan { jobs, outputs, units, roots, .. } = self.plan;
         let tasks = jobs.iter().map(|job| self.task(job, shortcuts)).collect();
-        Recipe { tasks, outputs, units, roots, on_failure: OnFailure::StopAll, causes: Some(Vec::new()) }
+        Recipe {
+            tasks,
+            outputs,
+            units,
+            roots,
+            on_failure: OnFailure::StopAll,
+            keeps_crashes: true,
+            causes: Some(Vec::new()),
+        }
     }
 
     fn report(&self, ended: &[Ended], color: bool) -> Vec<u8> {

@@ -306,7 +306,8 @@ impl Prepared<'_> {
             tolerated: None,
             preamble: None,
         };
-        let footprint = Footprint::take_along(routes, &reading, sources, roots)?;
+        let footprint =
+            Footprint::take_along(routes, &reading, sources, roots)?.with_twins(&reading, sources, roots)?;
         sources
             .get(&self.source)
             .is_some_and(|now| now.digest == self.inputs.source)

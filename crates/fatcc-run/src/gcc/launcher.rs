@@ -48,7 +48,7 @@ impl Gcc {
             }
         }
         if !paths.iter().all(|path| crate::command::can_replace(path, &flags.source)) {
-            return Err("an output is a link or the source");
+            return Err("an output is a link, the source, or not in a writable folder");
         }
         let chooses_color = [
             "-fdiagnostics-color",
@@ -91,6 +91,7 @@ impl Compiler for Gcc {
             units,
             roots,
             on_failure: OnFailure::StopAll,
+            keeps_crashes: true,
             causes: Some(Vec::new()),
         }
     }

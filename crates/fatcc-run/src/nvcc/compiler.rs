@@ -60,7 +60,7 @@ impl<'a> Nvcc<'a> {
         }
         let mut paths = outputs.iter().filter_map(|output| output.path.as_deref());
         if !paths.all(|path| path != Path::new("-") && can_replace(path, &steps.source)) {
-            return Err("an output is a link or the source");
+            return Err("an output is a link, the source, or not in a writable folder");
         }
 
         let by_default =
@@ -96,6 +96,7 @@ impl Compiler for Nvcc<'_> {
             units: std::slice::from_ref(&self.steps.source),
             roots: &self.steps.roots,
             on_failure: OnFailure::StopLater,
+            keeps_crashes: !self.may_give_up,
             causes: self.listed.causes.clone(),
         }
     }

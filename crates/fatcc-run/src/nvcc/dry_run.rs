@@ -98,6 +98,12 @@ impl DryRun {
         self.variables.iter().rfind(|(known, _)| known == name.as_bytes()).map(|(_, value)| path_of(value))
     }
 
+    /// How many steps have this word.
+    pub(super) fn mentions(&self, word: &[u8]) -> usize {
+        let has = |line: &&Line| matches!(line, Line::Run { args, .. } if args.iter().any(|arg| arg == word));
+        self.lines.iter().filter(has).count()
+    }
+
     fn read(listing: &[u8]) -> Result<Self, &'static str> {
         if !RELEASES.iter().any(|release| listing.contains_str(release)) {
             return Err("it compiles no source with CUDA 12 or 13");

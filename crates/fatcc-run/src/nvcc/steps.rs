@@ -209,9 +209,11 @@ impl<'a> Reader<'a> {
                 (Tool::Cudafe, b"--module_id_file_name") if makes_id => {
                     output(self.new_file(value()?, None, MODULE_ID))
                 }
-                (Tool::Cicc, b"--module_id_file_name") if makes_id => {
-                    output(self.new_file(value()?, side, MODULE_ID))
-                }
+                // Where no other step wants the id, cicc may not write it.
+                (Tool::Cicc, b"--module_id_file_name") if makes_id => match value()? {
+                    id if self.listed.mentions(id) > 1 => output(self.new_file(id, side, MODULE_ID)),
+                    _ => unused(MODULE_ID),
+                },
                 (Tool::Cicc, b"--module_id_file_name") => {
                     match self.files.get(name_of(value()?)).ok_or(UNKNOWN_FILE)? {
                         id if *id == scratch(MODULE_ID) => {

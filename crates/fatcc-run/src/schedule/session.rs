@@ -184,6 +184,7 @@ impl Session<'_> {
         Build {
             settings,
             verify: self.verify,
+            keeps_crashes: recipe.keeps_crashes,
             units: recipe.units,
             scratch,
             children: self.children,

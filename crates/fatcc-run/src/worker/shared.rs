@@ -25,6 +25,7 @@ pub(crate) struct Build<'a> {
     pub settings: &'a Settings,
     /// The share of reused results that are made again and compared, in percent.
     pub verify: u8,
+    pub keeps_crashes: bool,
     pub units: &'a [PathBuf],
     pub scratch: &'a Scratch,
     pub children: &'a Children,

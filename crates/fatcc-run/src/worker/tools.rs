@@ -250,6 +250,9 @@ impl<'a> Worker<'a> {
         match code {
             Some(0) => Ok(printed),
             Some(code) => Err(Failure::Refused { code, printed }),
+            None if !self.build.keeps_crashes => {
+                Err(Failure::Other { problem: format!("the tool crashed ({status})"), printed })
+            }
             None => {
                 let advice = match Reproducer::create("fatcc-crash-", self.command, &self.build.scratch.path)
                 {

@@ -49,10 +49,14 @@ pub(crate) fn one_file() -> Vec<Row> {
     rows
 }
 
+pub(crate) fn twelve_ggml_files() -> Vec<PathBuf> {
+    let names = "acc arange clamp concat diagmask norm pad pool2d scale softmax tsembd upscale";
+    names.split(' ').map(ggml_source).collect()
+}
+
 pub(crate) fn ggml() -> Vec<Row> {
     let lab = Lab::new();
-    let names = "acc arange clamp concat diagmask norm pad pool2d scale softmax tsembd upscale";
-    lab.write_makefile(&names.split(' ').map(ggml_source).collect::<Vec<_>>(), &ggml_flags().join(" "));
+    lab.write_makefile(&twelve_ggml_files(), &ggml_flags().join(" "));
     let [ours, clangs, nvccs] =
         [(fatcc(&THREE), "ours"), (clang_cuda(&THREE), "clang"), (nvcc(&THREE), "nvidia")]
             .map(|(compile, out)| time(&mut lab.make(2, &compile, out)));

@@ -131,6 +131,34 @@ impl Lab {
         succeed(&mut self.command(&format!("diff -r {ours} {clangs}")));
     }
 
+    /// Compares each cubin and PTX of two files, or of the objects in two folders, and returns their number.
+    pub(crate) fn assert_same_device_code(&self, ours: &str, nvccs: &str) -> usize {
+        let images = |name: &str| {
+            let listed =
+                fs::read_dir(self.path(name)).map(|files| files.flatten().map(|file| file.path()).collect());
+            let mut files: Vec<PathBuf> = listed.unwrap_or_else(|_| vec![self.path(name)]);
+            files.sort();
+            let mut images = Vec::new();
+            for bytes in files.iter().map(|file| fs::read(file).expect("an object")) {
+                for unit in fatcc_container::scan(&bytes).expect("a fat binary") {
+                    let contents = unit.open().expect("a whole unit");
+                    images.extend(
+                        unit.images.iter().map(|image| contents.bytes(image).expect("an image").to_vec()),
+                    );
+                }
+            }
+            images
+        };
+        let (one, other) = (images(ours), images(nvccs));
+        let differing = one.iter().zip(&other).filter(|(one, other)| one != other).count();
+        assert!(
+            !one.is_empty() && one == other,
+            "{differing} of {} images in {ours} are not nvcc's",
+            one.len()
+        );
+        one.len()
+    }
+
     /// Runs a command, and returns its time and the greatest value that `sample` gives for its process.
     pub(crate) fn watch(command: &mut Command, sample: impl Fn(u32) -> u64) -> (f64, u64) {
         let (started, mut peak) = (Instant::now(), 0);

@@ -6,7 +6,9 @@ mod builds;
 mod chart;
 mod edits;
 mod lab;
+mod launcher;
 mod limits;
+mod nvcc_projects;
 mod projects;
 mod rocprim;
 
@@ -40,6 +42,14 @@ const CASES: &[(&str, Case, bool)] = &[
     ("rocprim", builds::rocprim, true),
     ("edit", edits::host_edit_and_no_edit, true),
     ("inspect", edits::inspect, true),
+    ("nvcc-unchanged", launcher::nothing_changed, true),
+    ("nvcc-edit", launcher::norm_edited, true),
+    ("nvcc-torch", launcher::torch_edited, true),
+    ("nvcc-target", launcher::target_added, true),
+    ("nvcc-ggml", launcher::ggml_from_empty_cache, true),
+    ("gcc-unchanged", launcher::c_and_cxx_unchanged, true),
+    ("nvcc-cmake-all", nvcc_projects::all_of_ggml, false),
+    ("nvcc-cutlass", nvcc_projects::cutlass, false),
     ("full-cache", limits::full_cache, false),
     ("growth", limits::growth, false),
     ("memory", limits::memory, false),

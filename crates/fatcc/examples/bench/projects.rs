@@ -1,6 +1,7 @@
 //! Projects that were written for nvcc, built through their own files.
 
 use std::fs;
+use std::path::PathBuf;
 
 use fatcc_testkit::{cuda12, ggml, installed, succeed};
 
@@ -8,7 +9,7 @@ use crate::Row;
 use crate::lab::{Lab, ours, time};
 
 /// Configures ggml's CUDA back end for one GPU, without flash attention.
-fn configure(lab: &Lab, folder: &str, compiler: &str) {
+pub(crate) fn configure(lab: &Lab, folder: &str, compiler: &str) {
     // The crate keeps ggml as a part of llama.cpp, which is how its CMake files expect to be used.
     let top = format!(
         "cmake_minimum_required(VERSION 3.18)\nproject(top C CXX)\nadd_subdirectory({} ggml)\n",
@@ -52,11 +53,18 @@ pub(crate) fn all_of_ggml() -> Vec<Row> {
     Vec::new()
 }
 
-pub(crate) fn candle() -> Vec<Row> {
-    let (lab, folder) = (Lab::new(), installed("sources/candle-kernels-0.11.1/src"));
+/// The folder of candle's kernels, and the sources at its top.
+pub(crate) fn candles_kernels() -> (PathBuf, Vec<PathBuf>) {
+    let folder = installed("sources/candle-kernels-0.11.1/src");
     let files = fs::read_dir(&folder).expect("candle's kernels").flatten().map(|file| file.path());
-    let sources: Vec<_> =
+    let mut sources: Vec<_> =
         files.filter(|path| path.extension().is_some_and(|extension| extension == "cu")).collect();
+    sources.sort();
+    (folder, sources)
+}
+
+pub(crate) fn candle() -> Vec<Row> {
+    let (lab, (folder, sources)) = (Lab::new(), candles_kernels());
     let flags = "--gpu-architecture=sm_80 --ptx --default-stream per-thread --output-directory . --expt-relaxed-constexpr -std=c++17 -O3";
     let seconds =
         time(lab.command(&format!("{} {flags} -I{}", ours("fatcc-nvcc"), folder.display())).args(&sources));

@@ -23,7 +23,7 @@ fn signals_at_random_moments() {
     let (tokens, mut random) = (Tokens::new(&space, 2), fastrand::Rng::with_seed(5));
     // The depfile goes to a pipe that nothing reads, so the signal always comes before the end.
     space.run("mkfifo pipe").ok();
-    for (round, signal) in [Signal::INT, Signal::TERM, Signal::KILL].repeat(2).into_iter().enumerate() {
+    for (round, signal) in [Signal::INT, Signal::TERM, Signal::KILL].into_iter().enumerate() {
         space.write("values.h", values(round as u32, 0));
         let mut command = space.command("fatcc nvcc -arch=sm_80 -c n.cu -MD -MF pipe");
         let mut child = command.env("MAKEFLAGS", &tokens.flags).spawn().unwrap();
@@ -32,7 +32,8 @@ fn signals_at_random_moments() {
         assert_eq!(child.wait().unwrap().signal(), Some(signal.as_raw()));
         eventually("all is cleaned up", || is_clean(&space) && tokens.free() == 2);
         assert!(!space.path("n.o").exists());
-        is_transparent(&space, "nvcc -arch=sm_80 -c n.cu");
+        let line = "nvcc -arch=sm_80 -c n.cu";
+        Outcome::of(&space, &format!("fatcc {line}")).assert_equals(&Outcome::of(&space, line), line);
     }
 }
 

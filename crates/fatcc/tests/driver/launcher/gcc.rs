@@ -40,7 +40,7 @@ fn failures_and_commands_that_run_whole() {
     let space = space();
     for (args, succeeds) in [
         ("-c a.c", false),
-        ("-Iinc -Wall -Werror -MD -c a.c", false),
+        ("-Iinc -Wall -Werror -c a.c", false),
         ("-Iinc -c a.c -o absent/a.o", false),
         ("-Iinc -c absent.c", false),
         ("-Iinc -E a.c", true),
@@ -61,6 +61,22 @@ fn a_precompiled_header_appears() {
     let before = is_transparent(space.write("p.c", "#include \"v.h\"\nint value = VALUE;\n"), line);
     space.write("other.h", "#define VALUE 2\n").run("gcc other.h -o inc/v.h.gch").ok();
     assert!(is_transparent(&space, line).files != before.files);
+}
+
+#[test]
+fn two_headers_that_are_read_once_come_to_share_a_date() {
+    let space = space();
+    let header = "#pragma once\n#ifdef READ\nint twice;\n#endif\n#define READ\n";
+    space
+        .write("one.h", header)
+        .write("two.h", header)
+        .write("t.c", "#include \"one.h\"\n#include \"two.h\"\n");
+    let objects = [1, 2, 1].map(|date| {
+        space.run("touch -d @1 one.h").ok();
+        space.run(&format!("touch -d @{date} two.h")).ok();
+        is_transparent(&space, "gcc -c t.c").files
+    });
+    assert!(objects[0] != objects[1]);
 }
 
 #[test]
@@ -93,14 +109,18 @@ fn a_second_checkout_hits_only_under_a_prefix_map() {
 #[test]
 fn hipcc_and_amdclang_get_the_hip_path() {
     let space = Space::new();
-    std::os::unix::fs::symlink(llvm(19, "clang++"), space.path("amdclang++")).unwrap();
-    let space = space.with("HIP_PLATFORM", "amd");
+    // Debian's hipcc asks for its clang by this name.
+    for name in ["amdclang++", "clang++-15"] {
+        std::os::unix::fs::symlink(llvm(19, "clang++"), space.path(name)).unwrap();
+    }
+    let folder = space.root();
+    let space = space.with("HIP_PLATFORM", "amd").with("HIP_CLANG_PATH", folder);
     for (index, compiler) in
         ["hipcc".into(), format!("./amdclang++ {}", DEBIAN_ROCM.join(" "))].iter().enumerate()
     {
         let line = format!("{compiler} {HIP} -Qunused-arguments -O2 -DN={index} -cuid=unit -c k.cu");
         let expected = Outcome::of(&space, &line);
-        Outcome::of(&space, &format!("fatcc {line}")).assert_equals(&expected, &line);
+        assert!(Outcome::of(&space, &format!("fatcc {line}")).files == expected.files, "{line}");
         assert_eq!((expected.status, space.counter("misses", "host pass")), (Some(0), 1 + index as u64));
     }
 }

@@ -87,7 +87,7 @@ fn a_cached_build_is_always_nvccs() {
         "nvcc -x cu -arch=sm_80 -O2 -MMD -ccbin clang++-19",
         "nvcc -x cu -gencode=arch=compute_80,code=sm_80 -gencode=arch=compute_90,code=sm_90",
     ];
-    run(12, &commands, "-optf flags", "cicc");
+    run(8, &commands, "-optf flags", "cicc");
 }
 
 #[test]

@@ -25,7 +25,7 @@ fn commands_that_are_taken_apart() {
         format!("{TWO_TARGETS} -O2 -c -t2 -MD"),
         format!("{TWO_TARGETS} -dc -MMD -MP -MT 'a b' -MF deps -o 'c d.o'"),
         "-arch=sm_80 -ptx -lineinfo".into(),
-        "-arch=sm_90a -cubin -Xptxas -v,-O1 --use_fast_math -o n.bin".into(),
+        "-arch=sm_90a -cubin -Xptxas -warn-spills,-O1 --use_fast_math -o n.bin".into(),
         format!("{TWO_TARGETS} -fatbin -frandom-seed=1 -Xfatbin -compress-all"),
         "-arch=sm_80 -dlto -dc".into(),
         "-arch=sm_80 -G -g -c".into(),
@@ -50,19 +50,19 @@ fn warnings_and_errors_of_each_step() {
         (
             "#warning of the preprocessor\n__global__ void k() { int unused; }\nint f() {}",
             "-Xcompiler -Wall",
-            0,
+            true,
         ),
-        ("#include <absent.h>", "-MD", 1),
-        ("int broken(", "-MD", 2),
-        ("#if __CUDA_ARCH__ == 900\nint broken(\n#endif", "", 1),
-        ("__global__ void k() { asm(\"no;\"); }", "-Xptxas --disable-warnings", 255),
-        ("int f(int unused) { return 0; }", "-Xcompiler -Wextra,-Werror", 1),
-        ("__global__ void k() { int unused; }", "-Werror all-warnings", 2),
+        ("#include <absent.h>", "-MD", false),
+        ("int broken(", "-MD", false),
+        ("#if __CUDA_ARCH__ == 900\nint broken(\n#endif", "", false),
+        ("__global__ void k() { asm(\"no;\"); }", "-Xptxas --disable-warnings", false),
+        ("bool f(int a, unsigned b) { return a < b; }", "-Xcompiler -Wsign-compare,-Werror", false),
+        ("__global__ void k() { int unused; }", "-Werror all-warnings", false),
     ];
-    with_toolkits(&cases, |space, nvcc, &(code, flags, status)| {
+    with_toolkits(&cases, |space, nvcc, &(code, flags, succeeds)| {
         let line = format!("{nvcc} {TWO_TARGETS} {flags} -c n.cu");
         let expected = Outcome::of(space.append("n.cu", &format!("{code}\n")), &line);
-        assert_eq!(expected.status == Some(0), status == 0, "{line}\n{}", expected.stderr);
+        assert_eq!(expected.status == Some(0), succeeds, "{line}\n{}", expected.stderr);
         assert!(!expected.stderr.is_empty());
         for _ in 0..2 {
             let ours = Outcome::of(space, &format!("fatcc {line}"));
@@ -82,7 +82,7 @@ fn warnings_and_errors_of_each_step() {
 
 #[test]
 fn the_linked_and_stripped_program() {
-    with_toolkits(&["-c", "-dc", "-dc -dlto"], |space, nvcc, &mode| {
+    with_toolkits(&["-dc -dlto", "-dc", "-c"], |space, nvcc, &mode| {
         let link = if mode.contains("lto") { "-dlto" } else { "" };
         space.write("other.cu", "static __device__ int own;\n__global__ void other() { own = 1; }\n");
         for (launcher, program) in [("", "theirs"), ("fatcc", "ours")] {

@@ -32,13 +32,10 @@ fn only_the_steps_that_see_a_change_run() {
     assert_eq!(steps(&space, TWO_TARGETS), [1, 2, 2, 1]);
     let three = format!("-gencode=arch=compute_86,code=sm_86 {TWO_TARGETS}");
     assert_eq!(steps(&space, &three)[..3], [0, 1, 1]);
-    let for_one = |value: u32| {
-        let condition = "#if __CUDA_ARCH__ == 860\n#undef ON_DEVICE\n#define ON_DEVICE";
-        space.write("values.h", format!("{}{condition} {value}\n#endif\n", values(1, 0)));
-        steps(&space, &three)
-    };
-    assert_eq!(for_one(2), [0, 1, 1, 0]);
-    space.fatcc("cache why n.cu").ok().says("preprocess for sm_80").says("cicc for compute_86");
+    space.append("values.h", "#if __CUDA_ARCH__ == 860\n#undef ON_DEVICE\n#define ON_DEVICE 2\n#endif\n");
+    assert_eq!(steps(&space, &three), [0, 1, 1, 0]);
+    space.append("values.h", "// edited\n").fatcc(&format!("nvcc {three} -c n.cu")).ok();
+    space.fatcc("cache why n.cu").ok().says("values.h changed").says("cicc (compute_86): hit");
 }
 
 #[test]

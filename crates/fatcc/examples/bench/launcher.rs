@@ -1,0 +1,146 @@
+//! fatcc in front of nvcc and gcc, against the other launchers.
+
+use std::fs;
+use std::path::PathBuf;
+
+use fatcc_testkit::{ggml, ggml_flags, installed};
+
+use crate::Row;
+use crate::builds::{THREE, ggml_source, twelve_ggml_files};
+use crate::edits::alternate;
+use crate::lab::{Lab, let_files_settle, nvcc, ours, time};
+
+const NVCC: &str = "nvcc 12.9";
+const CCACHE: &str = "ccache 4.14 + nvcc 12.9";
+const SCCACHE: &str = "sccache 0.16 + nvcc 12.9";
+
+fn ccache() -> String {
+    installed("tools/bin/ccache").display().to_string()
+}
+
+/// sccache, whose server is stopped at the end.
+struct Sccache<'a>(&'a Lab, String);
+
+impl<'a> Sccache<'a> {
+    fn start(lab: &'a Lab) -> Self {
+        let program = installed("py/bin/sccache").display().to_string();
+        lab.time(&format!("{program} --start-server"));
+        Self(lab, program)
+    }
+}
+
+impl Drop for Sccache<'_> {
+    fn drop(&mut self) {
+        let _ = self.0.command(&format!("{} --stop-server", self.1)).output();
+    }
+}
+
+pub(crate) fn nothing_changed() -> Vec<Row> {
+    let lab = Lab::new();
+    let sccache = Sccache::start(&lab);
+    let compile = format!("{} {} -c {}", nvcc(&THREE), ggml_flags().join(" "), ggml_source("norm").display());
+    let lines = [(ours("fatcc"), "ours"), (ccache(), "ccache"), (sccache.1.clone(), "sccache")]
+        .map(|(launcher, name)| format!("{launcher} {compile} -o {name}.o"));
+    lines.iter().for_each(|line| _ = lab.time(line));
+    lab.assert_same_device_code("ours.o", "ccache.o");
+    let [ours, ccaches] = alternate(51, |which| lab.time(&lines[which]));
+    let [sccaches] = alternate(5, |_| lab.time(&lines[2]));
+    let case = "nvcc: norm.cu, 3 targets, nothing changed";
+    vec![Row::new(case, ours, CCACHE, ccaches), Row::new(case, ours, SCCACHE, sccaches)]
+}
+
+/// The median times of fatcc and of nvcc, each time after an edit to a kernel at the end of `text`.
+fn kernel_edited(text: &str, flags: &str, rounds: usize) -> [f64; 2] {
+    let (lab, mut edits) = (Lab::new(), 0);
+    let mut edit = || {
+        edits += 1;
+        let kernel = format!("__global__ void edited(float *p) {{ *p *= {edits}.5f; }}");
+        lab.write("k.cu", format!("{text}\n{kernel}\nvoid launch(float *p) {{ edited<<<1, 1>>>(p); }}\n"));
+        let_files_settle();
+    };
+    let compile = format!("{} {flags} -c k.cu", nvcc(&THREE[..1]));
+    let lines = [format!("{} {compile} -o ours.o", ours("fatcc")), format!("{compile} -o nvcc.o")];
+    edit();
+    lab.time(&lines[0]);
+    let times = alternate(rounds, |which| {
+        if which == 0 {
+            edit();
+        }
+        lab.time(&lines[which])
+    });
+    lab.assert_same_device_code("ours.o", "nvcc.o");
+    times
+}
+
+pub(crate) fn norm_edited() -> Vec<Row> {
+    let text = fs::read_to_string(ggml_source("norm")).expect("ggml's norm.cu");
+    let flags = format!("{} -I{}", ggml_flags().join(" "), ggml().join("src/ggml-cuda").display());
+    let [ours, nvccs] = kernel_edited(&text, &flags, 5);
+    vec![Row::new("nvcc: norm.cu, one target, a kernel edited", ours, NVCC, nvccs)]
+}
+
+pub(crate) fn torch_edited() -> Vec<Row> {
+    let include = installed("torch/torch/include").display().to_string();
+    let flags =
+        format!("-O3 -std=c++17 --expt-relaxed-constexpr -I{include} -I{include}/torch/csrc/api/include");
+    let [ours, nvccs] = kernel_edited("#include <torch/all.h>", &flags, 1);
+    vec![Row::new("nvcc: a file with torch/all.h, one target, a kernel edited", ours, NVCC, nvccs)]
+}
+
+pub(crate) fn target_added() -> Vec<Row> {
+    let (lab, (folder, sources)) = (Lab::new(), crate::projects::candles_kernels());
+    let sccache = Sccache::start(&lab);
+    lab.write_makefile(&sources, &format!("-O3 -std=c++17 --expt-relaxed-constexpr -I{}", folder.display()));
+    let build = |launcher: &str, targets: &[&str], out| {
+        time(&mut lab.make(2, &format!("{launcher} {}", nvcc(targets)), out))
+    };
+    let four = ["sm_80", "sm_86", "sm_89", "sm_90"];
+    let [ours, sccaches] =
+        [(&ours("fatcc"), "ours"), (&sccache.1, "sccache-objects")].map(|(launcher, out)| {
+            build(launcher, &THREE, out);
+            build(launcher, &four, out)
+        });
+    // ccache keeps whole objects, so those for three targets would be of no use to it.
+    let (nvccs, ccaches) = (build("", &four, "nvidia"), build(&ccache(), &four, "ccache-objects"));
+    lab.assert_same_device_code("ours", "nvidia");
+    let case = "nvcc: candle's kernels, a fourth target added";
+    [(NVCC, nvccs), (CCACHE, ccaches), (SCCACHE, sccaches)]
+        .map(|(peer, time)| Row::new(case, ours, peer, time))
+        .into()
+}
+
+pub(crate) fn ggml_from_empty_cache() -> Vec<Row> {
+    let lab = Lab::new();
+    let sccache = Sccache::start(&lab);
+    lab.write_makefile(&twelve_ggml_files(), &ggml_flags().join(" "));
+    let [ours, nvccs, sccaches] =
+        [(&ours("fatcc")[..], "ours"), ("", "nvidia"), (&sccache.1, "sccache-objects")]
+            .map(|(launcher, out)| time(&mut lab.make(2, &format!("{launcher} {}", nvcc(&THREE)), out)));
+    lab.assert_same_device_code("ours", "nvidia");
+    let case = "nvcc: 12 ggml files, 3 targets, empty cache";
+    vec![Row::new(case, ours, NVCC, nvccs), Row::new(case, ours, SCCACHE, sccaches)]
+}
+
+pub(crate) fn c_and_cxx_unchanged() -> Vec<Row> {
+    let lab = Lab::new();
+    let files = ["src", "src/ggml-cpu"].into_iter().flat_map(|folder| fs::read_dir(ggml().join(folder)));
+    let is_source = |path: &PathBuf| path.extension().is_some_and(|end| end == "c" || end == "cpp");
+    let sources: Vec<PathBuf> = files.flatten().flatten().map(|file| file.path()).filter(is_source).collect();
+    let flags = format!(
+        "-O1 -D_GNU_SOURCE -DGGML_VERSION=__FILE__ -DGGML_COMMIT=__FILE__ -I{0}/include -I{0}/src -I{0}/src/ggml-cpu -MD",
+        ggml().display()
+    );
+    let build = |(launcher, out): &(String, &str)| -> f64 {
+        fs::create_dir_all(lab.path(out)).expect("a writable folder");
+        let compile = |(index, source): (usize, &PathBuf)| {
+            lab.time(&format!("{launcher} gcc {flags} -c {} -o {out}/{index}.o", source.display()))
+        };
+        sources.iter().enumerate().map(compile).sum()
+    };
+    let launchers = [(ours("fatcc"), "ours"), (ccache(), "gnu")];
+    launchers.iter().for_each(|launcher| _ = build(launcher));
+    let [ours, ccaches] = alternate(11, |which| build(&launchers[which]));
+    lab.time("diff -r -x *.d ours gnu");
+    let case = format!("gcc: {} C and C++ files of ggml, nothing changed", sources.len());
+    vec![Row::new(case, ours, "ccache 4.14 + gcc 12", ccaches)]
+}
