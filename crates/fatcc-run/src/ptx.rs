@@ -8,11 +8,6 @@ use fatcc_cache::path_of;
 /// The sources that PTX with line information names. ptxas records the date and size of each that it finds.
 pub(crate) fn dated_files(ptx: &[u8]) -> Vec<PathBuf> {
     let directives = ptx.find_iter("\t.file\t").filter_map(|at| ptx[at..].lines().next());
-    let mut files = Vec::new();
-    for directive in directives {
-        // A folder may come before the name.
-        let path: PathBuf = directive.split_str("\"").skip(1).step_by(2).map(path_of).collect();
-        files.extend(path.is_absolute().then_some(path));
-    }
-    files
+    // A folder may come before the name.
+    directives.map(|directive| directive.split_str("\"").skip(1).step_by(2).map(path_of).collect()).collect()
 }

@@ -7,6 +7,7 @@ use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode, Stdio};
 
+use bstr::ByteSlice;
 use fatcc_cache::{Counters, Store, bytes_of, path_of};
 use fatcc_options::{Dialect, Input, Language, ToolPaths, parse};
 use fatcc_run::{Jobserver, Outcome, Runner, Unsuited};
@@ -21,9 +22,8 @@ pub(crate) fn launch_or_compile(
     args: Vec<OsString>,
     jobserver: Option<Jobserver>,
 ) -> Result<ExitCode> {
-    let named =
-        args.first().filter(|_| dialect == Dialect::Clang).and_then(|first| compiler_named(Path::new(first)));
-    match named {
+    let first = args.first().filter(|_| dialect == Dialect::Clang);
+    match first.map_or(Ok(None), |first| compiler_named(Path::new(first)))? {
         Some(compiler) => launch(Family::of(&compiler), &compiler, &args[1..], jobserver),
         None if dialect == Dialect::Nvcc && environment::codegen()? == Codegen::Nvcc => {
             let (nvcc, args) = toolkits_nvcc(&args)?;
@@ -34,14 +34,22 @@ pub(crate) fn launch_or_compile(
 }
 
 /// The program that a first argument names, unless it is an option or an input.
-fn compiler_named(first: &Path) -> Option<PathBuf> {
-    let name = first.file_name()?.to_string_lossy();
+fn compiler_named(first: &Path) -> Result<Option<PathBuf>> {
+    let name = first.file_name().unwrap_or_default().to_string_lossy();
     let is_input = Language::of_file(first) != Language::Linker
         || [".o", ".obj", ".a", ".so", ".lo"].iter().any(|end| name.ends_with(end))
         || name.contains(".so.");
     let is_local_file = first.components().count() == 1 && first.is_file();
-    (!is_input && !is_local_file && !first.to_string_lossy().starts_with(['-', '@']))
-        .then(|| search().program(first))?
+    if is_input || is_local_file || first.to_string_lossy().starts_with(['-', '@']) {
+        return Ok(None);
+    }
+    match search().program(first) {
+        None if Family::of(first) != Family::Other && !first.exists() => {
+            Err(format!("cannot find the compiler '{}'; put it on PATH, or give its path", first.display())
+                .into())
+        }
+        found => Ok(found),
+    }
 }
 
 /// The nvcc of the toolkit that `fatcc-nvcc` would use, and the arguments without the one that names that toolkit.
@@ -71,7 +79,7 @@ fn take_option(name: &str, args: &[OsString]) -> (Option<PathBuf>, Vec<OsString>
 }
 
 /// What a compiler's name suggests. Each path confirms that before it relies on it.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 enum Family {
     Nvcc,
     Hipcc,
@@ -107,7 +115,9 @@ fn launch(
     jobserver: Option<Jobserver>,
 ) -> Result<ExitCode> {
     let store = environment::cache()?;
+    let uses_descriptor = args.iter().any(|arg| names_descriptor(bytes_of(arg)));
     let for_gpu = match family {
+        _ if uses_descriptor => None,
         Family::Clang => plan_for_gpu(compiler, args, store.as_ref()),
         Family::Hipcc => {
             behind_hipcc(compiler, args).and_then(|(clang, args)| plan_for_gpu(&clang, &args, store.as_ref()))
@@ -127,6 +137,9 @@ fn launch(
     let explained =
         |result: std::result::Result<Outcome, Unsuited>| result.map_err(|reason| format!("{name}: {reason}"));
     let result = match family {
+        _ if uses_descriptor => {
+            Err(format!("{name}: an argument names standard input or another descriptor"))
+        }
         Family::Nvcc => explained(runner.run_nvcc(compiler, args)),
         Family::Clang | Family::Gcc => explained(runner.run_gcc(compiler, args)),
         Family::Hipcc => Err(format!("{name}: no HIP source for a clang that fatcc supports")),
@@ -145,6 +158,11 @@ fn launch(
         jobserver.configure(&mut command);
     }
     become_program(command.args(args))
+}
+
+/// What is behind a descriptor can be read only once, and only by the process that has it.
+fn names_descriptor(arg: &[u8]) -> bool {
+    ["/dev/stdin", "/dev/fd/", "/proc/self/"].iter().any(|path| arg.contains_str(path))
 }
 
 /// The plan for a command of clang that has a CUDA or HIP source.

@@ -43,6 +43,9 @@ impl Options {
             if word.starts_with(b"@") {
                 return Err("a response file");
             }
+            if word == b"-" {
+                return Err("it reads standard input");
+            }
             let Some(flag) =
                 nvcc_flags().iter().find(|flag| [flag.long, flag.short].map(str::as_bytes).contains(&name))
             else {

@@ -9,6 +9,7 @@ use std::fs;
 use fatcc_plan::File;
 
 use crate::admission::Ticket;
+use crate::command::Folder;
 use crate::process::{Printed, print_stderr};
 use crate::reuse::Verdict;
 use crate::task::{Task, Work};
@@ -26,7 +27,10 @@ pub(crate) fn perform(build: &Build<'_>, task: &Task<'_>, ticket: Ticket) -> Res
                 .command
                 .reads()
                 .filter_map(|file| Some((*dated_files)?(&fs::read(file.locate(scratch)).ok()?)));
-            declared::perform(&mut worker, *may_leave_machine, contents.flatten().collect())
+            let dated = contents
+                .flatten()
+                .filter(|path| path.is_absolute() || task.command.folder == Folder::Callers);
+            declared::perform(&mut worker, *may_leave_machine, dated.collect())
         }
         Work::Headers(front_end) => headers::perform(&mut worker, front_end.as_ref()),
         Work::Unknown { reason } => {

@@ -32,8 +32,8 @@ fn a_launcher_refuses_nothing_that_the_compiler_takes() {
     for args in [
         "-w -Xarch_arm64 -O2 -c a.c".to_owned(),
         "-w -fsyntax-only -E a.c".to_owned(),
-        format!("{toolkit} {CUDA} -Xarch_arm64 -O2 -c k.cu"),
-        format!("{toolkit} -nogpuinc --offload-arch=sm_37 -nogpulib --cuda-device-only -S k.cu"),
+        format!("{toolkit} -nogpuinc --offload-arch=sm_80 -Xarch_arm64 -O2 -c k.cu"),
+        format!("{toolkit} -nogpuinc --offload-arch=sm_37 -nogpulib --cuda-device-only -S -x cuda a.c"),
     ] {
         space.run(&format!("clang-19 {args} -o theirs")).ok();
         space.fatcc(&format!("clang-19 {args} -o ours")).ok();

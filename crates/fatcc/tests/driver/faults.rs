@@ -102,12 +102,12 @@ fn a_suspended_driver_suspends_its_tools() {
 fn only_the_cache_exceeds_a_limit_on_file_size() {
     let space = Space::new().with_clang(19);
     // The entry of a pass lists these, and nothing else is as large.
-    for number in 0..400 {
+    for number in 0..800 {
         let name = format!("{}{number}.h", "h".repeat(20));
         space.write(&name, "").append("k.cu", &format!("#include \"{name}\"\n"));
     }
     let args = format!("{HIP} -cuid=unit -c k.cu");
-    space.run(&format!("prlimit --fsize=24000 fatcc {args}")).ok();
+    space.run(&format!("prlimit --fsize=48000 fatcc {args}")).ok();
     space.clang(19, &format!("{args} -o clang.o")).ok();
     space.assert_same("k.o", "clang.o");
     assert_eq!(space.work(&args).count("host pass"), 1, "the entry should have been too large");

@@ -506,9 +506,9 @@ fn a_path_comes_to_mean_another_file_during_the_compile() {
         let afterwards = format!("case $* in *-emit-obj*) if rm armed 2> /dev/null; then {swap}; fi;; esac");
         space.script("clang", &format!("clang++-19 \"$@\" || exit\n{afterwards}"));
         space.write("one/v.h", "#define VALUE 1\n").write("two/v.h", "#define VALUE 2\n");
-        let args = format!("{HIP} --cuda-host-only -I{folder} k.cu");
+        let args = format!("{HIP} -I{folder} k.cu");
         space.write("armed", "").run("ln -s one link").ok();
-        space.fatcc(&format!("{args} -cuid=unit -c")).ok();
+        space.fatcc(&format!("{args} -cuid=unit -c --offload-jobs=1")).ok();
         assert!(!space.path("armed").exists());
         space.like_clang(19, &args);
     }

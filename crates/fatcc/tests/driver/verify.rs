@@ -12,17 +12,17 @@ fn verifying(space: &Space, percent: u32) -> Ran {
 }
 
 #[track_caller]
-fn is_caught(space: &Space, plain_flags: &str) {
+fn is_caught(space: &Space) {
     let warning = verifying(space, 100).ok().says("differs from a plain compile's").stderr;
-    space.clang(19, &format!("{HIP} {BUILD} {plain_flags} -o clang.o")).ok();
-    space.assert_same("k.o", "clang.o");
+    space.run(&format!("env FATCC_CACHE=off fatcc {HIP} {BUILD} -o plain.o")).ok();
+    space.assert_same("k.o", "plain.o");
     let folder = Path::new(warning.rsplit('\'').nth(1).unwrap());
     let difference = space.run(&format!("diff -r {0}/reused {0}/plain", folder.display()));
     assert_eq!((difference.code, space.counter("verified", "different")), (Some(1), 1));
 
     // The wrong result is gone, with or without the check.
     assert_eq!(verifying(space, 0).ok().stderr, "");
-    space.assert_same("k.o", "clang.o");
+    space.assert_same("k.o", "plain.o");
 }
 
 #[test]
@@ -40,16 +40,16 @@ fn a_stale_hit() {
     // It has an input that no cache could know of.
     space.script(
         "clang",
-        "case $* in *-emit-obj*) set -- \"$@\" $(cat secret);; esac\nexec clang++-19 \"$@\"",
+        "case $* in *'-###'*) ;; *k.cu*) set -- \"$@\" $(cat secret);; esac\nexec clang++-19 \"$@\"",
     );
     space.append("k.cu", "int value = VALUE;\n").write("secret", "-DVALUE=1");
     verifying(&space, 100).ok();
-    is_caught(space.write("secret", "-DVALUE=2"), "-DVALUE=2");
+    is_caught(space.write("secret", "-DVALUE=2"));
 }
 
 #[test]
 fn a_preamble_that_changes_the_code() {
     let space = sharing(COMMON, "", "#ifdef WRONG\nint wrong;\n#endif").with("FATCC_CLANG", "./clang");
     space.script("clang", "case $* in *-include-pch*) set -- \"$@\" -DWRONG;; esac\nexec clang++-19 \"$@\"");
-    is_caught(&space, "");
+    is_caught(&space);
 }

@@ -56,6 +56,28 @@ fn failures_and_commands_that_run_whole() {
 }
 
 #[test]
+fn a_source_or_flags_come_through_a_descriptor() {
+    let space = super::nvcc_space();
+    space.write("s.c", "int x;\n").write("flags", "-c s.c\n");
+    for (line, input) in [
+        ("gcc -x c -c /dev/stdin -o s.o", "s.c"),
+        ("gcc -x c -c - -o s.o", "s.c"),
+        ("clang-19 @/dev/fd/0", "flags"),
+        ("nvcc -arch=sm_80 -x cu -ptx -I. - -o s.ptx", "n.cu"),
+    ] {
+        let [theirs, ours] = ["", "fatcc"]
+            .map(|launcher| Outcome::of(&space, &format!("sh -c 'cat {input} | {launcher} {line}'")));
+        ours.assert_equals(&theirs, line);
+        assert_eq!(ours.files.len(), 1);
+    }
+}
+
+#[test]
+fn a_compiler_that_is_not_there() {
+    Space::new().fatcc("g++-4 -c a.c").fails("cannot find the compiler 'g++-4'; put it on PATH");
+}
+
+#[test]
 fn a_precompiled_header_appears() {
     let (space, line) = (space(), "gcc -Iinc -c p.c");
     let before = is_transparent(space.write("p.c", "#include \"v.h\"\nint value = VALUE;\n"), line);

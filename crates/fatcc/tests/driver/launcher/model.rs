@@ -39,9 +39,9 @@ fn toggle(space: &Space, name: &str, text: String) {
 
 /// Few values, so that old states come back and hit.
 fn edit(space: &Space, edit: usize, random: &mut Rng) {
-    let [one, other] = [(); 2].map(|()| random.u32(..2));
+    let [one, other, comment] = [(); 3].map(|()| random.u32(..2));
     match edit {
-        0 => _ = space.write("m.cpp", source(one, other)),
+        0 => _ = space.write("m.cpp", format!("{}// {comment}\n", source(one, other))),
         1 => _ = space.write("last/deep/inner.h", values(one, other)),
         2 => toggle(space, "first/deep/inner.h", values(5 + one, 5)),
         3 => toggle(space, "first/optional.h", String::new()),
@@ -84,6 +84,7 @@ fn a_cached_build_is_always_nvccs() {
     let commands = [
         "nvcc -x cu -arch=sm_80 -MD",
         "nvcc -x cu -arch=sm_80 -rdc=true -lineinfo",
+        "nvcc -x cu -arch=sm_80 -G",
         "nvcc -x cu -arch=sm_80 -O2 -MMD -ccbin clang++-19",
         "nvcc -x cu -gencode=arch=compute_80,code=sm_80 -gencode=arch=compute_90,code=sm_90",
     ];
