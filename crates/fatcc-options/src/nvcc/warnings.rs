@@ -55,6 +55,7 @@ const NOISE: &[&str] = &[
     // For a `#pragma unroll` whose count is not known.
     "pass-failed",
     "cuda-compat",
+    "deprecated-literal-operator",
     // For `#pragma nv_*`.
     "unknown-pragmas",
     "ignored-optimization-argument",

@@ -23,7 +23,7 @@
         asm volatile("ld.global." hint ".v2.b64 {%0, %1}, [%2];" : "=l"(__v.__x), "=l"(__v.__y) : "l"(__p) : "memory"); \
     }                                                                                                        \
     template <class __T> static inline __device__ __T name(const __T *__p) {                                 \
-        static_assert(alignof(__T) == sizeof(__T), "one instruction cannot load this type");                 \
+        _Static_assert(__alignof(__T) == sizeof(__T), "one instruction cannot load this type");              \
         __fatcc_bits<sizeof(__T)> __bits;                                                                    \
         __fatcc##name(__p, __bits);                                                                          \
         __T __value;                                                                                         \
@@ -40,7 +40,7 @@
     }                                                                                                        \
     template <class __T>                                                                                     \
     static inline __device__ void name(__T *__p, typename __fatcc_same<__T>::__type __value) {               \
-        static_assert(alignof(__T) == sizeof(__T), "one instruction cannot store this type");                \
+        _Static_assert(__alignof(__T) == sizeof(__T), "one instruction cannot store this type");             \
         __fatcc_bits<sizeof(__T)> __bits = {};                                                               \
         __builtin_memcpy(&__bits, &__value, sizeof __value);                                                 \
         __fatcc##name(__p, __bits);                                                                          \

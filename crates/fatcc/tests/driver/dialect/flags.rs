@@ -77,3 +77,16 @@ fn the_targets_that_are_new_in_cuda_13_build() {
         .ok();
     assert_eq!(space.targets("s.fatbin"), ["sm_110a", "sm_88"]);
 }
+
+#[test]
+fn the_oldest_standard_builds() {
+    let Pair { space, ours, .. } = Pair::with_clang(22);
+    space.write("s.cu", "__global__ void k(int *p) { p[0] = __ldcs(p + 1); }\n");
+    assert!(
+        space
+            .run(&format!("{ours} -arch=sm_90 -std=c++03 -ptx s.cu -o -"))
+            .ok()
+            .stdout
+            .contains("ld.global.cs")
+    );
+}

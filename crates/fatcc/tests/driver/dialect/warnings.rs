@@ -15,6 +15,7 @@ __global__ void k(int *p, unsigned u) {
     int narrowed{u > 1};
     p[2] = narrowed;
 }
+int operator\"\" _n(unsigned long long);
 void launch() { unrolled<<<1, 1>>>(0, 0); }
 ";
 
@@ -31,7 +32,12 @@ fn a_source_that_is_clean_under_nvcc_builds() {
         ours.stderr
     );
     let said = pair.space.run(&format!("{} -Xcompiler -Wall,-Wconversion -c c.cu", pair.ours)).ok().stderr;
-    assert!(!said.contains("unknown pragma") && !said.contains("sign-conversion"), "{said}");
+    assert!(
+        !said.contains("unknown pragma")
+            && !said.contains("literal operator")
+            && !said.contains("sign-conversion"),
+        "{said}"
+    );
     pair.space
         .run(&format!("{} -Xcompiler -Wsign-conversion -c c.cu", pair.ours))
         .ok()
