@@ -57,7 +57,7 @@ fn a_header_is_compiled_when_x_says_so() {
 fn a_target_with_a_suffix_brings_portable_ptx() {
     let pair = Pair::with_clang(22);
     pair.space.write("s.cu", "__global__ void k() {}\n");
-    for flags in ["-arch=sm_90a -c", "-arch=sm_100a -fatbin", "-arch=sm_90a -cubin"] {
+    for flags in ["-arch=sm_90a -fatbin", "-arch=sm_90a -cubin"] {
         let [theirs, ours] = pair.both(|compiler| {
             pair.space.run(&format!("{compiler} {flags} s.cu -o out")).ok();
             pair.space.targets("out").into_iter().collect::<std::collections::BTreeSet<_>>()

@@ -1,7 +1,7 @@
 //! Each function that the toolkit declares for the device, and each attribute.
 
 use super::declarations::{Function, declared};
-use super::pair::Pair;
+use super::pair::{Pair, clangs, is_thorough};
 use super::ptx::differences;
 
 const INCLUDES: &str = "#include <cuda_fp16.h>\n#include <cuda_bf16.h>\n";
@@ -38,7 +38,9 @@ fn sweep(pair: &Pair, architecture: &str, mode: &str) {
     let wrong: Vec<String> =
         found.iter().map(|(number, how)| format!("{}: {how}", functions[*number].signature())).collect();
     assert!(wrong.is_empty(), "{}", wrong.join("\n"));
-    pair.space.run(&format!("{} -arch=sm_{architecture} -w -cubin out.ptx", pair.ours)).ok();
+    if is_thorough() {
+        pair.space.run(&format!("{} -arch=sm_{architecture} -w -cubin out.ptx", pair.ours)).ok();
+    }
 
     pair.space.write("missing.cu", callers(&missing, "__global__"));
     let said = pair
@@ -51,7 +53,7 @@ fn sweep(pair: &Pair, architecture: &str, mode: &str) {
         assert!(said.contains(&function.name), "{} is no longer missing", function.signature());
     }
     println!(
-        "intrinsics, clang {} {flags}: {count} equal, {} also with the result unused, {} refused",
+        "intrinsics, clang {} '{flags}': {count} equal, {} also with the result unused, {} refused",
         pair.clang,
         functions.len() - count,
         missing.len()
@@ -73,6 +75,7 @@ fn intrinsics_with_other_compilers_targets_and_flags() {
 }
 
 #[test]
+#[ignore = "scripts/sweep runs it"]
 fn the_host_has_the_functions_that_nvcc_gives_it() {
     let pair = Pair::with_clang(22);
     let mut functions = declared(&pair.space, &format!("{} -arch=sm_90", pair.nvcc), "");
@@ -137,6 +140,7 @@ fn the_atomic_builtins_have_nvccs_operations_and_scopes() {
 }
 
 #[test]
+#[ignore = "scripts/sweep runs it"]
 fn an_atomic_builtin_has_the_fences_of_its_order() {
     let Pair { space, ours, .. } = Pair::with_clang(19);
     space.write(
@@ -167,7 +171,7 @@ fn an_atomic_builtin_has_the_fences_of_its_order() {
 
 #[test]
 fn each_attribute_has_its_effect_or_a_message() {
-    for clang in [19, 22] {
+    for clang in clangs() {
         let pair = Pair::with_clang(clang);
         let attributes = [
             ("__launch_bounds__(64, 2) k()", ".minnctapersm 2"),
@@ -199,7 +203,7 @@ fn clusters_wide_integers_and_the_assertions_of_the_standard_library() {
                   __global__ void k(int *p) {\n\
                     std::array<int, 3> a{1, 2, 3};\n\
                     p[0] = std::clamp(p[1], p[2], 9) + a[cooperative_groups::this_cluster().block_rank()];\n}\n";
-    for clang in [19, 22] {
+    for clang in clangs() {
         let Pair { space, ours, .. } = Pair::with_clang(clang);
         space
             .write("c.cu", source)

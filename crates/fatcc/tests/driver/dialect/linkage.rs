@@ -1,6 +1,6 @@
 //! Which kernel a launch runs, and which variable a name means, where several units have one of that name.
 
-use super::pair::Pair;
+use super::pair::{Pair, is_thorough};
 
 /// `UNIT` returns the addresses by which the runtime would find two kernels.
 const UNIT: &str = "template <class T> __global__ void instance(T *) {}
@@ -38,8 +38,10 @@ fn are_apart(pair: &Pair, compiler: &str, flags: &str, function: &str, as_librar
 fn check(mut pair: Pair, cases: &[(&str, &str, bool, bool)]) {
     pair.space = pair.space.with_fake_runtime();
     for &(flags, function, as_libraries, expected) in cases {
-        let found = pair.both(|compiler| are_apart(&pair, compiler, flags, function, as_libraries));
-        assert_eq!(found, [expected; 2], "'{flags}', {function}");
+        for compiler in [&pair.ours].into_iter().chain(is_thorough().then_some(&pair.nvcc)) {
+            let found = are_apart(&pair, compiler, flags, function, as_libraries);
+            assert_eq!(found, expected, "{compiler} '{flags}', {function}");
+        }
     }
 }
 

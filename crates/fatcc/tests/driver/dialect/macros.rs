@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::pair::Pair;
+use super::pair::{Pair, is_thorough};
 
 /// Those that would promise what only nvcc has: its extensions, `#pragma nv_*`, and its way to launch.
 const WITHHELD: &[&str] = &["__NVCC__", "__NVCC_DIAG_PRAGMA_SUPPORT__", "__NV_LEGACY_LAUNCH"];
@@ -122,7 +122,7 @@ fn names_in(preprocessed: &str) -> BTreeSet<String> {
 
 #[test]
 fn no_name_that_nvcc_leaves_free_collides_with_a_macro() {
-    for pair in [Pair::with_clang(19), Pair::cuda13()] {
+    for pair in [Pair::cuda13()].into_iter().chain(is_thorough().then(|| Pair::with_clang(19))) {
         pair.space.write("e.cu", "");
         let [theirs, ours] = pair.both(|compiler| {
             names_in(&pair.space.run(&format!("{compiler} -arch=sm_90 -E e.cu")).ok().stdout)

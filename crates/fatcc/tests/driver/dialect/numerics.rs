@@ -103,6 +103,7 @@ fn numerics_with_cuda_13() {
 }
 
 #[test]
+#[ignore = "scripts/sweep runs it"]
 fn only_what_nvcc_would_fuse_is_fused() {
     let pair = Pair::with_clang(22);
     let expressions =
@@ -121,6 +122,7 @@ fn only_what_nvcc_would_fuse_is_fused() {
 }
 
 #[test]
+#[ignore = "scripts/sweep runs it"]
 fn an_old_clang_says_which_roots_are_inexact() {
     let Pair { space, ours, .. } = Pair::with_clang(19);
     space.write("r.cu", "__global__ void k(float *p) { p[0] = hypotf(p[1], p[2]); }\n");

@@ -4,7 +4,16 @@ use std::path::Path;
 
 use fatcc_testkit::{cuda12, cuda13, llvm};
 
-use crate::space::Space;
+use crate::space::{Space, setting};
+
+/// `scripts/sweep` sets the variable, and so adds the slower half of some tests.
+pub fn is_thorough() -> bool {
+    setting("FATCC_SWEEP", 0) == 1
+}
+
+pub fn clangs() -> Vec<u32> {
+    if is_thorough() { vec![19, 22] } else { vec![22] }
+}
 
 pub struct Pair {
     pub space: Space,

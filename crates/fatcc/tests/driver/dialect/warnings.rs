@@ -45,6 +45,7 @@ fn a_source_that_is_clean_under_nvcc_builds() {
 }
 
 #[test]
+#[ignore = "scripts/sweep runs it"]
 fn what_becomes_an_error_is_one_under_nvcc() {
     let pair = Pair::with_clang(22);
     let faults = [
@@ -97,4 +98,32 @@ fn a_library_that_drops_code_under_clang_gets_a_warning() {
         .run(&format!("{ours} -isystem lib -arch=sm_90 -Werror all-warnings -ptx uses.cu"))
         .ok()
         .says(ADVICE);
+}
+
+#[test]
+#[ignore = "scripts/sweep runs it"]
+fn the_differences_that_the_manual_lists_get_their_message() {
+    let pair = Pair::with_clang(22);
+    for (source, message) in [
+        ("__global__ void __block_size__((32, 1, 1)) k() {}", "no __block_size__"),
+        (
+            "#include <cuda/barrier>\n__global__ void k() { __shared__ cuda::barrier<cuda::thread_scope_block> b; }",
+            "initialization",
+        ),
+        (
+            "__device__ const double t[10000] = {1};\n__global__ void k(double *p, int i) { *p = t[i]; }",
+            "too much global constant",
+        ),
+        ("__host__ __device__ int f();\n__device__ int f() { return 1; }", "cannot overload"),
+        ("__global__ void k(int *p) { auto size = blockDim; *p = size.x; }", "blockDim"),
+    ] {
+        pair.space.write("d.cu", source).run(&format!("{} -arch=sm_90 -cubin d.cu", pair.nvcc)).ok();
+        pair.space.run(&format!("{} -arch=sm_90 -cubin d.cu", pair.ours)).fails(message).says(ADVICE);
+    }
+    pair.space.write(
+        "r.cu",
+        "__global__ void __maxnreg__(40) k() {}\n__device__ __local_maxnreg__(40) void f() {}\n",
+    );
+    let ran = pair.space.fatcc("--offload-arch=sm_90 --expt-relaxed-constexpr -c r.cu").ok();
+    ran.says("ignores __maxnreg__").says("ignores __local_maxnreg__");
 }
