@@ -88,7 +88,8 @@ fn mode_macros(setup: Setup<'_>, side: Side) -> impl Iterator<Item = String> {
         (Flags::of(request, side).has(&["-fgpu-flush-denormals-to-zero"]), "-D__FATCC_FLUSH_DENORMALS"),
     ]
     .into_iter()
-    .filter_map(|(applies, flag)| applies.then(|| flag.to_owned()))
+    .filter_map(|(applies, flag)| applies.then_some(flag))
+    .map(str::to_owned)
 }
 
 fn target_macros(number: u32, suffix: Suffix) -> Vec<String> {
