@@ -54,20 +54,23 @@ pub(crate) struct Task<'a> {
     pub work: Work<'a>,
 }
 
+type DatedFiles = fn(&[u8]) -> Vec<PathBuf>;
+type InternalStep<'a> = dyn Fn(&Path) -> Result<(), Failure> + Sync + 'a;
+
 /// What a task reads, and so whether its result can be used again.
 pub(crate) enum Work<'a> {
     /// Only the files that its command declares.
     Declared {
         may_leave_machine: bool,
         /// Given the contents of an input, the files whose date and size the tool records.
-        dated_files: Option<fn(&[u8]) -> Vec<PathBuf>>,
+        dated_files: Option<DatedFiles>,
     },
     /// A source, and the headers that it leads to.
     Headers(Box<dyn FrontEnd + 'a>),
     /// It may read anything, so it always runs. A reason is counted in `cache stats`.
     Unknown { reason: Option<&'static str> },
     /// Only the declared files, and fatcc does it by itself, given the temporary folder.
-    Internal(Box<dyn Fn(&Path) -> Result<(), Failure> + Sync + 'a>),
+    Internal(Box<InternalStep<'a>>),
 }
 
 /// A task that has ended.

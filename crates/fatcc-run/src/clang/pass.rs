@@ -93,6 +93,8 @@ struct Prepared<'a> {
     used_preamble: std::cell::Cell<bool>,
 }
 
+type PreambleRun = (Run, Result<Footprint, Unsafe>, Digest);
+
 impl Prepared<'_> {
     /// Whether `-MMD` asks for a depfile without the system's headers.
     fn wants_users(&self) -> bool {
@@ -120,7 +122,7 @@ impl Prepared<'_> {
         worker: &mut Worker<'_>,
         compiler: &Compiler<'_>,
         footprint_of: impl Fn(&Run, Option<&Preamble>) -> Result<Footprint, Unsafe>,
-    ) -> Result<Option<(Run, Result<Footprint, Unsafe>, Digest)>, Declined> {
+    ) -> Result<Option<PreambleRun>, Declined> {
         let cache = self.invocation.cache;
         if self.task.shortcuts == Shortcuts::Forbidden {
             return Ok(None);
