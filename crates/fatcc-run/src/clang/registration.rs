@@ -19,6 +19,8 @@ const REGISTRARS: [&str; 4] =
     ["__cuda_register_globals", "__cuda_module_ctor", "__hip_register_globals", "__hip_module_ctor"];
 /// With relocatable device code, the names are in a table instead.
 const ENTRY_NAMES: [&str; 2] = [".offloading.entry_name", ".omp_offloading.entry_name"];
+/// These make a static name unique in relocatable device code.
+const SUFFIXES: [&str; 4] = [".static.", ".intern.", "__static__", "__intern__"];
 
 /// The outputs of each source's passes, as they arrive.
 pub(super) struct Registrations(Mutex<HashMap<Option<usize>, Unit>>);
@@ -106,7 +108,12 @@ fn defines_all(image: &[u8], names: &[&[u8]]) -> bool {
             .filter_map(|symbol| symbol.name_bytes().ok())
             .collect(),
         // Bitcode keeps its names one after another, with nothing between them.
-        Err(_) if image.starts_with(b"BC") => return names.iter().all(|name| image.contains_str(name)),
+        Err(_) if image.starts_with(b"BC") => {
+            let has_suffix = |rest: &[u8]| SUFFIXES.iter().any(|suffix| rest.starts_with(suffix.as_bytes()));
+            return names
+                .iter()
+                .all(|name| image.find_iter(name).any(|at| !has_suffix(&image[at + name.len()..])));
+        }
         Err(_) => image.split(|byte| !(byte.is_ascii_alphanumeric() || b"_$.".contains(byte))).collect(),
     };
     names.iter().all(|name| defined.contains(name))

@@ -180,7 +180,11 @@ impl Compile for Prepared<'_> {
 
     fn run(&self, worker: &mut Worker<'_>) -> Result<Compiled, Declined> {
         let (scratch, roots) = (&worker.build.scratch.path, &self.cache.roots);
-        if self.precompiled_headers().iter().any(|name| self.search.find(name, &self.source).is_some()) {
+        // `-include` looks in the working folder too.
+        let exists = |include: &Include| {
+            self.search.find(include, &self.source).is_some() || path_of(&include.name).exists()
+        };
+        if self.precompiled_headers().iter().any(exists) {
             return Err(Declined::NotCacheable("a precompiled header or modules"));
         }
         self.since.wait_until_past();
@@ -258,11 +262,6 @@ impl Prepared<'_> {
     /// The names under which the compiler would take a precompiled header, without a word and without listing what is in it.
     fn precompiled_headers(&self) -> Vec<Include> {
         let mut first = fatcc_headers::scan(&self.flags_as_source()).includes;
-        let forced = first.iter().map(|include| Include {
-            name: bytes_of(&std::path::absolute(path_of(&include.name)).unwrap_or_default()).to_vec(),
-            angled: true,
-        });
-        first.extend(forced.collect::<Vec<_>>());
         first.extend(
             self.cache.sources.get(&self.source).iter().flat_map(|source| source.scan.includes.clone()),
         );
@@ -282,14 +281,6 @@ impl Prepared<'_> {
     ) -> Result<Footprint, Unsafe> {
         let Cache { sources, roots, .. } = self.cache;
         let mut forced = self.precompiled_headers();
-        if !generated.contains(&self.source) {
-            let near = forced.iter().filter(|include| !include.angled);
-            let near = near.map(|include| Include {
-                name: bytes_of(&beside(&self.source, &include.name)).to_vec(),
-                angled: false,
-            });
-            forced.extend(near.collect::<Vec<_>>());
-        }
         let flags = fatcc_headers::scan(&self.flags_as_source());
         let generated: Vec<_> =
             generated.iter().map(|file| sources.get(file)).collect::<Option<_>>().ok_or(Unsafe::Edited)?;

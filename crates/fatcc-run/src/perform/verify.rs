@@ -11,6 +11,9 @@ use crate::reuse::Cache;
 use crate::sync::lock;
 use crate::worker::{Failure, Reproducer, Worker};
 
+/// Compilers do not always repeat themselves, and that is no fault of the cache's.
+const REPEATS: usize = 6;
+
 pub(super) enum Verified {
     /// It was not chosen, or the plain run gave the same.
     Stands,
@@ -69,6 +72,16 @@ pub(super) fn verify(worker: &mut Worker<'_>, cache: &Cache<'_>, printed: &Print
     if result.is_ok() && plain == reused {
         cache.count("verified", "same");
         return Verified::Stands;
+    }
+
+    for _ in 0..if result.is_ok() { REPEATS } else { 0 } {
+        match worker.run_plainly() {
+            Ok(printed) if snapshot(&printed) == plain => {}
+            again => {
+                cache.count("verified", "plain compiles differ too");
+                return Verified::Differs(again);
+            }
+        }
     }
 
     cache.count("verified", "different");

@@ -37,6 +37,13 @@ const COMMON: &str = "#pragma once
 const ONCE: &str =
     "#pragma once\n#ifdef READINGS\n#undef READINGS\n#define READINGS 2\n#else\n#define READINGS 1\n#endif\n";
 
+const TARGETS: [&str; 4] = [
+    "--offload-arch=sm_90",
+    "-x hip -nogpulib --offload-arch=gfx90a",
+    "--offload-arch=sm_80,sm_90",
+    "-x hip -nogpulib --offload-arch=gfx90a,gfx1030",
+];
+
 /// Swaps a folder and retargets a link, as a generator might.
 const SWAP: &str = "mv gen gen.old; mv gen.new gen; mv gen.old gen.new
 [ $(readlink current) = one ] && ln -sfn two current || ln -sfn one current";
@@ -66,6 +73,7 @@ struct Project {
     major: u32,
     flags: &'static str,
     targets: &'static str,
+    preambles: &'static str,
 }
 
 impl Project {
@@ -106,7 +114,7 @@ impl Project {
             );
         }
         space.write("chosen", "host/lib/gcc/x86_64-linux-gnu/8");
-        Self { space, sources: [[0; 3]; 2], major: 19, flags: "-O2", targets: "--offload-arch=sm_90" }
+        Self { space, sources: [[0; 3]; 2], major: 19, flags: "-O2", targets: TARGETS[0], preambles: "on" }
     }
 
     fn toggle(&self, name: &str, text: String) {
@@ -141,14 +149,8 @@ impl Project {
                 ];
                 self.flags = choices[random.usize(..choices.len())];
             }
-            8 => {
-                self.targets = [
-                    "--offload-arch=sm_90",
-                    "--offload-arch=sm_80,sm_90",
-                    "-x hip -nogpulib --offload-arch=gfx90a",
-                    "-x hip -nogpulib --offload-arch=gfx90a,gfx1030",
-                ][random.usize(..4)]
-            }
+            // The list's last two take longer.
+            8 => self.targets = TARGETS[if value == 0 { 2 + unit } else { unit }],
             9 => self.major = [19, 22][unit],
             10 => crate::hazards::damage(space, 5, random.usize(..100)),
             11 => {
@@ -178,6 +180,8 @@ impl Project {
                     symlink("once.h", space.path("last/alias.h")).unwrap();
                 }
             }
+            // Building them takes most of the time.
+            15 => self.preambles = if random.usize(..4) == 0 { "on" } else { "off" },
             _ => {}
         }
     }
@@ -190,7 +194,9 @@ fn a_cached_build_is_always_clangs() {
     for step in 0..steps {
         let edit = random.usize(..18);
         project.edit(edit, &mut random);
-        let Project { space, flags, targets, .. } = &project;
+        let Project { space, flags, targets, preambles, .. } = &project;
+        // In CUDA, a flag of nvcc's brings the rest of its dialect, which needs the toolkit's headers.
+        let targets = if flags.contains("-ccbin") { TARGETS[1] } else { targets };
         // This ROCm suits only clang 19.
         let major = if targets.contains("hip") { 19 } else { project.major };
         let unit = random.usize(..2);
@@ -200,7 +206,9 @@ fn a_cached_build_is_always_clangs() {
 
         // Two moves need a wrapper: the swap in the middle of a compile, and the compiler that fails for a while.
         let clang = if edit >= 16 { "./clang-wrapper".to_owned() } else { format!("clang++-{major}") };
-        let build = || space.run(&format!("env FATCC_CLANG={clang} fatcc {args} -o ours.o"));
+        let build = || {
+            space.run(&format!("env FATCC_CLANG={clang} FATCC_PREAMBLE={preambles} fatcc {args} -o ours.o"))
+        };
         if edit >= 16 {
             let trouble = ["armed", "broken"][edit - 16];
             space.write("major", major.to_string()).write(trouble, "");

@@ -158,6 +158,18 @@ fn state_that_a_precompiled_header_loses() {
             "ended early: its probe differs from a plain compile",
         ),
         (
+            "static __device__ int v = 2; void send(void *); inline void upload() { send(&v); }".into(),
+            "void run() { upload(); }",
+            "-O2 -fgpu-rdc",
+            "set aside: a device variable may not be registered as it should",
+        ),
+        (
+            "class W { int used = 1, spare; public: int get() { return used; } };".into(),
+            "",
+            "-Wall -Werror",
+            "ended early: its probe differs from a plain compile",
+        ),
+        (
             "template <class T> int use(T) { return 0; } static enum { A } a; int first = use(a);".into(),
             "static enum { B } b; int second = use(b);",
             "",

@@ -53,3 +53,15 @@ fn a_preamble_that_changes_the_code() {
     space.script("clang", "case $* in *-include-pch*) set -- \"$@\" -DWRONG;; esac\nexec clang++-19 \"$@\"");
     is_caught(&space);
 }
+
+#[test]
+fn a_compiler_that_does_not_repeat_itself_is_no_alarm() {
+    let space = Space::new().with("FATCC_CLANG", "./clang");
+    space.script(
+        "clang",
+        "case $* in *'-###'*) ;; *k.cu*) set -- \"$@\" -DVALUE=$$;; esac\nexec clang++-19 \"$@\"",
+    );
+    space.append("k.cu", "int value = VALUE;\n");
+    (0..2).for_each(|_| assert_eq!(verifying(&space, 100).ok().stderr, ""));
+    assert_eq!(space.counter("verified", "plain compiles differ too"), 1);
+}

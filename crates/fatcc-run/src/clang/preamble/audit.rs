@@ -37,7 +37,7 @@ pub(super) fn check_ir(ir: &[u8], cc1: &Cc1, facts: &Facts) -> Result<(), Doubt>
     if !order::keeps_order(ir, &facts.reordered) {
         return Err(Doubt::FunctionOrder);
     }
-    if !cc1.is_device() && has_unregistered_variable(ir) {
+    if !cc1.is_device() && has_misregistered_variable(ir, cc1.has("-fgpu-rdc")) {
         return Err(Doubt::UnregisteredVariable);
     }
     if may_hide_deferred_error(ir, cc1.is_device(), facts) {
@@ -85,14 +85,15 @@ fn watches_private_fields(cc1: &Cc1, facts: &Facts) -> bool {
     !facts.private_classes.is_empty() && (is_on || facts.enables_warnings)
 }
 
-/// The host has a stand-in without a value for each device variable. It registers an inline one only if host code uses it.
-fn has_unregistered_variable(ir: &[u8]) -> bool {
+/// The host has a stand-in without a value for each device variable. Only if clang knows that host code uses it
+/// does it register an inline one, and give a static one in relocatable code the suffix that it has on the device.
+fn has_misregistered_variable(ir: &[u8], is_relocatable: bool) -> bool {
     let is_stand_in = |line: &&[u8]| {
         line.starts_with(b"@")
             && [" undef, ", " poison, "].iter().any(|value| line.contains_str(value))
             && !line.contains_str("{ ")
     };
-    let stand_ins: Vec<&[u8]> = ir.lines().filter(is_stand_in).filter_map(first_global).collect();
+    let stand_ins: Vec<&[u8]> = ir.lines().filter(is_stand_in).collect();
     if stand_ins.is_empty() {
         return false;
     }
@@ -100,7 +101,11 @@ fn has_unregistered_variable(ir: &[u8]) -> bool {
         ["@__cudaRegister", "@__hipRegister", "offloading.entry."].iter().any(|name| line.contains_str(name))
     };
     let registered: HashSet<&[u8]> = ir.lines().filter(registers).flat_map(globals).collect();
-    stand_ins.iter().any(|name| !registered.contains(name))
+    stand_ins.iter().any(|line| {
+        let name = first_global(line).unwrap_or_default();
+        let needs_suffix = is_relocatable && line.contains_str(" = internal ");
+        !registered.contains(name) || (needs_suffix && ir.contains_str([b"c\"", name, b"\\00\""].concat()))
+    })
 }
 
 /// CUDA defers the errors of an inline `__host__ __device__` function until it is used, and a precompiled

@@ -74,7 +74,7 @@ impl fmt::Display for Doubt {
             Self::HeaderName => "the code holds a header's name",
             Self::WrongSide => "an inline function may call across host and device",
             Self::UnnamedType => "a symbol has the number of an unnamed type",
-            Self::UnregisteredVariable => "a device variable is not registered",
+            Self::UnregisteredVariable => "a device variable may not be registered as it should",
             Self::SourcePositions => "bitcode holds the position of inline assembly",
             Self::FunctionOrder => "functions of its headers are out of order",
             Self::PrivateFields => "the source may complete a class with private fields",

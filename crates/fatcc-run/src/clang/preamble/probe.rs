@@ -18,7 +18,8 @@ use crate::process::without_color;
 use crate::worker::{Failure, Worker};
 
 /// Code whose IR shows the state of the pragmas: packing, floating point, optimisation, visibility, sections and sides.
-const CANARY: &str = r#"#pragma clang diagnostic ignored "-Weverything"
+const CANARY: &str = r#"#pragma clang diagnostic push
+#pragma clang diagnostic ignored "-Weverything"
 struct __fatcc_record { char __a; double __b; char __c : 3; int __d : 5; };
 __attribute__((host, device)) float __fatcc_both(float __a, float __b, float __c) {
     return __a * __b + __c / sizeof(__fatcc_record) + __COUNTER__;
@@ -39,7 +40,8 @@ pub(super) fn canary<'a>(pushed_macros: impl Iterator<Item = &'a [u8]>) -> Vec<u
              __fatcc_keep(__fatcc_macro_{name}, {name})\nchar __fatcc_host_macro_{name}[] = __fatcc_expand({name});\n#undef {name}\n"
         );
     }
-    text.into_bytes()
+    // Some warnings are given at the end of the file, and only if they are on there.
+    (text + "#pragma clang diagnostic pop\n").into_bytes()
 }
 
 /// A precompiled header that is on trial.

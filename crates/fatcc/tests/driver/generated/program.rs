@@ -2,14 +2,16 @@
 
 use fastrand::Rng;
 
-use super::constructs::{DECLARATIONS, PRAGMAS, SCOPES};
+use super::constructs::{Construct, DECLARATIONS, PRAGMAS, SCOPES};
 
 /// The top-level items of a header or a source.
 pub type Items = Vec<String>;
 
 /// What has been declared so far.
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub struct Composer {
+    /// The constructs to choose from.
+    palette: Vec<Construct>,
     /// How the host uses each name, and how the device does.
     uses: Vec<[String; 2]>,
     /// The second parts that are still to come, each with the scope that it goes in.
@@ -18,6 +20,13 @@ pub struct Composer {
 }
 
 impl Composer {
+    /// Most faults need one kind of construct on both sides of the cut, which is likelier if there are few to choose from.
+    pub fn new(random: &mut Rng) -> Self {
+        let size = [3, 5, 10, DECLARATIONS.len()][random.usize(..4)];
+        let palette = random.choose_multiple(DECLARATIONS.iter().copied(), size);
+        Self { palette, uses: Vec::new(), pending: Vec::new(), names: 0 }
+    }
+
     pub fn items(&mut self, random: &mut Rng, count: usize) -> Items {
         let mut items = Vec::new();
         for _ in 0..count {
@@ -25,7 +34,7 @@ impl Composer {
                 0..4 if !self.pending.is_empty() => self.second_part(random),
                 4 => self.first_part(random, None),
                 _ => {
-                    let construct = DECLARATIONS[random.usize(..DECLARATIONS.len())];
+                    let construct = self.palette[random.usize(..self.palette.len())];
                     self.first_part(random, Some(construct))
                 }
             });
@@ -51,7 +60,7 @@ impl Composer {
     }
 
     /// A declaration, or else a pragma.
-    fn first_part(&mut self, random: &mut Rng, construct: Option<super::constructs::Construct>) -> String {
+    fn first_part(&mut self, random: &mut Rng, construct: Option<Construct>) -> String {
         self.names += 1;
         let name = format!("n{}", self.names);
         let text = construct

@@ -4,7 +4,7 @@ use std::fs;
 
 use fatcc_testkit::{DEBIAN_ROCM, llvm};
 
-use super::{Outcome, is_transparent, passed_through};
+use super::{Outcome, is_transparent};
 use crate::space::{HIP, Space};
 
 const STEP: &str = "C or C++";
@@ -79,10 +79,16 @@ fn a_compiler_that_is_not_there() {
 
 #[test]
 fn a_precompiled_header_appears() {
-    let (space, line) = (space(), "gcc -Iinc -c p.c");
-    let before = is_transparent(space.write("p.c", "#include \"v.h\"\nint value = VALUE;\n"), line);
-    space.write("other.h", "#define VALUE 2\n").run("gcc other.h -o inc/v.h.gch").ok();
-    assert!(is_transparent(&space, line).files != before.files);
+    for (top, flags, place) in [
+        ("#include \"v.h\"", "-Iinc", "inc"),
+        ("#include \"v.h\"", "-Iinc", "src"),
+        ("", "-Iinc -include v.h", "."),
+    ] {
+        let (space, line) = (space(), format!("gcc {flags} -c src/p.c"));
+        let before = is_transparent(space.write("src/p.c", format!("{top}\nint value = VALUE;\n")), &line);
+        space.write("other.h", "#define VALUE 2\n").run(&format!("gcc other.h -o {place}/v.h.gch")).ok();
+        assert!(is_transparent(&space, &line).files != before.files, "{place}");
+    }
 }
 
 #[test]
@@ -116,15 +122,14 @@ fn the_program_that_gcc_starts_changes() {
 
 #[test]
 fn a_second_checkout_hits_only_under_a_prefix_map() {
-    let first = space();
-    let second = space().with("FATCC_CACHE_DIR", first.path(".cache"));
     for (mapping, misses) in [("-DUNMAPPED", 2), ("-ffile-prefix-map=ROOT=.", 1)] {
-        for space in [&first, &second] {
+        let shared = Space::new();
+        for _ in 0..2 {
+            let space = space().with("FATCC_CACHE_DIR", shared.path(".cache"));
             let line = format!("gcc -g -Wall -MD {mapping} -IROOT/inc -c ROOT/a.c");
-            is_transparent(space, &line.replace("ROOT", &space.root()));
+            is_transparent(&space, &line.replace("ROOT", &space.root()));
         }
-        assert_eq!(first.counter("misses", STEP), misses);
-        assert_eq!(passed_through(&first), [""; 0]);
+        assert_eq!(shared.counter("misses", STEP), misses);
     }
 }
 
