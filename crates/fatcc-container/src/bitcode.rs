@@ -25,6 +25,12 @@ pub(crate) fn defined_symbols(bitcode: &[u8]) -> Option<Vec<&[u8]>> {
     defined.map(|symbol| strings.get(symbol.u32(0) as usize..)?.get(..symbol.u32(4) as usize)).collect()
 }
 
+/// The target that a module is for, if it has a symbol table.
+pub(crate) fn triple(bitcode: &[u8]) -> Option<&[u8]> {
+    let header = Record(blob(bitcode, SYMBOLS_BLOCK)?.get(..52)?);
+    blob(bitcode, STRINGS_BLOCK)?.get(header.u32(44) as usize..)?.get(..header.u32(48) as usize)
+}
+
 /// The contents of a top-level block that holds one blob and nothing else.
 fn blob(bitcode: &[u8], wanted: u32) -> Option<&[u8]> {
     let mut rest = bitcode.strip_prefix(MAGIC)?;

@@ -3,6 +3,7 @@
 use fatcc_target::amd::{Feature, PROCESSORS};
 use fatcc_target::{Sm, Suffix, Target, TargetId, Vendor, Version};
 
+use crate::bytes::slice;
 use crate::elf::read::{EM_AMDGPU, EM_CUDA, field};
 use crate::elf::{self, Elf};
 use crate::kernels::cubin::attributes;
@@ -38,6 +39,9 @@ pub(crate) fn identify(offset: u64, bytes: &[u8]) -> Result<Image<'_>> {
     let image = |kind| Image::stored(kind, offset, bytes);
     if bytes.starts_with(elf::MAGIC) {
         let elf = Elf::parse(bytes).map_err(|error| error.shifted(offset))?;
+        // A cubin ends with its program headers, which nothing else here reads.
+        slice(bytes, 0, stated_size(bytes).unwrap_or(0), "the ELF file")
+            .map_err(|error| error.shifted(offset))?;
         let image = match (elf.machine(), amd_target(&elf)) {
             (EM_CUDA, _) => image(Kind::Cubin).for_sm(cubin_target(&elf)),
             (EM_AMDGPU, Some(id)) => image(Kind::CodeObject).for_target(Target::Amd(id)),

@@ -118,6 +118,10 @@ impl<'a> Image<'a> {
             fatbin::Kind::LtoIr => (Kind::LtoIr, None),
             fatbin::Kind::Other(_) => (Kind::Other, None),
         };
+        let described = match (kind, entry.sm.number) {
+            (Kind::Other, 0) => Self { vendor: Some(Vendor::Nvidia), ..Self::stored(kind, 0, &[]) },
+            _ => Self::stored(kind, 0, &[]).for_sm(entry.sm),
+        };
         Self {
             size: entry.size(),
             stored_size: entry.stored_size(),
@@ -127,7 +131,7 @@ impl<'a> Image<'a> {
             ptxas_options: options.map(text),
             index,
             source: Source::Fatbin(entry),
-            ..Self::stored(kind, 0, &[]).for_sm(entry.sm)
+            ..described
         }
     }
 
@@ -148,6 +152,16 @@ impl<'a> Image<'a> {
     /// Whether its bytes can be had; NVIDIA's tools obfuscate some.
     pub fn is_readable(&self) -> bool {
         !matches!(self.source, Source::Fatbin(entry) if entry.is_obfuscated())
+    }
+
+    /// Whether it is an entry of a fatbin of a kind that this crate does not know. The driver may.
+    pub fn is_of_unknown_kind(&self) -> bool {
+        matches!(self.source, Source::Fatbin(_)) && self.kind == Kind::Other
+    }
+
+    /// Whether it may refer to the other images of its unit, so that none of them can be dropped.
+    pub fn may_refer_to_others(&self) -> bool {
+        matches!(self.source, Source::Fatbin(entry) if entry.is_compound())
     }
 
     /// How it takes part in a GPU's choice. Bitcode and text stand for the machine code that they

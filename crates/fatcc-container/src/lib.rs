@@ -20,6 +20,7 @@
 
 pub mod archive;
 pub mod bitcode;
+mod bitcode_strings;
 pub mod bundle;
 mod bytes;
 mod compression;
@@ -29,7 +30,9 @@ pub mod fatbin;
 mod identify;
 mod image;
 pub mod kernels;
+pub mod lto;
 pub mod offload_binary;
+mod origin;
 mod rope;
 mod scan;
 mod string_table;
@@ -40,6 +43,7 @@ pub use compression::{Compression, MAX_EXPANDED_SIZE};
 pub use error::{Error, Result};
 pub use identify::{stated_size, target_of};
 pub use image::{Image, Kind};
+pub use origin::name_sources;
 pub use rope::Rope;
 pub use scan::{MAX_NESTING, is_container, scan};
 pub use unit::{Contents, Form, Role, Unit};

@@ -51,7 +51,7 @@ fn scan_at_depth(bytes: &[u8], depth: usize) -> Result<Vec<Unit<'_>>> {
 }
 
 /// Neither vendor's runtime exists for 32-bit or big-endian hosts.
-fn is_for_another_kind_of_host(bytes: &[u8]) -> bool {
+pub(crate) fn is_for_another_kind_of_host(bytes: &[u8]) -> bool {
     bytes.len() >= HEADER_SIZE && matches!(bytes.strip_prefix(elf::MAGIC), Some([1, 1 | 2, ..] | [2, 2, ..]))
 }
 
@@ -118,7 +118,7 @@ fn scan_elf<'a>(elf: &Elf<'a>) -> Result<Vec<Unit<'a>>> {
 }
 
 /// Units that follow one another with nothing but zeros between them.
-fn scan_row(row: &[u8]) -> Result<Vec<Unit<'_>>> {
+pub(crate) fn scan_row(row: &[u8]) -> Result<Vec<Unit<'_>>> {
     let (mut units, mut position) = (Vec::new(), skip_zeros(row, 0));
     while position < row.len() {
         let offset = position as u64;

@@ -9,7 +9,7 @@ use crate::elf::{self, Elf};
 use crate::fatbin::{self, Fatbin};
 use crate::identify::{identify, identify_as};
 use crate::image::Source;
-use crate::kernels::{self, Kernel};
+use crate::kernels::{self, Kernel, Measured};
 use crate::{Error, Image, Kind, Result, offload_binary};
 
 /// The container that a unit is.
@@ -191,6 +191,11 @@ impl<'a> Unit<'a> {
         Ok((!images.is_empty()).then(|| Self { size, ..Self::new(Form::ObjectBundle, &[], images) }))
     }
 
+    /// All its bytes as the file has them; `None` for a bundle in an object, whose images lie apart.
+    pub fn stored(&self) -> Option<&'a [u8]> {
+        Some(self.bytes).filter(|bytes| !bytes.is_empty())
+    }
+
     /// Gets ready to read its images, which for a compressed bundle means decompressing it.
     pub fn open(&self) -> Result<Contents> {
         let expanded = match self.form {
@@ -259,8 +264,13 @@ impl Contents {
 
     /// The kernels of one of the unit's images, as far as its kind reveals them.
     pub fn kernels(&self, image: &Image) -> Result<Vec<Kernel>> {
-        if image.is_readable() {
-            self.parse(image, |bytes| kernels::read(image.kind, bytes))
+        Ok(self.measured_kernels(image)?.into_iter().map(|measured| measured.kernel).collect())
+    }
+
+    /// The same, each with the size of its code.
+    pub fn measured_kernels(&self, image: &Image) -> Result<Vec<Measured>> {
+        if image.is_readable() && image.kind != Kind::Other {
+            self.parse(image, |bytes| kernels::measure(image.kind, bytes))
         } else {
             Ok(Vec::new())
         }

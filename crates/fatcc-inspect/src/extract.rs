@@ -5,12 +5,13 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use fatcc_container::{Contents, Image, Kind};
-use fatcc_target::Target;
 
 use crate::error::{About, Result};
 use crate::input::{self, Binary};
+use crate::names::demangle;
 use crate::output::Staged;
-use crate::text::{Report, demangle};
+use crate::targets::has_target;
+use crate::text::Report;
 use crate::{Context, Outcome};
 
 /// Each part of a file's name is cut to this, to stay within what file systems allow.
@@ -131,12 +132,4 @@ impl Extraction<'_> {
 fn harmless(name: &str) -> String {
     let keep = |c: char| if c.is_ascii_alphanumeric() || matches!(c, '+' | '-') { c } else { '_' };
     name.chars().take(MAX_PART_LENGTH).map(keep).collect()
-}
-
-fn has_target(image: &Image, wanted: &str) -> bool {
-    match (wanted.parse(), image.target) {
-        (Ok(Target::Amd(wanted)), Some(Target::Amd(id))) => wanted.covers(id),
-        (Ok(wanted), Some(_)) => wanted.to_string() == image.name,
-        _ => wanted == image.name,
-    }
 }

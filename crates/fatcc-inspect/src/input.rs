@@ -9,8 +9,9 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use fatcc_container::archive::{self, Member};
-use fatcc_container::{MAX_EXPANDED_SIZE, MAX_NESTING, Unit, is_container, scan};
-use memmap2::Mmap;
+use fatcc_container::lto::{self, Embedded};
+use fatcc_container::{MAX_EXPANDED_SIZE, MAX_NESTING, Unit, bitcode, is_container, name_sources, scan};
+use memmap2::{Mmap, UncheckedAdvice};
 use zip::ZipArchive;
 
 use crate::error::{About, Error, Result};
@@ -51,18 +52,39 @@ pub fn thin_members<'a>(path: &Path, bytes: &'a [u8]) -> Result<Vec<(Member<'a>,
     members.into_iter().flatten().map(open).collect()
 }
 
+/// The GPU code that lies within the IR of `-flto`, in a file and in the members of a thin archive.
+pub fn embedded(path: &Path, bytes: &[u8], members: &[(Member, PathBuf, Mmap)]) -> Result<Vec<Embedded>> {
+    let mut found = lto::embedded(bytes).about(path)?;
+    for (_, file, bytes) in members {
+        found.extend(lto::embedded(bytes).about(file)?);
+    }
+    Ok(found)
+}
+
 /// A file and the units in it.
+#[derive(Default)]
 pub struct Binary<'a> {
     /// For a file in a wheel, `wheel(file)`.
     pub path: PathBuf,
     pub size: u64,
     pub units: Vec<Unit<'a>>,
+    bytes: &'a [u8],
+    /// Where `bytes` are a mapped file.
+    map: Option<&'a Mmap>,
+    has_named_sources: bool,
 }
 
 impl<'a> Binary<'a> {
-    pub fn scan(path: &Path, bytes: &'a [u8], members: &'a [(Member, PathBuf, Mmap)]) -> Result<Self> {
-        let units = if archive::is_thin(bytes) { Vec::new() } else { scan(bytes).about(path)? };
-        let mut binary = Self { path: path.to_owned(), size: bytes.len() as u64, units };
+    pub fn scan(
+        path: &Path,
+        bytes: &'a [u8],
+        members: &'a [(Member, PathBuf, Mmap)],
+        embedded: &'a [Embedded],
+    ) -> Result<Self> {
+        let has_units = !archive::is_thin(bytes) && !lto::is_host_bitcode(bytes);
+        let units = if has_units { scan(bytes).about(path)? } else { Vec::new() };
+        let mut binary =
+            Self { path: path.to_owned(), size: bytes.len() as u64, units, bytes, ..Self::default() };
         for (member, file, bytes) in members {
             binary.size += bytes.len() as u64;
             for mut unit in if is_container(bytes) { scan(bytes).about(file)? } else { Vec::new() } {
@@ -70,24 +92,52 @@ impl<'a> Binary<'a> {
                 binary.units.push(unit);
             }
         }
+        for code in embedded {
+            binary.units.extend(code.units().about(path)?);
+        }
+        binary.units.sort_by_key(|unit| if members.is_empty() { unit.offset } else { 0 });
         Ok(binary)
+    }
+
+    /// Finds out where the units came from, which takes decompressing an image of each.
+    pub fn name_sources(&mut self) {
+        if !std::mem::replace(&mut self.has_named_sources, true) {
+            name_sources(self.bytes, &mut self.units);
+            self.units.iter().for_each(|unit| self.release(unit));
+        }
+    }
+
+    /// Gives back the memory that reading a unit has taken, so that a library of gigabytes is never all in memory.
+    pub fn release(&self, unit: &Unit) {
+        if let Some(map) = self.map.filter(|map| unit.offset.saturating_add(unit.size) <= map.len() as u64) {
+            // SAFETY: the map is a read-only view of a file, so a page that is dropped comes back as it was.
+            let _ = unsafe {
+                map.unchecked_advise_range(
+                    UncheckedAdvice::DontNeed,
+                    unit.offset as usize,
+                    unit.size as usize,
+                )
+            };
+        }
     }
 }
 
 /// Calls `visit` with each file that has GPU code in a file, a folder or a wheel, or else once with
 /// the input itself and no units. One bad file does not hide the others: errors are added to `errors`.
-pub fn walk(path: &Path, errors: &mut Vec<Error>, visit: &mut dyn FnMut(&Binary) -> Result<()>) {
+pub fn walk(path: &Path, errors: &mut Vec<Error>, visit: &mut dyn FnMut(&mut Binary) -> Result<()>) {
     let errors_before = errors.len();
     let mut walker = Walker { visit, errors, visited: false, seen: HashSet::new() };
     walker.attempt(|walker| if path.is_dir() { walker.folder(path) } else { walker.file(path) });
     if !walker.visited && walker.errors.len() == errors_before {
         let size = fs::metadata(path).map_or(0, |metadata| metadata.len());
-        walker.attempt(|walker| (walker.visit)(&Binary { path: path.to_owned(), size, units: Vec::new() }));
+        walker.attempt(|walker| {
+            (walker.visit)(&mut Binary { path: path.to_owned(), size, ..Binary::default() })
+        });
     }
 }
 
 struct Walker<'a> {
-    visit: &'a mut dyn FnMut(&Binary) -> Result<()>,
+    visit: &'a mut dyn FnMut(&mut Binary) -> Result<()>,
     errors: &'a mut Vec<Error>,
     visited: bool,
     /// By device and inode, because a library usually has several names.
@@ -101,7 +151,10 @@ fn head(reader: &mut impl Read) -> io::Result<Vec<u8>> {
 
 /// Whether a file that was found, and not named, is one to look into.
 fn is_wanted(name: &Path, head: &[u8]) -> bool {
-    is_container(head) || (head.starts_with(ZIP_MAGIC) && name.extension().is_some_and(|end| end == "whl"))
+    let is = |magic: &[u8], extension: &str| {
+        head.starts_with(magic) && name.extension().is_some_and(|end| end == extension)
+    };
+    is_container(head) || is(ZIP_MAGIC, "whl") || is(bitcode::MAGIC, "o")
 }
 
 impl Walker<'_> {
@@ -110,9 +163,9 @@ impl Walker<'_> {
         self.errors.extend(result.err());
     }
 
-    fn found(&mut self, binary: &Binary) -> Result<()> {
+    fn found(&mut self, mut binary: Binary) -> Result<()> {
         self.visited |= !binary.units.is_empty();
-        if binary.units.is_empty() { Ok(()) } else { (self.visit)(binary) }
+        if binary.units.is_empty() { Ok(()) } else { (self.visit)(&mut binary) }
     }
 
     /// Links to files are followed. Links to folders are not, since they may form a loop.
@@ -141,7 +194,9 @@ impl Walker<'_> {
         if bytes.starts_with(ZIP_MAGIC) {
             return self.wheel(path, &bytes, 0, &mut { MAX_WHEEL_SIZE });
         }
-        self.found(&Binary::scan(path, &bytes, &thin_members(path, &bytes)?)?)
+        let members = thin_members(path, &bytes)?;
+        let embedded = embedded(path, &bytes, &members)?;
+        self.found(Binary { map: Some(&bytes), ..Binary::scan(path, &bytes, &members, &embedded)? })
     }
 
     fn wheel(&mut self, path: &Path, bytes: &[u8], depth: usize, allowance: &mut u64) -> Result<()> {
@@ -184,7 +239,9 @@ impl Walker<'_> {
             } else if contents.starts_with(ZIP_MAGIC) {
                 self.wheel(&inner, &contents, depth + 1, allowance)?;
             } else {
-                self.attempt(|walker| walker.found(&Binary::scan(&inner, &contents, &[])?));
+                self.attempt(|walker| {
+                    walker.found(Binary::scan(&inner, &contents, &[], &embedded(&inner, &contents, &[])?)?)
+                });
             }
         }
         Ok(())

@@ -17,6 +17,8 @@ pub enum Verdict {
     /// It has no image for this GPU, but neither has it kernels or variables.
     Empty,
     OtherVendor,
+    /// No image fits of those whose kind is known, but it has others.
+    Unknown,
     Fails(Refusal),
 }
 
@@ -53,6 +55,7 @@ fn judge_alone(unit: &Unit, gpu: Gpu, runtime: &Runtime) -> Result<Verdict> {
     let linked_later = || link_time_choice(unit, gpu).filter(|_| unit.role == Role::LinkInput);
     Ok(match select(&codes, gpu, runtime).or_else(|refusal| linked_later().ok_or(refusal)) {
         Ok(choice) => Verdict::Loads(choice),
+        Err(_) if unit.images.iter().any(Image::is_of_unknown_kind) => Verdict::Unknown,
         Err(_) if unit.is_empty()? => Verdict::Empty,
         Err(refusal) => Verdict::Fails(refusal),
     })

@@ -17,9 +17,12 @@ mod explain;
 mod extract;
 mod input;
 mod inspect;
+mod json;
 mod judge;
+mod names;
 mod output;
 mod table;
+mod targets;
 mod text;
 mod trim;
 
@@ -34,7 +37,7 @@ pub use text::size as human_size;
 /// A subcommand with its arguments.
 #[derive(Debug, clap::Subcommand)]
 pub enum Command {
-    /// List the GPU code in binaries, wheels and folders
+    /// List the GPU code in binaries, wheels and folders, or compare two builds
     Inspect(inspect::Arguments),
     /// Say which image each GPU would load, or why it would load none
     Explain(explain::Arguments),
@@ -50,7 +53,13 @@ pub enum Command {
 
 /// Runs a subcommand with this process's environment and streams.
 pub fn run(command: Command, machine: &dyn Fn() -> Result<Machine, String>) -> ExitCode {
-    let variable = &|name: &str| std::env::var(name).ok();
+    // Shells keep COLUMNS to themselves.
+    let columns = || {
+        Some(rustix::termios::tcgetwinsize(io::stdout()).ok()?.ws_col)
+            .filter(|&width| width > 0)
+            .map(|width| width.to_string())
+    };
+    let variable = &|name: &str| std::env::var(name).ok().or_else(|| columns().filter(|_| name == "COLUMNS"));
     let mut context = Context { machine, variable, stdout: &mut io::stdout(), stderr: &mut io::stderr() };
     ExitCode::from(run_in(command, &mut context) as u8)
 }

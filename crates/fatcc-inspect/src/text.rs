@@ -1,12 +1,10 @@
 //! Names and figures for people to read.
 
-use std::fmt;
-
 use bytesize::ByteSize;
 use fatcc_container::Unit;
 
-/// A mangled name can expand exponentially; beyond this it stays mangled.
-const MAX_DEMANGLED_LENGTH: usize = 1 << 16;
+/// The width of a report that goes to no terminal.
+const USUAL_WIDTH: usize = 160;
 
 /// Text from a file, with everything that could steer a terminal written as an escape.
 pub fn printable(text: &str) -> String {
@@ -18,23 +16,6 @@ pub fn printable(text: &str) -> String {
 pub fn steers_terminal(c: char) -> bool {
     c.is_control()
         || matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
-}
-
-pub fn demangle(name: &str) -> String {
-    struct Bounded(String);
-    impl fmt::Write for Bounded {
-        fn write_str(&mut self, text: &str) -> fmt::Result {
-            self.0.push_str(text);
-            if self.0.len() > MAX_DEMANGLED_LENGTH { Err(fmt::Error) } else { Ok(()) }
-        }
-    }
-    // Without the prefix, a kernel called `f` would be taken for the type `float`.
-    let symbol = name.starts_with("_Z").then(|| cpp_demangle::Symbol::new(name).ok()).flatten();
-    let mut output = Bounded(String::new());
-    match symbol.map(|symbol| symbol.structured_demangle(&mut output, &Default::default())) {
-        Some(Ok(())) => output.0,
-        _ => name.to_owned(),
-    }
 }
 
 /// A number of bytes for people: `512 B` or `1.3 GB`.
@@ -59,34 +40,50 @@ pub fn some_of(items: &[String], limit: usize) -> String {
     }
 }
 
-/// A unit's number, from 1, and where it came from if that is known.
+/// Where a unit came from, if that is known.
+pub fn origin_of<'a>(unit: &'a Unit) -> Option<&'a str> {
+    unit.member.as_deref().or(unit.source.as_deref())
+}
+
+/// A unit's number, from 1, and its origin.
 pub fn unit_label(index: usize, unit: &Unit) -> String {
-    match unit.member.as_ref().or(unit.source.as_ref()) {
-        Some(origin) => format!("{} ({origin})", index + 1),
-        None => (index + 1).to_string(),
-    }
+    origin_of(unit).map_or_else(|| (index + 1).to_string(), |origin| format!("{} ({origin})", index + 1))
 }
 
 /// Lines on their way to a terminal. Nothing enters without passing through [`printable`].
 #[derive(Default)]
-pub struct Report(String);
+pub struct Report {
+    text: String,
+    /// What the names of kernels are shortened to fit; `None` leaves them whole.
+    pub width: Option<usize>,
+}
 
 impl Report {
+    /// `columns` is the value of `COLUMNS`.
+    pub fn for_terminal(columns: Option<String>, keeps_names_whole: bool) -> Self {
+        let width = columns.and_then(|columns| columns.parse().ok()).unwrap_or(USUAL_WIDTH);
+        Self { text: String::new(), width: (!keeps_names_whole).then_some(width) }
+    }
+
+    pub fn lines(&self) -> usize {
+        self.text.lines().count()
+    }
+
     /// Adds a line at a depth of indentation.
     pub fn line(&mut self, depth: usize, line: impl AsRef<str>) {
-        self.0.extend(["  ".repeat(depth), printable(line.as_ref().trim_end()), "\n".to_owned()]);
+        self.text.extend(["  ".repeat(depth), printable(line.as_ref().trim_end()), "\n".to_owned()]);
     }
 
     /// Sets what follows apart from what came before.
     pub fn paragraph(&mut self) {
-        if !self.0.is_empty() {
-            self.0.push('\n');
+        if !self.text.is_empty() {
+            self.text.push('\n');
         }
     }
 }
 
 impl AsRef<[u8]> for Report {
     fn as_ref(&self) -> &[u8] {
-        self.0.as_bytes()
+        self.text.as_bytes()
     }
 }

@@ -2,46 +2,38 @@
 
 use fatcc_target::{Sm, Suffix, Version};
 
-use super::{Entry, HEADER_SIZE, Kind, MAGIC, MIN_ENTRY_HEADER_SIZE, field, flag};
-use crate::bytes::{Record, put};
+use super::concat;
+use super::entry::{self, Entry, HEADER_SIZE, Kind, MAGIC, MIN_ENTRY_HEADER_SIZE, field, flag};
+use crate::bytes::put;
 use crate::identify::ptx_header;
 use crate::{Compression, Result, Rope, elf};
 
-impl Entry<'_> {
-    /// The header and payload of this entry compressed with `method`, if that makes it smaller.
-    fn compressed(&self, method: Compression) -> Result<Option<Vec<u8>>> {
-        if !matches!(self.kind, Kind::Ptx | Kind::Cubin)
-            || self.is_obfuscated()
-            || self.compression() == Some(method)
-        {
-            return Ok(None);
-        }
-        let payload = self.expand()?;
-        let stream = method.compress(&payload)?;
-        let padded = stream.len().next_multiple_of(8);
-        let (Ok(exact), true) = (u32::try_from(stream.len()), padded < self.stored.len()) else {
-            return Ok(None);
-        };
-        let others =
-            Record(self.header).u64(field::FLAGS) & !(flag::ZLIB | flag::LZ4 | flag::SECOND_LZ4 | flag::ZSTD);
-        let flags = others | if method == Compression::Lz4 { flag::LZ4 } else { flag::ZSTD };
-        let mut entry = [self.header, &stream].concat();
-        entry.resize(self.header.len() + padded, 0);
-        put(&mut entry, field::FLAGS, flags.to_le_bytes());
-        put(&mut entry, field::PADDED_SIZE, (padded as u64).to_le_bytes());
-        put(&mut entry, field::COMPRESSED_SIZE, exact.to_le_bytes());
-        put(&mut entry, field::EXPANDED_SIZE, (payload.len() as u64).to_le_bytes());
-        Ok(Some(entry))
+/// An entry compressed with `method`, if that makes it smaller.
+fn recompressed(old: &Entry<'_>, method: Compression) -> Result<Option<Vec<u8>>> {
+    if !matches!(old.kind, Kind::Ptx | Kind::Cubin)
+        || old.is_obfuscated()
+        || old.compression() == Some(method)
+    {
+        return Ok(None);
     }
+    let new = entry::compressed(old.header, &old.expand()?, method)?;
+    Ok((new.len() < old.header.len() + old.stored.len()).then_some(new))
 }
 
 /// A fatbin of these entries, each compressed with `method` where one is given and it helps.
 pub fn write<'a>(entries: &[Entry<'a>], method: Option<Compression>) -> Result<Rope<'a>> {
     let mut body = Rope::default();
-    for entry in entries {
-        match method.map(|method| entry.compressed(method)).transpose()?.flatten() {
-            Some(compressed) => body.push(compressed),
-            None => [entry.header, entry.stored].into_iter().for_each(|part| body.push(part)),
+    for together in entries.chunk_by(|a, b| a.member.is_some() && std::ptr::eq(a.stored, b.stored)) {
+        let outer = together[0].outer();
+        let is_whole =
+            outer.is_obfuscated() || concat::members(&outer).is_none_or(|all| all.len() == together.len());
+        let new = match method.or(outer.compression()) {
+            Some(method) if !is_whole => Some(concat::repack(&outer, together, method)?),
+            _ => method.map(|method| recompressed(&outer, method)).transpose()?.flatten(),
+        };
+        match new {
+            Some(new) => body.push(new),
+            None => [outer.header, outer.stored].into_iter().for_each(|part| body.push(part)),
         }
     }
     let mut fatbin = Rope::from(header(body.len()));

@@ -1,10 +1,12 @@
 //! A code object's kernels, from the MessagePack metadata in its notes.
 
+use std::collections::HashMap;
+
 use rmpv::ValueRef;
 
-use super::Kernel;
+use super::kernel::{Kernel, Measured};
 use crate::bytes::{Record, slice};
-use crate::elf::read::{SHT_NOTE, SHT_SYMTAB};
+use crate::elf::read::{SHT_DYNSYM, SHT_NOTE, SHT_SYMTAB};
 use crate::elf::{Elf, Section};
 use crate::{Error, Result};
 
@@ -12,19 +14,24 @@ const NT_AMDGPU_METADATA: u32 = 32;
 const STT_AMDGPU_HSA_KERNEL: u8 = 10;
 const MAX_METADATA_DEPTH: usize = 64;
 
-pub(super) fn read(code_object: &[u8]) -> Result<Vec<Kernel>> {
+pub(super) fn read(code_object: &[u8]) -> Result<Vec<Measured>> {
     let elf = Elf::parse(code_object)?;
     let mut kernels = Vec::new();
     for section in elf.sections.iter().filter(|section| section.kind == SHT_NOTE) {
         kernels.extend(read_notes(section).map_err(|error| error.shifted(section.offset))?);
     }
+    let table = elf.index_of_kind(SHT_SYMTAB).or_else(|| elf.index_of_kind(SHT_DYNSYM));
+    let symbols = table.map(|table| elf.symbols(table)).transpose()?.unwrap_or_default();
     // Code object v2 has no such metadata, but marks its kernels' symbols.
-    if let Some(table) = elf.index_of_kind(SHT_SYMTAB).filter(|_| kernels.is_empty()) {
-        let marked =
-            elf.symbols(table)?.into_iter().filter(|symbol| symbol.info & 0xf == STT_AMDGPU_HSA_KERNEL);
+    if kernels.is_empty() {
+        let marked = symbols.iter().filter(|symbol| symbol.info & 0xf == STT_AMDGPU_HSA_KERNEL);
         kernels.extend(marked.map(|symbol| Kernel::named(symbol.name)));
     }
-    Ok(kernels)
+    let sizes: HashMap<&[u8], u64> = symbols.iter().map(|symbol| (symbol.name, symbol.size)).collect();
+    Ok(kernels
+        .into_iter()
+        .map(|kernel| Measured { code_size: sizes.get(kernel.name.as_bytes()).copied(), kernel })
+        .collect())
 }
 
 /// A link of several objects leaves one note from each.

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::Kernel;
+use super::kernel::{Kernel, Measured};
 use crate::Result;
 use crate::bytes::Record;
 use crate::elf::read::SHT_SYMTAB;
@@ -31,7 +31,7 @@ pub(crate) fn attributes(mut rest: &[u8]) -> impl Iterator<Item = (u8, &[u8])> {
     })
 }
 
-pub(super) fn read(cubin: &[u8]) -> Result<Vec<Kernel>> {
+pub(super) fn read(cubin: &[u8]) -> Result<Vec<Measured>> {
     let elf = Elf::parse(cubin)?;
     let Some(table) = elf.index_of_kind(SHT_SYMTAB) else { return Ok(Vec::new()) };
     let sections: HashMap<&[u8], &Section> =
@@ -49,14 +49,16 @@ pub(super) fn read(cubin: &[u8]) -> Result<Vec<Kernel>> {
     let kernels = entries.map(|(number, symbol)| {
         // A stack that recursion leaves unbounded is recorded as all ones.
         let figure = |name| figures.get(&(name, number)).copied().filter(|&figure| figure != u32::MAX.into());
-        let in_section_header = || section(".text.", symbol.name).map(|text| u64::from(text.info >> 24));
-        Kernel {
+        let text = section(".text.", symbol.name);
+        let in_section_header = || text.map(|text| u64::from(text.info >> 24));
+        let kernel = Kernel {
             registers: figure(REGISTER_COUNT).or_else(in_section_header),
             shared_memory: Some(section(".nv.shared.", symbol.name).map_or(0, |section| section.size)),
             stack: figure(MIN_STACK_SIZE).or(figure(FRAME_SIZE)),
             spills: Some(count_spills(contents(".nv.info.", symbol.name))),
             ..Kernel::named(symbol.name)
-        }
+        };
+        Measured { kernel, code_size: text.map(|text| text.size) }
     });
     Ok(kernels.collect())
 }

@@ -24,3 +24,19 @@ impl Kernel {
         Self { name: text(name), ..Self::default() }
     }
 }
+
+/// A kernel, with what else its image tells of it.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Measured {
+    /// Its name and the resources that it uses.
+    pub kernel: Kernel,
+    /// Bytes of machine code. In a cubin this includes the functions that only it calls.
+    pub code_size: Option<u64>,
+}
+
+impl From<Kernel> for Measured {
+    fn from(kernel: Kernel) -> Self {
+        Self { kernel, code_size: None }
+    }
+}

@@ -4,22 +4,34 @@ mod code_object;
 pub(crate) mod cubin;
 mod kernel;
 
-pub use kernel::Kernel;
+pub use kernel::{Kernel, Measured};
 
 use crate::bytes::{Record, until_nul};
 use crate::{Kind, Result};
 
 /// The kernels of a cubin, a code object, PTX or SPIR-V, sorted by name. Other kinds reveal none.
 pub fn read(kind: Kind, image: &[u8]) -> Result<Vec<Kernel>> {
+    Ok(measure(kind, image)?.into_iter().map(|measured| measured.kernel).collect())
+}
+
+/// The same, each with the size of its code.
+pub fn measure(kind: Kind, image: &[u8]) -> Result<Vec<Measured>> {
     let mut kernels = match kind {
         Kind::Cubin => cubin::read(image)?,
         Kind::CodeObject => code_object::read(image)?,
-        Kind::Ptx => image.split(|&byte| byte == b'\n').filter_map(ptx_entry).collect(),
-        Kind::Spirv => spirv_entry_points(image),
+        Kind::Ptx => lines_with_entries(image).filter_map(ptx_entry).map(Measured::from).collect(),
+        Kind::Spirv => spirv_entry_points(image).into_iter().map(Measured::from).collect(),
         Kind::LtoIr | Kind::Bitcode | Kind::Text | Kind::Other => Vec::new(),
     };
-    kernels.sort_by(|a, b| a.name.cmp(&b.name));
+    kernels.sort_by(|a, b| a.kernel.name.cmp(&b.kernel.name));
     Ok(kernels)
+}
+
+fn lines_with_entries(ptx: &[u8]) -> impl Iterator<Item = &[u8]> {
+    memchr::memmem::find_iter(ptx, b".entry").map(|at| {
+        let start = memchr::memrchr(b'\n', &ptx[..at]).map_or(0, |end| end + 1);
+        &ptx[start..memchr::memchr(b'\n', &ptx[at..]).map_or(ptx.len(), |length| at + length)]
+    })
 }
 
 fn ptx_entry(line: &[u8]) -> Option<Kernel> {

@@ -5,9 +5,6 @@ use crate::compression::TRIM_LEVEL;
 use crate::fatbin::{self, Fatbin};
 use crate::{Compression, Error, Form, Result, Rope, Unit, offload_binary};
 
-/// The kinds of fatbin entry that describe or contain other entries.
-const COMPOUND_KINDS: [fatbin::Kind; 2] = [fatbin::Kind::Other(0x20), fatbin::Kind::Other(0x100)];
-
 /// zstd's highest ordinary level, for a bundle that our usual level would make larger.
 const BEST_LEVEL: i32 = 19;
 
@@ -35,7 +32,10 @@ pub(super) fn repack<'a>(unit: &Unit<'a>, compress: Option<Compression>) -> Resu
 
 fn repack_fatbin<'a>(unit: &Unit<'a>, compress: Option<Compression>) -> Result<Rope<'a>> {
     let entries = Fatbin::read(unit.bytes, 0)?.entries;
-    if let Some(entry) = entries.iter().find(|entry| COMPOUND_KINDS.contains(&entry.kind)) {
+    if let Some(entry) = entries.iter().find(|entry| entry.is_compound()) {
+        if unit.images.len() == entries.len() {
+            return Ok(unit.bytes.into());
+        }
         return Err(Error::new(
             entry.offset,
             "this entry refers to other entries in a way that is not documented",

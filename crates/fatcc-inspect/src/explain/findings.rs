@@ -3,58 +3,105 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use fatcc_container::{Compression, Form, Image, Kind, Result, Unit};
-use fatcc_target::Version;
 use fatcc_target::select::{Choice, Gpu, Route, Runtime, first_cuda_for_ptx};
+use fatcc_target::{Target, Version};
+use serde::Serialize;
 
+use super::specialised::are_for_other_gpus;
+use crate::input::Binary;
 use crate::judge::{Verdict, judge, reasons, rebuild_advice};
-use crate::text::{Report, count, demangle, some_of, unit_label};
+use crate::text::origin_of;
 
 /// The first CUDA release whose driver is believed to read zstd.
 const ZSTD_DRIVER: Version = Version::new(12, 4);
 
+/// What becomes of a unit, or of a file, which fares as its worst unit does. The best is first.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Status {
+    #[default]
+    Loads,
+    /// It has no image for this GPU, and does not seem meant to.
+    ForOtherGpus,
+    Unknown,
+    DoesNotLoad,
+}
+
 #[derive(Default)]
 pub struct Findings {
-    groups: BTreeMap<Fate, Group>,
-    notes: BTreeSet<String>,
+    pub groups: BTreeMap<Fate, Group>,
+    pub notes: BTreeSet<String>,
 }
 
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
-struct Fate {
-    fails: bool,
-    summary: String,
-    details: Vec<String>,
+pub struct Fate {
+    pub status: Status,
+    pub summary: String,
+    pub details: Vec<String>,
+    pub rebuild_for: Option<Target>,
 }
 
 #[derive(Default)]
-struct Group {
-    units: Vec<String>,
+pub struct Group {
+    /// The number of each, and where it came from if that is known.
+    pub units: Vec<(usize, Option<String>)>,
     /// The kernels that are lost, mangled.
-    kernels: BTreeSet<String>,
+    pub kernels: BTreeSet<String>,
 }
 
-pub fn find(units: &[Unit], gpu: Gpu, runtime: &Runtime) -> Result<Findings> {
-    let mut findings = Findings::default();
-    for (index, (unit, verdict)) in units.iter().zip(judge(units, gpu, runtime)?).enumerate() {
-        let fine = |summary: &str| Fate { fails: false, summary: summary.to_owned(), details: Vec::new() };
+impl Fate {
+    fn new(status: Status, summary: impl Into<String>) -> Self {
+        Self { status, summary: summary.into(), details: Vec::new(), rebuild_for: None }
+    }
+}
+
+pub fn find(binary: &mut Binary, gpu: Gpu, runtime: &Runtime) -> Result<Findings> {
+    let verdicts = judge(&binary.units, gpu, runtime)?;
+    if verdicts.iter().any(|verdict| matches!(verdict, Verdict::Fails(_) | Verdict::Unknown)) {
+        binary.name_sources();
+    }
+    let (mut findings, picks_at_run_time) =
+        (Findings::default(), are_for_other_gpus(&binary.units, &verdicts));
+    for (index, (unit, verdict)) in binary.units.iter().zip(verdicts).enumerate() {
+        let fine = |summary: &str| Fate::new(Status::Loads, summary);
         let fate = match &verdict {
             Verdict::OtherVendor => continue,
             Verdict::Loads(choice) => fine(&findings.describe(unit, choice, runtime)?),
             Verdict::Relinks => fine("JIT: the driver links it again from its relocatable inputs"),
             Verdict::Unused(_) => fine("not used: relocatable input of a device link"),
             Verdict::Empty => fine("not needed: no kernels or variables"),
+            Verdict::Unknown => Fate::new(
+                Status::Unknown,
+                "no image that fatcc knows fits, but the driver may know the others",
+            ),
+            Verdict::Fails(_) if picks_at_run_time => {
+                Fate::new(Status::ForOtherGpus, format!("only for {}", targets_of(unit)))
+            }
             Verdict::Fails(refusal) => {
                 findings.notes.extend(refusal.caveats.iter().map(ToString::to_string));
-                let mut details = reasons(unit, refusal);
-                details.push(rebuild_advice(refusal.rebuild_for));
-                Fate { fails: true, summary: "no image fits".to_owned(), details }
+                let details = [reasons(unit, refusal), vec![rebuild_advice(refusal.rebuild_for)]].concat();
+                Fate {
+                    details,
+                    rebuild_for: Some(refusal.rebuild_for),
+                    ..Fate::new(Status::DoesNotLoad, "no image fits")
+                }
             }
         };
-        let lost = if fate.fails { kernel_names(unit)? } else { Vec::new() };
+        let (is_lost, is_fine) = (matches!(verdict, Verdict::Fails(_)), fate.status == Status::Loads);
         let group = findings.groups.entry(fate).or_default();
-        group.units.push(unit_label(index, unit));
-        group.kernels.extend(lost);
+        let origin = if is_fine { unit.member.as_deref() } else { origin_of(unit) };
+        group.units.push((index + 1, origin.map(str::to_owned)));
+        if is_lost {
+            group.kernels.extend(kernel_names(unit)?);
+        }
+        binary.release(unit);
     }
     Ok(findings)
+}
+
+fn targets_of(unit: &Unit) -> String {
+    let names: BTreeSet<_> = unit.images.iter().map(|image| (image.target, image.name.as_str())).collect();
+    Vec::from_iter(names.into_iter().map(|(_, name)| name)).join(", ")
 }
 
 /// A unit's images have the same kernels as a rule, so the first that reveals any speaks for all.
@@ -101,34 +148,26 @@ impl Findings {
         })
     }
 
-    /// The number of units that do not load.
-    pub fn failures(&self) -> usize {
-        self.groups.iter().filter(|(fate, _)| fate.fails).map(|(_, group)| group.units.len()).sum()
+    /// Of a file that has code only for the other vendor: one group with no units.
+    pub fn of_wrong_vendor(gpu: Gpu) -> Self {
+        let (vendor, target) = (gpu.vendor(), gpu.target());
+        let summary = format!(
+            "wrong vendor: it has no code for {vendor} GPUs, which need {} source",
+            vendor.language()
+        );
+        let fate = Fate {
+            details: vec![rebuild_advice(target)],
+            rebuild_for: Some(target),
+            ..Fate::new(Status::DoesNotLoad, summary)
+        };
+        Self { groups: [(fate, Group::default())].into(), ..Self::default() }
     }
 
-    /// Writes the findings, with at most `limit` units and kernels named in each group.
-    pub fn write(&self, report: &mut Report, title: &str, limit: usize) {
-        let units = count(self.groups.values().map(|group| group.units.len()).sum(), "unit");
-        report.paragraph();
-        report.line(
-            0,
-            match self.failures() {
-                0 => format!("{title}: loads"),
-                failures => format!("{title}: does not load ({failures} of {units})"),
-            },
-        );
-        for (fate, group) in &self.groups {
-            let noun = if group.units.len() == 1 { "unit" } else { "units" };
-            report.line(1, format!("{noun} {}: {}", some_of(&group.units, limit), fate.summary));
-            fate.details.iter().for_each(|line| report.line(2, line));
-            if !group.kernels.is_empty() {
-                report.line(2, format!("{} affected:", count(group.kernels.len(), "kernel")));
-                group.kernels.iter().take(limit).for_each(|name| report.line(3, demangle(name)));
-            }
-            if group.kernels.len() > limit {
-                report.line(3, format!("and {} more; --all lists them", group.kernels.len() - limit));
-            }
-        }
-        self.notes.iter().for_each(|note| report.line(1, note));
+    pub fn status(&self) -> Status {
+        self.groups.keys().map(|fate| fate.status).max().unwrap_or_default()
+    }
+
+    pub fn groups_with(&self, status: Status) -> impl Iterator<Item = (&Fate, &Group)> {
+        self.groups.iter().filter(move |(fate, _)| fate.status == status)
     }
 }

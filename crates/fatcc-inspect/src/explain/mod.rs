@@ -1,17 +1,27 @@
 //! `fatcc explain`: which image each GPU would load, or why none.
 
 mod findings;
+mod json;
+mod report;
+mod specialised;
+mod subjects;
 
-use std::collections::HashSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use fatcc_target::Version;
-use fatcc_target::select::{Gpu, Runtime};
+use fatcc_target::select::Runtime;
 
+use self::findings::{Findings, Status};
+use self::subjects::{Subject, Subjects};
 use crate::error::{About, Error, Result};
-use crate::judge::{is_for, rebuild_advice};
+use crate::judge::is_for;
 use crate::text::Report;
 use crate::{Context, Outcome, input};
+
+/// A longer report than this is given in brief.
+const SCREEN: usize = 40;
+/// How many units and kernels are named in each group.
+const EXAMPLES: usize = 5;
 
 /// The arguments of `fatcc explain`.
 #[derive(Debug, clap::Args)]
@@ -28,6 +38,9 @@ pub struct Arguments {
     /// Name every unit and every affected kernel, not only the first few
     #[arg(long)]
     all: bool,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
 }
 
 fn cuda_version(text: &str) -> std::result::Result<Version, &'static str> {
@@ -37,96 +50,93 @@ fn cuda_version(text: &str) -> std::result::Result<Version, &'static str> {
         .ok_or("give the CUDA version that nvidia-smi shows, such as 12.4")
 }
 
-/// A GPU to judge for.
-struct Subject {
-    label: String,
-    gpu: Gpu,
-}
-
-impl Subject {
-    fn new(name: &str, gpu: Gpu) -> Self {
-        let label = if name.is_empty() || name == gpu.to_string() {
-            gpu.to_string()
-        } else {
-            format!("{name} ({gpu})")
-        };
-        Self { label, gpu }
-    }
+/// What was found for one file.
+enum Section<'a> {
+    NoCode(String),
+    OnGpu(String, &'a Subject, Findings),
 }
 
 pub fn run(arguments: &Arguments, context: &mut Context) -> Result<Outcome> {
-    let (subjects, cuda_driver) = subjects(arguments, context)?;
+    let subjects = Subjects::find(&arguments.gpus, context)?;
+    let cuda_driver = arguments.driver.or(subjects.cuda_driver);
     let runtime = Runtime { cuda_driver, ..Runtime::from_variables(context.variable) };
-    let limit = if arguments.all { usize::MAX } else { 5 };
-    let (mut report, mut errors, mut all_load) = (Report::default(), Vec::new(), true);
-    for path in &arguments.files {
-        // A wheel may hold a library for each vendor, so a vendor is missed only if no file serves it.
-        let (mut has_code, mut unserved) = (false, Vec::from_iter(&subjects));
-        input::walk(path, &mut errors, &mut |binary| {
-            let served = |subject: &Subject| binary.units.iter().any(|unit| is_for(unit, subject.gpu));
-            let mut images = binary.units.iter().flat_map(|unit| &unit.images);
-            has_code |= images.any(|image| image.vendor.is_some());
-            unserved.retain(|subject| !served(subject));
-            if binary.units.is_empty() {
-                report.paragraph();
-                report.line(0, format!("{}: no GPU code", path.display()));
-            }
-            for subject in subjects.iter().filter(|subject| served(subject)) {
-                let findings = findings::find(&binary.units, subject.gpu, &runtime).about(&binary.path)?;
-                findings.write(
-                    &mut report,
-                    &format!("{} on {}", binary.path.display(), subject.label),
-                    limit,
-                );
-                all_load &= findings.failures() == 0;
-            }
-            Ok(())
-        });
-        for Subject { label, gpu } in unserved.into_iter().filter(|_| has_code) {
-            let vendor = gpu.vendor();
-            report.paragraph();
-            report.line(0, format!("{} on {label}: does not load", path.display()));
-            report.line(
-                1,
-                format!(
-                    "wrong vendor: it has no code for {vendor} GPUs, which need {} source",
-                    vendor.language()
-                ),
-            );
-            report.line(1, rebuild_advice(gpu.target()));
-            all_load = false;
+    let (distinct, mut errors) = (subjects.distinct(), Vec::new());
+    let sections: Vec<Section> =
+        arguments.files.iter().flat_map(|path| judge(path, &distinct, &runtime, &mut errors)).collect();
+    let results = || {
+        sections.iter().filter_map(|section| match section {
+            Section::OnGpu(path, subject, findings) => Some((path, *subject, findings)),
+            Section::NoCode(_) => None,
+        })
+    };
+    let all_load = results().all(|(.., findings)| findings.status() == Status::Loads);
+    let loads = |gpu: &Subject| {
+        results()
+            .all(|(_, subject, findings)| subject.gpu != gpu.gpu || findings.status() <= Status::ForOtherGpus)
+    };
+    let advice = Vec::from_iter(subjects.masking_advice(loads, (context.variable)("HIP_VISIBLE_DEVICES")));
+
+    if !arguments.json {
+        let empty = || Report::for_terminal((context.variable)("COLUMNS"), arguments.all);
+        let most = if arguments.all { usize::MAX } else { EXAMPLES };
+        let mut text = write(empty(), &sections, |text, findings| report::in_full(text, findings, most));
+        if !arguments.all && text.lines() > SCREEN {
+            text = write(empty(), &sections, report::in_brief);
+            text.paragraph();
+            text.line(0, "--all names every unit and kernel, with the reasons.");
         }
+        for line in &advice {
+            text.paragraph();
+            text.line(0, line);
+        }
+        context.print(text)?;
+    } else if errors.is_empty() {
+        let results =
+            results().map(|(path, subject, findings)| json::result(path, subject, findings)).collect();
+        context.print(crate::json::document(json::Explanation { loads: all_load, results, advice })?)?;
     }
-    context.print(report)?;
     Ok(context.report(&errors).max(if all_load { Outcome::Yes } else { Outcome::No }))
 }
 
-/// The GPUs to judge for, each once, and the release of their CUDA driver.
-fn subjects(arguments: &Arguments, context: &Context) -> Result<(Vec<Subject>, Option<Version>)> {
-    let (mut subjects, mut driver) = (Vec::new(), arguments.driver);
-    if arguments.gpus.is_empty() {
-        let hint =
-            |cause| Error::new(format!("{cause}; name a GPU with --gpu, as in --gpu H100 or --gpu gfx942"));
-        let machine = (context.machine)().map_err(hint)?;
-        if machine.gpus.is_empty() {
-            return Err(hint("this machine has no GPU".to_owned()));
+fn judge<'a>(
+    path: &Path,
+    subjects: &[&'a Subject],
+    runtime: &Runtime,
+    errors: &mut Vec<Error>,
+) -> Vec<Section<'a>> {
+    // A wheel may hold a library for each vendor, so a vendor is missed only if no file serves it.
+    let (mut sections, mut has_code, mut unserved) = (Vec::new(), false, subjects.to_vec());
+    input::walk(path, errors, &mut |binary| {
+        let name = binary.path.display().to_string();
+        has_code |= binary.units.iter().flat_map(|unit| &unit.images).any(|image| image.vendor.is_some());
+        sections.extend(binary.units.is_empty().then(|| Section::NoCode(name.clone())));
+        for &subject in subjects {
+            if binary.units.iter().any(|unit| is_for(unit, subject.gpu)) {
+                unserved.retain(|other| other.gpu != subject.gpu);
+                let findings = findings::find(binary, subject.gpu, runtime).about(&binary.path)?;
+                sections.push(Section::OnGpu(name.clone(), subject, findings));
+            }
         }
-        driver = driver.or(machine.cuda_driver);
-        for (name, target) in machine.gpus {
-            subjects.push(Subject::new(&name, target.try_into().map_err(Error::new)?));
+        Ok(())
+    });
+    let wrong_vendor = |subject: &'a Subject| {
+        Section::OnGpu(path.display().to_string(), subject, Findings::of_wrong_vendor(subject.gpu))
+    };
+    sections.extend(unserved.into_iter().filter(|_| has_code).map(wrong_vendor));
+    sections
+}
+
+fn write(mut text: Report, sections: &[Section], body: impl Fn(&mut Report, &Findings)) -> Report {
+    for section in sections {
+        match section {
+            Section::NoCode(path) => {
+                text.paragraph();
+                text.line(0, format!("{path}: no GPU code"));
+            }
+            Section::OnGpu(path, subject, findings) => {
+                report::section(&mut text, &format!("{path} on {}", subject.label), findings, &body)
+            }
         }
     }
-    for name in &arguments.gpus {
-        let gpu: Gpu = name.parse().map_err(Error::new)?;
-        let version = (context.variable)("HSA_OVERRIDE_GFX_VERSION").filter(|version| !version.is_empty());
-        subjects.push(
-            match version.map_or(Ok(gpu), |version| gpu.overridden(&version)).map_err(Error::new)? {
-                seen if seen == gpu => Subject::new(name, gpu),
-                seen => Subject { label: format!("{name} ({seen}, by HSA_OVERRIDE_GFX_VERSION)"), gpu: seen },
-            },
-        );
-    }
-    let mut labels = HashSet::new();
-    subjects.retain(|subject| labels.insert(subject.label.clone()));
-    Ok((subjects, driver))
+    text
 }

@@ -1,33 +1,34 @@
 //! The listing for programs.
 
-use fatcc_container::kernels::Kernel;
-use fatcc_container::{Contents, Image, Unit};
+use fatcc_container::{Image, Result, Role, Unit};
 use serde::Serialize;
 
-use crate::error::{Error, Result};
+use super::arguments::Arguments;
+use super::figures::Figures;
+use super::ranking::{Ranking, rank};
+use super::selection::{Kernel, Selection};
 use crate::input::Binary;
-use crate::text::{demangle, steers_terminal};
-
-/// Adding a field does not change it; removing one or changing its meaning does.
-const VERSION: u32 = 1;
+use crate::names::demangle;
 
 #[derive(Serialize)]
-struct Document {
-    version: u32,
-    files: Vec<FileRecord>,
+pub(super) struct Listing {
+    pub files: Vec<FileRecord>,
 }
 
 #[derive(Serialize)]
-pub struct FileRecord {
+pub(super) struct FileRecord {
     path: String,
     size: u64,
     units: Vec<UnitRecord>,
+    #[serde(flatten)]
+    ranking: Option<Ranking>,
 }
 
 #[derive(Serialize)]
 struct UnitRecord {
     number: usize,
     container: &'static str,
+    role: &'static str,
     member: Option<String>,
     section: Option<String>,
     source: Option<String>,
@@ -54,57 +55,43 @@ struct ImageRecord {
 struct KernelRecord {
     name: String,
     demangled: String,
-    registers: Option<u64>,
-    scalar_registers: Option<u64>,
-    shared_memory: Option<u64>,
-    stack: Option<u64>,
-    spills: Option<u64>,
+    #[serde(flatten)]
+    figures: Figures,
 }
 
-pub fn document(files: Vec<FileRecord>) -> Result<String> {
-    let json = serde_json::to_string_pretty(&Document { version: VERSION, files }).map_err(Error::new)?;
-    // JSON demands escapes only below the space, but a terminal obeys more than those.
-    let mut text = String::with_capacity(json.len());
-    for c in json.chars().chain(['\n']) {
-        if c > ' ' && steers_terminal(c) {
-            text += &format!("\\u{:04x}", u32::from(c));
-        } else {
-            text.push(c);
-        }
+pub(super) fn file(binary: &Binary, arguments: &Arguments) -> Result<FileRecord> {
+    let (mut selection, mut units) = (Selection::new(arguments), Vec::new());
+    for (each, number) in binary.units.iter().zip(1..) {
+        let kernels = arguments.lists_kernels().then(|| selection.kernels(each)).transpose()?;
+        units.push(unit(each, number, kernels.unwrap_or_default()));
+        binary.release(each);
     }
-    Ok(text)
+    let ranking = arguments.ranks().then(|| rank(binary, arguments)).transpose()?.map(|(ranking, _)| ranking);
+    Ok(FileRecord { path: binary.path.display().to_string(), size: binary.size, units, ranking })
 }
 
-pub fn file(binary: &Binary, with_kernels: bool) -> fatcc_container::Result<FileRecord> {
-    let units = binary.units.iter().zip(1..).map(|(each, number)| unit(each, number, with_kernels));
-    Ok(FileRecord {
-        path: binary.path.display().to_string(),
-        size: binary.size,
-        units: units.collect::<fatcc_container::Result<_>>()?,
-    })
-}
-
-fn unit(unit: &Unit, number: usize, with_kernels: bool) -> fatcc_container::Result<UnitRecord> {
-    let contents = with_kernels.then(|| unit.open()).transpose()?;
-    Ok(UnitRecord {
+fn unit(unit: &Unit, number: usize, kernels: Vec<Option<Vec<Kernel>>>) -> UnitRecord {
+    let mut kernels = kernels.into_iter();
+    UnitRecord {
         number,
         container: unit.form.name(),
+        role: match unit.role {
+            Role::Ordinary => "ordinary",
+            Role::DeviceLink => "device-link",
+            Role::LinkInput | Role::Reserve => "relocatable",
+        },
         member: unit.member.clone(),
         section: unit.section.clone(),
         source: unit.source.clone(),
         offset: unit.offset,
         size: unit.size,
-        images: unit
-            .images
-            .iter()
-            .map(|each| image(each, contents.as_ref()))
-            .collect::<fatcc_container::Result<_>>()?,
-    })
+        images: unit.images.iter().map(|each| image(each, kernels.next().flatten())).collect(),
+    }
 }
 
-fn image(image: &Image, contents: Option<&Contents>) -> fatcc_container::Result<ImageRecord> {
-    let kernels = contents.map(|contents| contents.kernels(image)).transpose()?;
-    Ok(ImageRecord {
+fn image(image: &Image, kernels: Option<Vec<Kernel>>) -> ImageRecord {
+    let record = |(name, figures): Kernel| KernelRecord { demangled: demangle(&name), name, figures };
+    ImageRecord {
         target: image.name.clone(),
         kind: image.kind.name(),
         size: image.size,
@@ -113,20 +100,6 @@ fn image(image: &Image, contents: Option<&Contents>) -> fatcc_container::Result<
         debug: image.debug,
         ptx_version: image.ptx_version.map(|version| version.to_string()),
         ptxas_options: image.ptxas_options.clone(),
-        kernels: kernels.map(|kernels| kernels.into_iter().map(kernel).collect()),
-    })
-}
-
-fn kernel(
-    Kernel { name, registers, scalar_registers, shared_memory, stack, spills }: Kernel,
-) -> KernelRecord {
-    KernelRecord {
-        demangled: demangle(&name),
-        name,
-        registers,
-        scalar_registers,
-        shared_memory,
-        stack,
-        spills,
+        kernels: kernels.map(|kernels| kernels.into_iter().map(record).collect()),
     }
 }

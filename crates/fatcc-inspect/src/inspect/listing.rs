@@ -2,22 +2,24 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use fatcc_container::kernels::Kernel;
 use fatcc_container::{Image, Result, Role, Unit};
 
-use super::Arguments;
+use super::arguments::Arguments;
+use super::figures::Figures;
+use super::ranking;
+use super::selection::Selection;
 use crate::input::Binary;
-use crate::table::table;
-use crate::text::{Report, count, demangle, percent, size, unit_label};
+use crate::table::{table, table_of_names};
+use crate::text::{Report, count, percent, size, unit_label};
 
-pub fn list(report: &mut Report, binary: &Binary, arguments: &Arguments) -> Result<()> {
+pub(super) fn list(report: &mut Report, binary: &Binary, arguments: &Arguments) -> Result<()> {
     // Read before anything is written, so that damage leaves no half of a listing.
-    let kernels_of = |unit: &Unit| {
-        let contents = unit.open()?;
-        unit.images.iter().map(|image| contents.kernels(image)).collect::<Result<Vec<_>>>()
-    };
-    let kernels =
-        binary.units.iter().filter(|_| arguments.kernels).map(kernels_of).collect::<Result<Vec<_>>>()?;
+    let (mut selection, mut kernels) = (Selection::new(arguments), Vec::new());
+    for unit in binary.units.iter().filter(|_| arguments.lists_kernels()) {
+        kernels.push(selection.kernels(unit)?);
+        binary.release(unit);
+    }
+    let ranked = arguments.ranks().then(|| ranking::rank(binary, arguments)).transpose()?;
 
     report.paragraph();
     if binary.units.is_empty() {
@@ -32,18 +34,24 @@ pub fn list(report: &mut Report, binary: &Binary, arguments: &Arguments) -> Resu
         images(report, &binary.units);
     }
     for (index, (unit, kernels)) in binary.units.iter().zip(kernels).enumerate() {
-        for (image, kernels) in unit.images.iter().zip(kernels).filter(|(_, kernels)| !kernels.is_empty()) {
+        let lists = unit.images.iter().zip(kernels).filter_map(|(image, kernels)| Some((image, kernels?)));
+        for (image, kernels) in lists.filter(|(_, kernels)| !kernels.is_empty()) {
             report.paragraph();
             report.line(1, format!("unit {}, {} {}", unit_label(index, unit), image.name, image.kind.name()));
-            table(
-                report,
-                2,
-                [">registers", ">shared", ">stack", ">spills", "kernel"],
-                kernels.iter().map(kernel_row),
-            );
+            let rows = kernels
+                .into_iter()
+                .map(|(name, figures)| figures.cells().into_iter().chain([name]).collect());
+            table_of_names(report, 2, &[&Figures::HEADINGS[..], &["kernel"]].concat(), rows);
         }
     }
+    if let Some((ranking, total)) = &ranked {
+        ranking::write(report, ranking, total);
+    }
     Ok(())
+}
+
+fn is_relocatable(unit: &Unit) -> bool {
+    matches!(unit.role, Role::LinkInput | Role::Reserve)
 }
 
 fn summary(report: &mut Report, binary: &Binary) {
@@ -70,16 +78,18 @@ fn summary(report: &mut Report, binary: &Binary) {
     );
     let rows = totals.into_iter().map(|((kind, _, name), total)| {
         let covered = format!("{}/{units}", total.units.len());
-        [
+        let relocatable = total.units.iter().filter(|&&index| is_relocatable(&binary.units[index])).count();
+        vec![
             name.clone(),
             kind.name().to_owned(),
             covered,
             size(total.size),
             size(total.stored),
             percent(total.stored, binary.size),
+            if relocatable > 0 { format!("{relocatable} relocatable") } else { String::new() },
         ]
     });
-    table(report, 1, ["target", "kind", ">units", ">size", ">stored", ">share"], rows);
+    table(report, 1, &["target", "kind", ">units", ">size", ">stored", ">share", ""], rows);
 }
 
 fn units(report: &mut Report, units: &[Unit]) {
@@ -92,7 +102,7 @@ fn units(report: &mut Report, units: &[Unit]) {
         let targets: Vec<&str> = unit.images.iter().map(|image| image.name.as_str()).collect();
         let (section, offset) =
             (unit.section.as_deref().unwrap_or("-").to_owned(), format!("{:#x}", unit.offset));
-        [
+        vec![
             unit_label(index, unit),
             format!("{}{role}", unit.form.name()),
             section,
@@ -102,18 +112,25 @@ fn units(report: &mut Report, units: &[Unit]) {
         ]
     });
     report.paragraph();
-    table(report, 1, ["unit", "container", "section", ">offset", ">size", "targets"], rows);
+    table(report, 1, &["unit", "container", "section", ">offset", ">size", "targets"], rows);
 }
 
 fn images(report: &mut Report, units: &[Unit]) {
     let rows = units.iter().enumerate().flat_map(|(index, unit)| {
         unit.images.iter().map(move |image| {
             let (name, kind) = (image.name.clone(), image.kind.name().to_owned());
-            [unit_label(index, unit), name, kind, size(image.size), size(image.stored_size), details(image)]
+            vec![
+                unit_label(index, unit),
+                name,
+                kind,
+                size(image.size),
+                size(image.stored_size),
+                details(image),
+            ]
         })
     });
     report.paragraph();
-    table(report, 1, ["unit", "target", "kind", ">size", ">stored", "details"], rows);
+    table(report, 1, &["unit", "target", "kind", ">size", ">stored", "details"], rows);
 }
 
 fn details(image: &Image) -> String {
@@ -125,19 +142,4 @@ fn details(image: &Image) -> String {
         image.ptxas_options.as_ref().map(|options| format!("ptxas {options}")),
     ];
     details.into_iter().flatten().collect::<Vec<_>>().join(", ")
-}
-
-fn kernel_row(kernel: &Kernel) -> [String; 5] {
-    let figure = |figure: Option<u64>| figure.map_or("-".to_owned(), |figure| figure.to_string());
-    let registers = match kernel.scalar_registers {
-        Some(scalar) => format!("{}v {scalar}s", figure(kernel.registers)),
-        None => figure(kernel.registers),
-    };
-    [
-        registers,
-        figure(kernel.shared_memory),
-        figure(kernel.stack),
-        figure(kernel.spills),
-        demangle(&kernel.name),
-    ]
 }

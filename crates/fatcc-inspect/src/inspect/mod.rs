@@ -1,8 +1,12 @@
 //! `fatcc inspect`: what GPU code a file holds.
 
 mod arguments;
+mod compare;
+mod figures;
 mod json;
 mod listing;
+mod ranking;
+mod selection;
 
 pub use arguments::Arguments;
 
@@ -11,11 +15,24 @@ use crate::text::Report;
 use crate::{Context, Outcome, input};
 
 pub fn run(arguments: &Arguments, context: &mut Context) -> Result<Outcome> {
-    let (mut report, mut files, mut errors) = (Report::default(), Vec::new(), Vec::new());
+    if let Some(old) = &arguments.against {
+        return compare::run(arguments, old, context);
+    }
+    let (mut report, mut files, mut errors) =
+        (Report::for_terminal((context.variable)("COLUMNS"), arguments.wide), Vec::new(), Vec::new());
+    // The summary alone names no unit, and needs to decompress nothing.
+    let names_units = arguments.json
+        || arguments.units
+        || arguments.images
+        || arguments.lists_kernels()
+        || arguments.ranks();
     for path in &arguments.files {
         input::walk(path, &mut errors, &mut |binary| {
+            if names_units {
+                binary.name_sources();
+            }
             let listed = match arguments.json {
-                true => json::file(binary, arguments.kernels).map(|file| files.push(file)),
+                true => json::file(binary, arguments).map(|file| files.push(file)),
                 false => listing::list(&mut report, binary, arguments),
             };
             listed.about(&binary.path)
@@ -23,7 +40,7 @@ pub fn run(arguments: &Arguments, context: &mut Context) -> Result<Outcome> {
     }
     // A program could mistake JSON that lacks a file for the whole answer.
     if arguments.json && errors.is_empty() {
-        context.print(json::document(files)?)?;
+        context.print(crate::json::document(json::Listing { files })?)?;
     }
     context.print(report)?;
     Ok(context.report(&errors))

@@ -37,6 +37,9 @@ pub fn keep<'a>(units: &[Unit<'a>], arguments: &Arguments) -> Result<Vec<Unit<'a
             );
             return Err(Error::about(&arguments.file, cause));
         }
+        if unit.images.iter().any(Image::may_refer_to_others) {
+            continue;
+        }
         let smallest =
             unit.images.iter().min_by_key(|image| (is_portable(image), image.stored_size)).cloned();
         let mut positions = 0..;

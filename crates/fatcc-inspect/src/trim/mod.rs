@@ -21,7 +21,13 @@ pub fn run(arguments: &Arguments, context: &mut Context) -> Result<Outcome> {
     let path = &arguments.file;
     let bytes = input::map(path)?;
     let members = input::thin_members(path, &bytes)?;
-    let binary = Binary::scan(path, &bytes, &members)?;
+    if !input::embedded(path, &bytes, &members)?.is_empty() {
+        return Err(Error::about(
+            path,
+            "its GPU code lies within the IR of -flto, and cannot be trimmed there; trim the linked file",
+        ));
+    }
+    let binary = Binary::scan(path, &bytes, &members, &[])?;
     // A thin archive's members are not ours to change, so it becomes an ordinary archive first.
     let whole;
     let (bytes, units) = if archive::is_thin(&bytes) {

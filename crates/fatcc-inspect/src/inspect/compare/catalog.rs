@@ -1,0 +1,93 @@
+//! All the kernels of one build, by target.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::path::PathBuf;
+use std::rc::Rc;
+
+use fatcc_container::{Kind, Role, Unit};
+
+use crate::error::{About, Error};
+use crate::input;
+use crate::inspect::arguments::Arguments;
+use crate::inspect::figures::Figures;
+use crate::inspect::selection::Selection;
+
+#[derive(Default)]
+pub(super) struct Kernels {
+    /// Several units may have a kernel of one name.
+    pub copies: BTreeMap<Rc<str>, Vec<Figures>>,
+    /// Whether some of the target's code does not reveal its kernels, as bitcode does not.
+    pub is_partial: bool,
+}
+
+pub(super) type Catalog = BTreeMap<String, Kernels>;
+
+/// For each image of a unit, its kernels, if its target is wanted.
+type Read = Vec<Option<Vec<(Rc<str>, Figures)>>>;
+
+pub(super) struct Reader<'a> {
+    selection: Selection<'a>,
+    /// A name is kept once, for all targets and both builds.
+    names: HashSet<Rc<str>>,
+    /// By the digest of a unit. Most units of two builds are the same, and decompressing them takes most of the time.
+    known: HashMap<blake3::Hash, Rc<Read>>,
+}
+
+impl<'a> Reader<'a> {
+    pub(super) fn new(arguments: &'a Arguments) -> Self {
+        Self { selection: Selection::new(arguments), names: HashSet::new(), known: HashMap::new() }
+    }
+
+    pub(super) fn read(&mut self, paths: &[PathBuf], errors: &mut Vec<Error>) -> Catalog {
+        let mut catalog = Catalog::new();
+        for path in paths {
+            input::walk(path, errors, &mut |binary| {
+                for unit in &binary.units {
+                    add(&mut catalog, unit, &*self.unit(unit).about(&binary.path)?);
+                    binary.release(unit);
+                }
+                Ok(())
+            });
+        }
+        catalog
+    }
+
+    fn unit(&mut self, unit: &Unit) -> fatcc_container::Result<Rc<Read>> {
+        let digest = unit.stored().map(blake3::hash);
+        if let Some(known) = digest.and_then(|digest| self.known.get(&digest)) {
+            return Ok(Rc::clone(known));
+        }
+        let mut read = Read::new();
+        for list in self.selection.kernels(unit)? {
+            read.push(list.map(|kernels| {
+                kernels.into_iter().map(|(name, figures)| (self.shared(name), figures)).collect()
+            }));
+        }
+        let read = Rc::new(read);
+        self.known.extend(digest.map(|digest| (digest, Rc::clone(&read))));
+        Ok(read)
+    }
+
+    fn shared(&mut self, name: String) -> Rc<str> {
+        let name = self.names.get(name.as_str()).cloned().unwrap_or_else(|| name.into());
+        self.names.insert(Rc::clone(&name));
+        name
+    }
+}
+
+fn add(catalog: &mut Catalog, unit: &Unit, read: &Read) {
+    for (image, list) in
+        unit.images.iter().zip(read).filter_map(|(image, list)| Some((image, list.as_ref()?)))
+    {
+        let kernels = catalog.entry(image.name.clone()).or_default();
+        // The device link that took these in has the same kernels, as they are really run.
+        if unit.role == Role::Reserve && image.kind == Kind::Cubin {
+            continue;
+        }
+        kernels.is_partial |= !image.is_readable()
+            || matches!(image.kind, Kind::Bitcode | Kind::LtoIr | Kind::Text | Kind::Other);
+        for (name, figures) in list {
+            kernels.copies.entry(Rc::clone(name)).or_default().push(*figures);
+        }
+    }
+}
