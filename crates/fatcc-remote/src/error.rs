@@ -25,12 +25,21 @@ pub(crate) type Attempt<T> = std::result::Result<T, Problem>;
 #[error("{text}")]
 pub(crate) struct Problem {
     text: String,
-    transient: bool,
+    remedy: Remedy,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Remedy {
+    None,
+    /// Trying again might succeed, after the pause that the server has asked for.
+    Retry(Duration),
+    /// The server would take the same blobs in smaller batches than one of this size.
+    SmallerThan(u64),
 }
 
 impl Problem {
     pub(crate) fn new(text: impl Into<String>) -> Self {
-        Self { text: text.into(), transient: false }
+        Self { text: text.into(), remedy: Remedy::None }
     }
 
     /// `what` went wrong because of `cause`, whose innermost source is the one that says something.
@@ -41,11 +50,23 @@ impl Problem {
 
     /// Says whether trying again at once might succeed.
     pub(crate) fn transient(self, transient: bool) -> Self {
-        Self { transient, ..self }
+        self.with_remedy(if transient { Remedy::Retry(Duration::ZERO) } else { Remedy::None })
+    }
+
+    pub(crate) fn with_remedy(self, remedy: Remedy) -> Self {
+        Self { remedy, ..self }
+    }
+
+    pub(crate) fn remedy(&self) -> Remedy {
+        self.remedy
     }
 
     pub(crate) fn is_transient(&self) -> bool {
-        self.transient
+        matches!(self.remedy, Remedy::Retry(_))
+    }
+
+    pub(crate) fn asked_pause(&self) -> Duration {
+        if let Remedy::Retry(pause) = self.remedy { pause } else { Duration::ZERO }
     }
 }
 
@@ -53,7 +74,9 @@ impl Problem {
 pub(crate) async fn retrying<T, F: Future<Output = Attempt<T>>>(attempt: impl Fn() -> F) -> Attempt<T> {
     for pause in [20, 300].map(Duration::from_millis) {
         match attempt().await {
-            Err(problem) if problem.transient => tokio::time::sleep(pause).await,
+            Err(problem) if problem.is_transient() => {
+                tokio::time::sleep(pause.max(problem.asked_pause())).await
+            }
             result => return result,
         }
     }

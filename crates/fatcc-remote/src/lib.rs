@@ -1,6 +1,6 @@
 //! Shared caches and remote execution, behind a blocking interface that any thread may call.
 //!
-//! - [`SharedCache`] keeps bytes under keys in Redis, on an HTTP server, in S3 or in a folder.
+//! - [`SharedCache`] keeps bytes under keys in Redis, on an HTTP server, in S3, on a farm or in a folder.
 //! - [`Farm`] runs an [`Action`] through the Bazel Remote Execution API.
 //! - [`PortableTool`] lists what a program needs in order to run on a worker that has nothing installed.
 //!
@@ -30,5 +30,5 @@ mod settings;
 pub use cache::SharedCache;
 pub use digest::FileDigest;
 pub use error::{Error, Result};
-pub use farm::{Action, Farm, Input, Outcome};
+pub use farm::{Action, Farm, Input, Outcome, Stage, Tracker};
 pub use portable::PortableTool;

@@ -3,6 +3,7 @@
 //! A missing tool is a panic that says how to get it, never a skipped test.
 
 pub mod servers;
+pub mod simulation;
 
 use std::env;
 use std::ffi::OsStr;
@@ -102,5 +103,6 @@ pub fn isolate<'a>(command: &'a mut Command, cache: &Path) -> &'a mut Command {
         .map(|(name, _)| name)
         .filter(|name| steers(name))
         .for_each(|name| _ = command.env_remove(name));
+    command.env("XDG_CONFIG_HOME", cache.join("config"));
     command.env("CUDA_PATH", cuda12_classic()).env("FATCC_CACHE_DIR", cache)
 }

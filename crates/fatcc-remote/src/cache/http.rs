@@ -11,7 +11,7 @@ use hyper_util::rt::TokioIo;
 use url::{Position, Url};
 
 use crate::error::{Attempt, Problem};
-use crate::net::{Address, LARGEST_DOWNLOAD, Meter, Tls};
+use crate::net::{Address, LARGEST_DOWNLOAD, Meter};
 use crate::settings::Settings;
 
 type Connection = SendRequest<Full<Bytes>>;
@@ -37,7 +37,7 @@ impl Client {
         meter: Meter,
     ) -> Attempt<Self> {
         let address = match server.scheme() {
-            "https" => Address::tcp(server, 443, Some(Tls::new(settings, Some("http/1.1"))?))?,
+            "https" => Address::https(server, "http/1.1", settings)?,
             _ => Address::tcp(server, 80, None)?,
         };
         Ok(Self { address, authorization, meter, idle: Mutex::default() })
@@ -100,6 +100,10 @@ impl Reply {
     pub(super) fn refusal(&self, reason: Option<&str>) -> Problem {
         let Self { method, status, .. } = self;
         let advice = match status.as_u16() {
+            _ if reason.is_some_and(|reason| reason.contains("Domain") || reason.contains("PathStyle")) => {
+                "; add '?style=virtual'"
+            }
+            400 if reason.is_none() => "; if the server is bazel-remote, add '?layout=bazel'",
             401 | 403 | 405 if method == Method::PUT => "; check the credentials, or add '?read-only'",
             401 | 403 => "; check the credentials",
             413 => "; raise the server's limit on the size of a request",

@@ -1,5 +1,7 @@
 //! Bytes under keys, on a server that many machines share.
 
+mod aws;
+mod bazel;
 mod folder;
 mod http;
 mod redis;
@@ -8,13 +10,14 @@ mod web;
 
 use bytes::Bytes;
 
-use self::{folder::Folder, redis::Redis, s3::S3, web::Web};
+use self::{bazel::Bazel, folder::Folder, redis::Redis, s3::S3, web::Web};
 use crate::blocking::Bridge;
 use crate::error::{Attempt, Error, Problem, Redactor, Result, retrying};
+use crate::farm::{Client, Rpc};
 use crate::net::Meter;
 use crate::settings::{Settings, Variables};
 
-/// A cache in Redis, on an HTTP server, in S3 or in a folder.
+/// A cache in Redis, on an HTTP server, in S3, in the action cache of a build farm, or in a folder.
 ///
 /// A key is a relative path of letters, digits, `-`, `_` and `.`, such as `v1/ac/1f`. The cache returns
 /// whatever the server sends, so the caller must check it.
@@ -26,6 +29,8 @@ pub struct SharedCache {
 }
 
 enum Backend {
+    ActionCache(Box<Client>),
+    Bazel(Bazel),
     Folder(Folder),
     Redis(Redis),
     S3(S3),
@@ -51,10 +56,18 @@ impl SharedCache {
             "file" => Backend::Folder(Folder::new(&settings, meter.clone())?),
             "redis" | "rediss" => Backend::Redis(Redis::new(&mut settings, meter.clone())?),
             "s3" => Backend::S3(S3::new(&mut settings, meter.clone())?),
-            "http" | "https" => Backend::Web(Web::new(&mut settings, meter.clone())?),
+            "http" | "https" => match settings.option("layout").as_deref() {
+                None => Backend::Web(Web::new(&mut settings, meter.clone())?),
+                Some("bazel") => Backend::Bazel(Bazel(Web::new(&mut settings, meter.clone())?)),
+                Some(_) => return Err(Problem::new("the URL option 'layout' takes only 'bazel'")),
+            },
+            "grpc" | "grpcs" | "unix" => {
+                let rpc = Rpc::to_cache(&mut settings, meter.clone())?;
+                Backend::ActionCache(Box::new(Client::new(&mut settings, rpc)?))
+            }
             _ => {
                 return Err(Problem::new(
-                    "a cache's URL starts with redis://, rediss://, http://, https://, s3://, file:// or /",
+                    "a cache's URL starts with redis://, rediss://, http://, https://, s3://, grpc://, grpcs://, unix:, file:// or /",
                 ));
             }
         };
@@ -86,6 +99,8 @@ impl SharedCache {
 impl Backend {
     async fn get(&self, key: &str) -> Attempt<Option<Vec<u8>>> {
         match self {
+            Self::ActionCache(client) => client.get(key).await,
+            Self::Bazel(bazel) => bazel.get(key).await,
             Self::Folder(folder) => folder.get(key).await,
             Self::Redis(redis) => redis.get(key).await,
             Self::S3(s3) => s3.get(key).await,
@@ -95,6 +110,8 @@ impl Backend {
 
     async fn put(&self, key: &str, bytes: Bytes) -> Attempt<()> {
         match self {
+            Self::ActionCache(client) => client.put(key, &bytes).await,
+            Self::Bazel(bazel) => bazel.put(key, bytes).await,
             Self::Folder(folder) => folder.put(key, bytes).await,
             Self::Redis(redis) => redis.put(key, bytes).await,
             Self::S3(s3) => s3.put(key, bytes).await,

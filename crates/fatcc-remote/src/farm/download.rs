@@ -3,12 +3,12 @@
 use std::collections::{BTreeSet, HashMap};
 
 use bazel_remote_apis::google::bytestream::ReadRequest;
-use futures_util::stream::{self, StreamExt, TryStreamExt};
 use tonic::{Code, Status};
 
-use super::capabilities::{Capabilities, Transfer};
-use super::rpc::{Rpc, check, problem};
-use super::{Action, Outcome, api};
+use super::action::{Action, Outcome};
+use super::api;
+use super::capabilities::{Capabilities, Transfer, batch_size};
+use super::rpc::{Rpc, SHA256, batch_problem, check, problem};
 use crate::digest::FileDigest;
 use crate::error::{Attempt, Problem, retrying};
 use crate::net::LARGEST_DOWNLOAD;
@@ -40,9 +40,7 @@ pub(super) async fn outcome(
     let wanted: BTreeSet<_> =
         made.values().copied().chain([stdout, stderr]).filter(|digest| !blobs.contains_key(digest)).collect();
     let transfer = async |transfer| retrying(|| rpc.meter.watch(fetch(rpc, &transfer))).await;
-    let transfers =
-        stream::iter(capabilities.transfers(wanted)).map(transfer).buffer_unordered(Transfer::AT_ONCE);
-    blobs.extend(transfers.try_concat().await?);
+    blobs.extend(capabilities.transfer(&wanted, transfer).await?);
 
     let assemble = || {
         let outputs = action.outputs.iter().filter_map(|path| Some((path, made.get(path)?)));
@@ -83,15 +81,17 @@ fn verify(digest: &FileDigest, bytes: &[u8]) -> Attempt<()> {
 }
 
 async fn fetch(rpc: &Rpc, transfer: &Transfer) -> Attempt<Vec<(FileDigest, Vec<u8>)>> {
-    let (method, result) = match transfer {
-        Transfer::Batch(digests) => ("BatchReadBlobs", read_batch(rpc, digests).await),
-        Transfer::Stream(digest) => {
-            ("ByteStream.Read", read_stream(rpc, *digest).await.map(|blob| vec![blob]))
-        }
+    let result = match transfer {
+        Transfer::Batch(digests) => read_batch(rpc, digests).await,
+        Transfer::Stream(digest) => read_stream(rpc, *digest).await.map(|blob| vec![blob]),
     };
-    let blobs = match result {
-        Err(status) if status.code() == Code::NotFound => Vec::new(),
-        result => result.map_err(|status| problem(method, &status))?,
+    let blobs = match (result, transfer) {
+        (Ok(blobs), _) => blobs,
+        (Err(status), _) if status.code() == Code::NotFound => Vec::new(),
+        (Err(status), Transfer::Batch(digests)) => {
+            return Err(batch_problem("BatchReadBlobs", &status, batch_size(digests)));
+        }
+        (Err(status), Transfer::Stream(_)) => return Err(problem("ByteStream.Read", &status)),
     };
     blobs.iter().try_for_each(|(digest, bytes)| verify(digest, bytes))?;
     Ok(blobs)
@@ -101,6 +101,7 @@ async fn read_batch(rpc: &Rpc, digests: &[FileDigest]) -> Result<Vec<(FileDigest
     let message = api::BatchReadBlobsRequest {
         instance_name: rpc.instance.clone(),
         digests: digests.iter().map(|digest| digest.to_wire()).collect(),
+        digest_function: SHA256,
         ..Default::default()
     };
     let mut blobs = Vec::new();

@@ -8,10 +8,10 @@ use std::path::Path;
 use bazel_remote_apis::google::protobuf::Duration;
 use prost::Message;
 
+use super::action::{Action, Input};
 use super::api::{self, command::EnvironmentVariable};
 use super::capabilities::Capabilities;
 use super::operation::Limits;
-use super::{Action, Input};
 use crate::digest::FileDigest;
 use crate::error::{Attempt, Problem};
 

@@ -5,25 +5,22 @@
 
 mod action;
 mod capabilities;
+mod client;
 mod download;
 mod encode;
 mod operation;
 mod rpc;
+mod tracker;
 mod upload;
 
-use std::time::Instant;
-
-use bazel_remote_apis::build::bazel::remote::execution::v2::{self as api, platform::Property};
-use tokio::sync::OnceCell;
+use bazel_remote_apis::build::bazel::remote::execution::v2 as api;
 
 pub use self::action::{Action, Input, Outcome};
-use self::capabilities::Capabilities;
-use self::encode::Encoded;
-use self::operation::{Ending, Limits};
-use self::rpc::Rpc;
-use self::upload::Uploads;
+pub(crate) use self::client::{Client, result_with};
+pub(crate) use self::rpc::Rpc;
+pub use self::tracker::{Stage, Tracker};
 use crate::blocking::Bridge;
-use crate::error::{Attempt, Error, Problem, Result};
+use crate::error::{Error, Result};
 use crate::settings::Settings;
 
 /// A build farm. Threads that share one also share its connection and its uploads.
@@ -41,70 +38,29 @@ impl Farm {
     /// Like [`open`](Self::open), with the caller's own environment variables.
     pub fn open_with(url: &str, variables: &dyn Fn(&str) -> Option<String>) -> Result<Self> {
         let mut settings = Settings::parse(url, variables).map_err(Error::local)?;
-        let client = Client::new(&mut settings).map_err(Error::local)?;
+        let client = Rpc::to_farm(&mut settings)
+            .and_then(|rpc| Client::new(&mut settings, rpc))
+            .map_err(Error::local)?;
         Ok(Self { client, bridge: Bridge::start(settings.finish().map_err(Error::local)?)? })
     }
 
     /// Runs an action and waits for it. A command that fails is an [`Outcome`]; an error is the farm's.
     pub fn execute(&self, action: &Action) -> Result<Outcome> {
-        self.bridge.run(self.client.execute(action))
-    }
-}
-
-/// How often an action is submitted before a farm that keeps losing things is given up on.
-const MOST_SUBMISSIONS: usize = 4;
-
-struct Client {
-    rpc: Rpc,
-    platform: api::Platform,
-    limits: Limits,
-    /// A failure is kept too, so that actions which wait for the answer do not each wait again.
-    capabilities: OnceCell<Attempt<Capabilities>>,
-    uploads: Uploads,
-}
-
-impl Client {
-    fn new(settings: &mut Settings) -> Attempt<Self> {
-        let mut properties = settings.family("platform");
-        properties.sort();
-        let properties = properties.into_iter().map(|(name, value)| Property { name, value }).collect();
-        Ok(Self {
-            rpc: Rpc::new(settings)?,
-            platform: api::Platform { properties },
-            limits: Limits::new(settings)?,
-            capabilities: OnceCell::new(),
-            uploads: Uploads::default(),
-        })
+        self.cached(action)?.map_or_else(|| self.execute_tracked(action, &Tracker::default()), Ok)
     }
 
-    async fn execute(&self, action: &Action) -> Attempt<Outcome> {
-        let rpc = &self.rpc;
-        let capabilities = self.capabilities.get_or_init(|| Capabilities::fetch(rpc)).await.clone()?;
-        let Encoded { digest, blobs } = Encoded::new(action, &self.platform, &self.limits, &capabilities)?;
-        self.uploads.ensure(rpc, &capabilities, &blobs).await?;
+    /// The first half of [`execute`](Self::execute): the outcome of an equal action that has succeeded before.
+    pub fn cached(&self, action: &Action) -> Result<Option<Outcome>> {
+        self.bridge.run(self.client.cached(action))
+    }
 
-        let (mut skip_cache, mut setback) = (false, String::new());
-        for _ in 0..MOST_SUBMISSIONS {
-            let submitted = Instant::now();
-            match operation::run(rpc, &self.limits, digest, skip_cache).await? {
-                // Some farms cache failures, even a worker's running out of memory.
-                Ending::Finished { result, cached: true } if result.exit_code != 0 && !skip_cache => {
-                    (skip_cache, setback) = (true, "it returned a cached failure".into());
-                }
-                Ending::Finished { result, .. } => {
-                    match download::outcome(rpc, &capabilities, action, *result).await? {
-                        Some(outcome) => return Ok(outcome),
-                        None => (skip_cache, setback) = (true, "it lost an output".into()),
-                    }
-                }
-                Ending::LacksBlobs { named, message } => {
-                    self.uploads.forget(&blobs, &named, submitted).await;
-                    self.uploads.ensure(rpc, &capabilities, &blobs).await?;
-                    setback = message;
-                }
-                Ending::Lost(message) => setback = message,
-            }
-        }
-        Err(Problem::new(format!("the farm failed to run an action {MOST_SUBMISSIONS} times: {setback}")))
+    /// The second half, which another thread can watch and cancel.
+    pub fn execute_tracked(&self, action: &Action, tracker: &Tracker) -> Result<Outcome> {
+        self.bridge.run(self.client.execute(action, tracker))
+    }
+
+    /// Sends those of these files that the farm lacks, ahead of the actions that need them.
+    pub fn upload(&self, inputs: &[Input]) -> Result<()> {
+        self.bridge.run(self.client.upload(inputs))
     }
 }

@@ -7,15 +7,15 @@ use std::pin::pin;
 use std::time::{Duration, Instant};
 
 use bazel_remote_apis::google::longrunning::{CancelOperationRequest, Operation, operation};
-use bazel_remote_apis::google::rpc;
 use futures_util::future::{Either, select};
 use prost::Message;
 use tokio::time::{sleep, timeout};
 use tonic::{Code, Status, Streaming};
 
-use super::api::{self, execution_stage::Value as Stage};
+use super::api::{self, execution_stage::Value as Reported};
 use super::capabilities::Capabilities;
-use super::rpc::{Rpc, check, problem};
+use super::rpc::{Rpc, SHA256, check, details, problem};
+use super::tracker::{Stage, Tracker};
 use crate::digest::FileDigest;
 use crate::error::{Attempt, Problem};
 use crate::settings::Settings;
@@ -53,23 +53,38 @@ pub(super) enum Ending {
         named: Vec<String>,
         message: String,
     },
-    Lost(String),
+    Lost(Problem),
 }
 
-pub(super) async fn run(rpc: &Rpc, limits: &Limits, action: FileDigest, skip_cache: bool) -> Attempt<Ending> {
+pub(super) async fn run(
+    rpc: &Rpc,
+    limits: &Limits,
+    action: FileDigest,
+    skip_cache: bool,
+    tracker: &Tracker,
+) -> Attempt<Ending> {
     let request = api::ExecuteRequest {
         instance_name: rpc.instance.clone(),
         action_digest: Some(action.to_wire()),
         skip_cache_lookup: skip_cache,
         inline_stdout: true,
         inline_stderr: true,
+        digest_function: SHA256,
         ..Default::default()
     };
     let mut follower =
-        Follower { rpc, limits, request, name: None, submitted: Instant::now(), started: None };
+        Follower { rpc, limits, tracker, request, name: None, submitted: Instant::now(), started: None };
     match select(pin!(follower.follow()), pin!(heartbeat(rpc))).await {
         Either::Left((ending, _)) => ending,
         Either::Right((dead, _)) => Err(dead),
+    }
+}
+
+/// This is a courtesy, and not every farm offers it.
+pub(super) async fn cancel(rpc: &Rpc, tracker: &Tracker) {
+    if let (_, Some(name)) = tracker.progress() {
+        let request = rpc.request(CancelOperationRequest { name });
+        _ = timeout(rpc.meter.connect_timeout(), rpc.operations().cancel_operation(request)).await;
     }
 }
 
@@ -86,6 +101,7 @@ async fn heartbeat(rpc: &Rpc) -> Problem {
 struct Follower<'a> {
     rpc: &'a Rpc,
     limits: &'a Limits,
+    tracker: &'a Tracker,
     request: api::ExecuteRequest,
     /// The operation's name, once the farm has given one.
     name: Option<String>,
@@ -116,7 +132,7 @@ impl Follower<'_> {
                     let problem = problem(method, &status);
                     match status.code() {
                         Code::NotFound if self.name.is_some() => {
-                            return Ok(Ending::Lost(problem.to_string()));
+                            return Ok(Ending::Lost(problem));
                         }
                         code if means_missing_blobs(code) => return Ok(lacks_blobs(&status)),
                         // This is how proxies end a stream that has been idle for long.
@@ -129,7 +145,7 @@ impl Follower<'_> {
                     if breaks > MOST_BREAKS {
                         return Err(problem);
                     }
-                    sleep(PAUSE * breaks).await;
+                    sleep(problem.asked_pause().max(PAUSE * breaks)).await;
                 }
             }
         }
@@ -169,12 +185,17 @@ impl Follower<'_> {
         let metadata =
             update.metadata.and_then(|any| api::ExecuteOperationMetadata::decode(&any.value[..]).ok());
         // A farm that reports no stages gets the longer limit.
-        if !matches!(metadata.map(|metadata| metadata.stage()), Some(Stage::CacheCheck | Stage::Queued)) {
+        if !matches!(metadata.map(|metadata| metadata.stage()), Some(Reported::CacheCheck | Reported::Queued))
+        {
             self.started.get_or_insert_with(Instant::now);
         }
         if !update.name.is_empty() {
             self.name = Some(update.name);
         }
+        self.tracker.advance(
+            if self.started.is_some() { Stage::Executing } else { Stage::Queued },
+            self.name.clone(),
+        );
     }
 
     fn deadline(&self) -> Instant {
@@ -182,12 +203,7 @@ impl Follower<'_> {
     }
 
     async fn abandon(&self) -> Problem {
-        if let Some(name) = self.name.clone() {
-            // This is a courtesy, and not every farm offers it.
-            let request = self.rpc.request(CancelOperationRequest { name });
-            _ = timeout(self.rpc.meter.connect_timeout(), self.rpc.operations().cancel_operation(request))
-                .await;
-        }
+        cancel(self.rpc, self.tracker).await;
         Problem::new(match self.started {
             None => format!(
                 "no worker took an action within {:?}; check the platform properties, or raise '?queue-timeout='",
@@ -221,7 +237,7 @@ fn conclude(operation: Operation) -> Attempt<Ending> {
         }
         Err(status) if means_missing_blobs(status.code()) => Ok(lacks_blobs(&status)),
         Err(status) => match problem("the action", &status) {
-            problem if problem.is_transient() => Ok(Ending::Lost(problem.to_string())),
+            problem if problem.is_transient() => Ok(Ending::Lost(problem)),
             problem => Err(problem),
         },
     }
@@ -233,9 +249,7 @@ fn means_missing_blobs(code: Code) -> bool {
 }
 
 fn lacks_blobs(status: &Status) -> Ending {
-    let named = (rpc::Status::decode(status.details()).unwrap_or_default().details.iter())
-        .filter(|detail| detail.type_url.ends_with("/google.rpc.PreconditionFailure"))
-        .filter_map(|detail| PreconditionFailure::decode(&detail.value[..]).ok())
+    let named = (details::<PreconditionFailure>(status, "google.rpc.PreconditionFailure").into_iter())
         .flat_map(|failure| failure.violations)
         .filter(|violation| violation.kind == "MISSING")
         .map(|violation| violation.subject)

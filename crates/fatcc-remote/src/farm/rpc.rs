@@ -2,13 +2,15 @@
 
 use std::error::Error as _;
 use std::sync::OnceLock;
+use std::time::Duration;
 
+use bazel_remote_apis::build::bazel::remote::execution::v2::action_cache_client::ActionCacheClient;
 use bazel_remote_apis::build::bazel::remote::execution::v2::capabilities_client::CapabilitiesClient;
 use bazel_remote_apis::build::bazel::remote::execution::v2::content_addressable_storage_client::ContentAddressableStorageClient;
 use bazel_remote_apis::build::bazel::remote::execution::v2::execution_client::ExecutionClient;
 use bazel_remote_apis::google::bytestream::byte_stream_client::ByteStreamClient;
 use bazel_remote_apis::google::longrunning::operations_client::OperationsClient;
-use bazel_remote_apis::google::rpc;
+use bazel_remote_apis::google::{protobuf, rpc};
 use futures_util::TryFutureExt;
 use hyper_util::rt::TokioIo;
 use prost::Message;
@@ -22,18 +24,24 @@ use url::Position;
 
 use super::api;
 use crate::digest::hex;
-use crate::error::{Attempt, Problem, retrying};
-use crate::net::{Address, Meter, Tls};
+use crate::error::{Attempt, Problem, Remedy, retrying};
+use crate::net::{Address, Meter};
 use crate::settings::{Settings, decode};
 
 const HEADERS_VARIABLE: &str = "FATCC_REMOTE_EXEC_HEADERS";
+const TOKEN_VARIABLE: &str = "FATCC_REMOTE_CACHE_TOKEN";
+
+/// Every request says which digests it has, since a server cannot tell all of them apart by their length.
+pub(super) const SHA256: i32 = api::digest_function::Value::Sha256 as i32;
+/// A server that asks for a longer pause than this is given up on.
+const LONGEST_PAUSE: Duration = Duration::from_secs(10);
 
 /// Servers choose the size of their replies, and some go past gRPC's customary 4 MiB.
 const LARGEST_REPLY: usize = 64 << 20;
 
 type Channel = MapResponse<transport::Channel, fn(hyper::Response<Body>) -> hyper::Response<Body>>;
 
-pub(super) struct Rpc {
+pub(crate) struct Rpc {
     pub(super) instance: String,
     pub(super) meter: Meter,
     address: Address,
@@ -44,15 +52,30 @@ pub(super) struct Rpc {
 }
 
 impl Rpc {
-    pub(super) fn new(settings: &mut Settings) -> Attempt<Self> {
+    pub(super) fn to_farm(settings: &mut Settings) -> Attempt<Self> {
+        let mut given = Vec::new();
+        for header in settings.variable(HEADERS_VARIABLE).iter().flat_map(|list| list.split_terminator(',')) {
+            let (name, value) = header.split_once('=').ok_or_else(malformed_header)?;
+            given.push((name.trim().to_owned(), decode(value.trim())));
+        }
+        let meter = Meter::new(settings)?;
+        Self::new(settings, meter, given)
+    }
+
+    /// A shared cache may be another server than the farm, so it does not get the farm's headers.
+    pub(crate) fn to_cache(settings: &mut Settings, meter: Meter) -> Attempt<Self> {
+        let token = settings
+            .variable(TOKEN_VARIABLE)
+            .map(|token| ("authorization".to_owned(), format!("Bearer {token}")));
+        Self::new(settings, meter, Vec::from_iter(token))
+    }
+
+    fn new(settings: &mut Settings, meter: Meter, from_variables: Vec<(String, String)>) -> Attempt<Self> {
         let (url, path) = (settings.url.clone(), settings.path());
         let authority = &url[Position::BeforeHost..Position::AfterPort];
         let (address, origin) = match url.scheme() {
             "grpc" => (Address::tcp(&url, 80, None)?, format!("http://{authority}")),
-            "grpcs" => (
-                Address::tcp(&url, 443, Some(Tls::new(settings, Some("h2"))?))?,
-                format!("https://{authority}"),
-            ),
+            "grpcs" => (Address::https(&url, "h2", settings)?, format!("https://{authority}")),
             "unix" if !url.has_host() && !path.is_empty() => {
                 (Address::Unix(path.as_str().into()), "http://localhost".into())
             }
@@ -65,10 +88,10 @@ impl Rpc {
         }
         Ok(Self {
             instance: settings.option("instance").unwrap_or_default(),
-            meter: Meter::new(settings)?,
+            meter,
             address,
             origin: origin.parse().map_err(|error| Problem::caused("the URL's host is malformed", &error))?,
-            headers: headers(settings)?,
+            headers: headers(settings, from_variables)?,
             channel: OnceLock::new(),
         })
     }
@@ -93,6 +116,10 @@ impl Rpc {
 
     pub(super) fn storage(&self) -> ContentAddressableStorageClient<Channel> {
         ContentAddressableStorageClient::new(self.channel()).max_decoding_message_size(LARGEST_REPLY)
+    }
+
+    pub(super) fn action_cache(&self) -> ActionCacheClient<Channel> {
+        ActionCacheClient::new(self.channel()).max_decoding_message_size(LARGEST_REPLY)
     }
 
     pub(super) fn byte_stream(&self) -> ByteStreamClient<Channel> {
@@ -133,27 +160,25 @@ fn without_error_page(response: hyper::Response<Body>) -> hyper::Response<Body> 
     if response.status().is_success() { response } else { response.map(|_| Body::empty()) }
 }
 
-fn headers(settings: &mut Settings) -> Attempt<MetadataMap> {
-    let malformed = || {
-        Problem::new(format!(
-            "a header is malformed; write '?header.NAME=VALUE' in the URL, or 'NAME=VALUE,NAME=VALUE' in \
-             {HEADERS_VARIABLE}, in printable ASCII"
-        ))
-    };
+fn malformed_header() -> Problem {
+    Problem::new(format!(
+        "a header is malformed; write '?header.NAME=VALUE' in the URL, or 'NAME=VALUE,NAME=VALUE' in \
+         {HEADERS_VARIABLE}, in printable ASCII"
+    ))
+}
+
+fn headers(settings: &mut Settings, from_variables: Vec<(String, String)>) -> Attempt<MetadataMap> {
     let mut given =
         Vec::from_iter(settings.basic_authorization().map(|value| ("authorization".into(), value)));
-    for header in settings.variable(HEADERS_VARIABLE).iter().flat_map(|list| list.split_terminator(',')) {
-        let (name, value) = header.split_once('=').ok_or_else(malformed)?;
-        given.push((name.trim().to_owned(), decode(value.trim())));
-    }
+    given.extend(from_variables);
     given.extend(settings.family("header"));
 
     let mut headers = MetadataMap::new();
     for (name, value) in given {
         // A server may echo a token without the word "Bearer".
         [&value, value.rsplit(' ').next().unwrap_or("")].into_iter().for_each(|secret| settings.hide(secret));
-        let name = AsciiMetadataKey::from_bytes(name.as_bytes()).map_err(|_| malformed())?;
-        headers.insert(name, value.parse().map_err(|_| malformed())?);
+        let name = AsciiMetadataKey::from_bytes(name.as_bytes()).map_err(|_| malformed_header())?;
+        headers.insert(name, value.parse().map_err(|_| malformed_header())?);
     }
     let tool = api::ToolDetails { tool_name: "fatcc".into(), tool_version: env!("CARGO_PKG_VERSION").into() };
     let about =
@@ -193,7 +218,7 @@ pub(super) fn problem(method: &str, status: &Status) -> Problem {
     }
     let advice = match status.code() {
         Code::Unauthenticated | Code::PermissionDenied => {
-            format!("; check the credentials in {HEADERS_VARIABLE}")
+            format!("; check the credentials in {HEADERS_VARIABLE}, or for a cache in {TOKEN_VARIABLE}")
         }
         _ => String::new(),
     };
@@ -201,6 +226,47 @@ pub(super) fn problem(method: &str, status: &Status) -> Problem {
         status.code(),
         Code::Unavailable | Code::Aborted | Code::ResourceExhausted | Code::Internal | Code::Unknown
     );
-    Problem::new(format!("{method} failed with {:?}: {}{advice}", status.code(), status.message()))
-        .transient(transient)
+    let problem =
+        Problem::new(format!("{method} failed with {:?}: {}{advice}", status.code(), status.message()));
+    match asked_pause(status) {
+        Some(pause) => {
+            problem.with_remedy(if pause > LONGEST_PAUSE { Remedy::None } else { Remedy::Retry(pause) })
+        }
+        None => problem.transient(transient),
+    }
+}
+
+/// The problem of a batch of `size` bytes that failed as a whole. Servers refuse a large message in any of these ways.
+pub(super) fn batch_problem(method: &str, status: &Status, size: u64) -> Problem {
+    const LEAST_LIMIT: u64 = 64 << 10;
+    let may_be_too_large =
+        matches!(status.code(), Code::ResourceExhausted | Code::OutOfRange | Code::InvalidArgument);
+    match problem(method, status) {
+        problem if may_be_too_large && size > LEAST_LIMIT && asked_pause(status).is_none() => {
+            problem.with_remedy(Remedy::SmallerThan(size))
+        }
+        problem => problem,
+    }
+}
+
+/// The messages of one type among the details of a status.
+pub(super) fn details<M: Message + Default>(status: &Status, name: &str) -> Vec<M> {
+    let all = rpc::Status::decode(status.details()).unwrap_or_default().details;
+    let named = all.iter().filter(|detail| detail.type_url.rsplit('/').next() == Some(name));
+    named.filter_map(|detail| M::decode(&detail.value[..]).ok()).collect()
+}
+
+fn asked_pause(status: &Status) -> Option<Duration> {
+    let delay = details::<RetryInfo>(status, "google.rpc.RetryInfo").pop()?.retry_delay?;
+    Some(
+        Duration::from_secs(delay.seconds.try_into().ok()?)
+            .saturating_add(Duration::from_nanos(delay.nanos.try_into().ok()?)),
+    )
+}
+
+/// `google.rpc.RetryInfo`, which the generated bindings leave out.
+#[derive(Message)]
+struct RetryInfo {
+    #[prost(message, optional, tag = "1")]
+    retry_delay: Option<protobuf::Duration>,
 }

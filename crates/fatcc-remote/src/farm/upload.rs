@@ -7,14 +7,14 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
 use bazel_remote_apis::google::bytestream::WriteRequest;
-use futures_util::stream::{self, Stream, StreamExt, TryStreamExt};
+use futures_util::stream::{self, Stream, StreamExt};
 use tokio::io::{AsyncRead, AsyncReadExt};
 use tonic::Code;
 
 use super::api::{self, batch_update_blobs_request};
-use super::capabilities::{Capabilities, Transfer};
+use super::capabilities::{Capabilities, Transfer, batch_size};
 use super::encode::{Blobs, Content};
-use super::rpc::{Rpc, check, problem, uuid};
+use super::rpc::{Rpc, SHA256, batch_problem, check, problem, uuid};
 use crate::digest::FileDigest;
 use crate::error::{Attempt, Problem, retrying};
 
@@ -95,7 +95,7 @@ async fn find_missing(rpc: &Rpc, digests: &[FileDigest]) -> Attempt<Vec<FileDige
         let message = api::FindMissingBlobsRequest {
             instance_name: rpc.instance.clone(),
             blob_digests: asked.iter().map(|digest| digest.to_wire()).collect(),
-            ..Default::default()
+            digest_function: SHA256,
         };
         let find = async |request| rpc.storage().find_missing_blobs(request).await;
         let reply = rpc.call("FindMissingBlobs", message, find).await?;
@@ -116,30 +116,37 @@ async fn send(
     if let Some(limit) = farm.largest_blob.filter(|&limit| size > limit) {
         return Err(Problem::new(format!("an input has {size} bytes, and the farm takes at most {limit}")));
     }
-    let transfer = async |transfer| match transfer {
-        Transfer::Batch(digests) => retrying(|| send_batch(rpc, blobs, &digests)).await,
-        Transfer::Stream(digest) => retrying(|| send_stream(rpc, &blobs[&digest], digest)).await,
+    let transfer = async |transfer| {
+        match transfer {
+            Transfer::Batch(digests) => retrying(|| send_batch(rpc, blobs, &digests)).await?,
+            Transfer::Stream(digest) => retrying(|| send_stream(rpc, &blobs[&digest], digest)).await?,
+        }
+        Ok(Vec::<()>::new())
     };
-    stream::iter(farm.transfers(missing))
-        .map(transfer)
-        .buffer_unordered(Transfer::AT_ONCE)
-        .try_collect()
-        .await
+    farm.transfer(&missing, transfer).await.map(drop)
 }
 
 async fn send_batch(rpc: &Rpc, blobs: &Blobs<'_>, digests: &[FileDigest]) -> Attempt<()> {
-    let mut message =
-        api::BatchUpdateBlobsRequest { instance_name: rpc.instance.clone(), ..Default::default() };
+    let mut message = api::BatchUpdateBlobsRequest {
+        instance_name: rpc.instance.clone(),
+        digest_function: SHA256,
+        requests: Vec::new(),
+    };
     for digest in digests {
         let data = Source::open(&blobs[digest], digest).await?.read(digest.size).await?;
         let digest = Some(digest.to_wire());
         message.requests.push(batch_update_blobs_request::Request { digest, data, ..Default::default() });
     }
     let update = async {
-        let reply = rpc.storage().batch_update_blobs(rpc.request(message)).await?;
-        reply.into_inner().responses.into_iter().try_for_each(|item| check(item.status))
+        const METHOD: &str = "BatchUpdateBlobs";
+        let reply = rpc.storage().batch_update_blobs(rpc.request(message)).await;
+        let items = reply
+            .map_err(|status| batch_problem(METHOD, &status, batch_size(digests)))?
+            .into_inner()
+            .responses;
+        items.into_iter().try_for_each(|item| check(item.status)).map_err(|status| problem(METHOD, &status))
     };
-    rpc.meter.watch(async { update.await.map_err(|status| problem("BatchUpdateBlobs", &status)) }).await
+    rpc.meter.watch(update).await
 }
 
 async fn send_stream(rpc: &Rpc, content: &Content<'_>, digest: FileDigest) -> Attempt<()> {
