@@ -53,6 +53,11 @@ impl Store {
         Ok(Self { ledger: Ledger::of(folder.clone()), folder, limit })
     }
 
+    /// The private folder of this layout. Eviction leaves alone whatever else is kept in it.
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+
     fn path(&self, key: Digest) -> PathBuf {
         let name = key.to_string();
         self.folder.join(&name[..2]).join(&name[2..])

@@ -12,6 +12,7 @@
 // Each group uses only those above it.
 mod label;
 mod machine;
+mod options;
 mod outcome;
 mod ptx;
 mod settings;
@@ -45,6 +46,7 @@ mod runner;
 pub use ::jobserver::Client as Jobserver;
 pub use admission::jobserver;
 pub use memo::ask;
+pub use options::Variables;
 pub use outcome::Outcome;
 pub use process::janitor;
 pub use reuse::{History, last_source};

@@ -9,6 +9,7 @@ use fatcc_plan::Plan;
 use crate::clang::Clang;
 use crate::gcc::Gcc;
 use crate::nvcc::Nvcc;
+use crate::options::{Options, Variables};
 use crate::outcome::Outcome;
 use crate::schedule;
 use crate::settings::Settings;
@@ -34,19 +35,38 @@ impl std::error::Error for Unsuited {}
 /// Runs builds with the same settings.
 pub struct Runner<'a> {
     settings: &'a Settings,
-    verify: u8,
+    options: Options,
 }
 
 impl<'a> Runner<'a> {
     /// A runner that trusts its cache.
     pub fn new(settings: &'a Settings) -> Self {
-        Self { settings, verify: 0 }
+        Self { settings, options: Options::default() }
     }
 
     /// Makes this share of the results from the cache or a preamble again, plainly, and warns of any difference.
     #[must_use]
     pub fn verifying(self, percent: u8) -> Self {
-        Self { verify: percent, ..self }
+        Self { options: Options { verify: percent, ..self.options }, ..self }
+    }
+
+    /// Lets preambles instantiate the templates that their inline functions need. That is faster, and misses
+    /// any overload or specialisation that a source declares later.
+    #[must_use]
+    pub fn instantiating_early(self, eager: bool) -> Self {
+        Self { options: Options { eager, ..self.options }, ..self }
+    }
+
+    /// Sends every step that a farm can run there, even one that would end sooner here.
+    #[must_use]
+    pub fn always_remote(self, always_remote: bool) -> Self {
+        Self { options: Options { always_remote, ..self.options }, ..self }
+    }
+
+    /// Has the clients of the shared cache and of the farm look up credentials here, and not in the environment.
+    #[must_use]
+    pub fn with_server_variables(self, cache_variables: Variables, farm_variables: Variables) -> Self {
+        Self { options: Options { cache_variables, farm_variables, ..self.options }, ..self }
     }
 
     /// Runs a plan.
@@ -72,7 +92,7 @@ impl<'a> Runner<'a> {
 
     fn schedule(&self, compiler: &dyn Compiler) -> Outcome {
         keep_freed_memory();
-        schedule::run(compiler, self.settings, self.verify)
+        schedule::run(compiler, self.settings, self.options)
     }
 }
 

@@ -11,7 +11,7 @@ use std::process::{Command, ExitCode};
 use fatcc_cache::Store;
 use fatcc_options::{Dialect, Flag, Language, Request, Role, Scope};
 use fatcc_plan::{Facts, Plan, Side, joined, wants_gpus};
-use fatcc_run::{Jobserver, Outcome, Runner};
+use fatcc_run::{Jobserver, Outcome};
 use fatcc_target::{Target, Vendor};
 use fatcc_toolchain::gpus::Gpu;
 use fatcc_toolchain::{Toolchain, libraries};
@@ -26,7 +26,7 @@ const USE_NVCC: &str = "FATCC_CODEGEN=nvcc uses NVIDIA's compiler";
 /// `args` is the command line that `request` was read from.
 pub(crate) fn compile(request: Request, args: &[OsString], jobserver: Option<Jobserver>) -> Result<ExitCode> {
     let (store, paths) = (environment::cache()?, request.paths.clone());
-    let finder = Finder { paths: &paths, clang: None, store: store.as_ref() };
+    let finder = Finder::new(&paths, store.as_ref());
     match queries::answer(&request, args, &finder) {
         Some(answer) => answer,
         None => Planned::new(request, &finder)?.carry_out(store, jobserver),
@@ -56,6 +56,10 @@ impl Planned {
         Ok(Self { request, plan, preface })
     }
 
+    pub(crate) fn plan(&self) -> &Plan {
+        &self.plan
+    }
+
     pub(crate) fn carry_out(self, store: Option<Store>, jobserver: Option<Jobserver>) -> Result<ExitCode> {
         let Self { request, plan, preface } = self;
         print(preface)?;
@@ -69,7 +73,7 @@ impl Planned {
             return Ok(ExitCode::SUCCESS);
         }
         let settings = environment::settings(&Wishes::from(&request), store, jobserver)?;
-        let outcome = Runner::new(&settings).verifying(environment::verify()?).run(&plan);
+        let outcome = environment::runner(&settings)?.run(&plan);
         if matches!(outcome, Outcome::Failure(_)) && cuda_sources_for_nvcc(&request).next().is_some() {
             let _ =
                 writeln!(io::stderr(), "fatcc: note: clang does not take all that nvcc takes; {USE_NVCC}");
@@ -97,7 +101,7 @@ fn survey(request: &Request, finder: &Finder<'_>) -> Result<(Toolchain, Facts)> 
     facts.folder = env::current_dir().map_err(|error| format!("cannot tell the working folder: {error}"))?;
     facts.random = RandomState::new().hash_one(0);
     if request.nvcc_source && compiles_for.contains(&Vendor::Nvidia) {
-        facts.nvcc_header = Some(nvcc_header::install()?);
+        facts.nvcc_header = Some(nvcc_header::install(finder.search().views)?);
     }
     if wants_gpus(request) {
         match machine::gpus(request.paths.gpu_probe.as_deref(), &Vec::from_iter(vendors)) {

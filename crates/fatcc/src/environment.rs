@@ -1,16 +1,18 @@
-//! fatcc's own variables.
+//! What fatcc's own settings mean.
 
 use std::env;
+use std::ffi::OsString;
 use std::io::{self, IsTerminal};
 use std::num::NonZeroUsize;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use bytesize::ByteSize;
 use fatcc_cache::Store;
-use fatcc_options::Request;
-use fatcc_run::{Jobserver, Preambles, Settings};
+use fatcc_options::{Language, Request};
+use fatcc_run::{Jobserver, Preambles, Runner, Settings};
 
+use crate::config::{self, Origin};
 use crate::folders::{cache_folder, path_in, runtime_folder};
 use crate::pack;
 use crate::report::Result;
@@ -19,9 +21,15 @@ const DEFAULT_CACHE_SIZE: u64 = 10_000_000_000;
 
 /// A variable's meaning, if it is set. `expected` says what `read` accepts.
 fn variable<T>(name: &str, expected: &str, read: impl FnOnce(&str) -> Option<T>) -> Result<Option<T>> {
-    let Some(value) = path_in(name) else { return Ok(None) };
+    let Some((value, origin)) = config::setting(name).filter(|(value, _)| !value.is_empty()) else {
+        return Ok(None);
+    };
     let meaning = value.to_str().and_then(|text| read(text.trim()));
-    meaning.map(Some).ok_or_else(|| format!("{name} is '{}'; expected {expected}", value.display()).into())
+    let subject = match origin {
+        Origin::Variable => name.to_owned(),
+        file => format!("{file}: '{}'", name.trim_start_matches("FATCC_").to_ascii_lowercase()),
+    };
+    meaning.map(Some).ok_or_else(|| format!("{subject} is '{}'; expected {expected}", value.display()).into())
 }
 
 fn switch(text: &str) -> Option<bool> {
@@ -61,26 +69,82 @@ pub(crate) fn cache() -> Result<Option<Store>> {
 }
 
 /// The percentage of reused results to make again and compare.
-pub(crate) fn verify() -> Result<u8> {
+fn verify() -> Result<u8> {
     let read =
         |text: &str| text.strip_suffix('%').unwrap_or(text).parse().ok().filter(|&percent| percent <= 100);
     Ok(variable("FATCC_VERIFY", "a percentage from 0 to 100", read)?.unwrap_or(0))
 }
 
 /// Whose compiler `fatcc-nvcc` uses.
-#[derive(PartialEq)]
+#[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Codegen {
     Clang,
     Nvcc,
 }
 
-pub(crate) fn codegen() -> Result<Codegen> {
+/// For the sources among a command's arguments.
+pub(crate) fn codegen(args: &[OsString]) -> Result<Codegen> {
     let read = |text: &str| match text.to_ascii_lowercase().as_str() {
         "clang" => Some(Codegen::Clang),
         "nvcc" => Some(Codegen::Nvcc),
         _ => None,
     };
-    Ok(variable("FATCC_CODEGEN", "clang or nvcc", read)?.unwrap_or(Codegen::Clang))
+    let usual = variable("FATCC_CODEGEN", "clang or nvcc", read)?.unwrap_or(Codegen::Clang);
+    // nvcc takes flags that cannot be parsed for clang, so its sources are told by their names.
+    let sources = args
+        .iter()
+        .map(Path::new)
+        .filter(|path| Language::of_file(path) != Language::Linker && path.is_file());
+    let mut chosen = sources.map(|source| config::codegen_by_rule(source).and_then(read).unwrap_or(usual));
+    let first = chosen.next().unwrap_or(usual);
+    if chosen.any(|other| other != first) {
+        return Err("the rules of fatcc.toml choose nvcc for some of these sources and clang for others; compile them apart".into());
+    }
+    Ok(first)
+}
+
+/// What `FATCC_PREAMBLE` says, and whether that is `eager`.
+fn preambles() -> Result<(Preambles, bool)> {
+    let read = |text: &str| match text {
+        "debug" => Some((Preambles::EvenWithDebugInfo, false)),
+        "eager" => Some((Preambles::On, true)),
+        _ => switch(text).map(|on| (if on { Preambles::On } else { Preambles::Off }, false)),
+    };
+    Ok(variable("FATCC_PREAMBLE", "on, off, debug or eager", read)?.unwrap_or((Preambles::On, false)))
+}
+
+fn url(name: &str) -> Result<Option<String>> {
+    let url =
+        variable(name, "a URL", |text| Some(text.to_owned())).map_err(|_| format!("{name} is not text"))?;
+    // The names of options may be percent-encoded too.
+    let shows_certificate = |url: &String| {
+        url.split(['?', '&'])
+            .skip(1)
+            .filter_map(|option| option.split('=').next())
+            .any(|name| name.starts_with("client-") || name.contains('%'))
+    };
+    if url.as_ref().is_some_and(shows_certificate) && config::is_projects_server(name) {
+        return Err(
+            format!("a project's fatcc.toml may not name a client certificate; set {name} yourself").into()
+        );
+    }
+    Ok(url)
+}
+
+pub(crate) fn runner(settings: &Settings) -> Result<Runner<'_>> {
+    let always_remote = variable("FATCC_REMOTE_PLACEMENT", "auto or farm", |text| match text {
+        "auto" => Some(false),
+        "farm" => Some(true),
+        _ => None,
+    })?;
+    Ok(Runner::new(settings)
+        .verifying(verify()?)
+        .instantiating_early(preambles()?.1)
+        .always_remote(always_remote.unwrap_or(false))
+        .with_server_variables(
+            |name| config::variable_for_server("FATCC_REMOTE_CACHE", name),
+            |name| config::variable_for_server("FATCC_REMOTE_EXEC", name),
+        ))
 }
 
 /// What a command line says about how it is to be run.
@@ -111,15 +175,8 @@ pub(crate) fn settings(
     let plain = Settings::plain(pack::pack);
     let chosen_pool = variable("FATCC_JOBS", "a number above 0", |text| text.parse::<NonZeroUsize>().ok())?;
     let pool = chosen_pool.unwrap_or(plain.slots);
-    let preambles = variable("FATCC_PREAMBLE", "on, off or debug", |text| match text {
-        "debug" => Some(Preambles::EvenWithDebugInfo),
-        _ => switch(text).map(|on| if on { Preambles::On } else { Preambles::Off }),
-    })?;
     let in_build = jobserver.is_some() || env::var_os("MAKELEVEL").is_some();
     let is_terminal = io::stderr().is_terminal() && env::var_os("TERM").is_none_or(|kind| kind != "dumb");
-    let url = |name: &str| {
-        variable(name, "a URL", |text| Some(text.to_owned())).map_err(|_| format!("{name} is not text"))
-    };
     Ok(Settings {
         // The variable is the size of the pool that all processes share; the flag is this one's share.
         slots: wishes.jobs.map_or(pool, |asked| asked.max(pool)),
@@ -131,7 +188,7 @@ pub(crate) fn settings(
         runtime_folder: runtime_folder(),
         janitor: env::current_exe().ok(),
         store,
-        preambles: preambles.unwrap_or(Preambles::On),
+        preambles: preambles()?.0,
         in_build,
         remote_cache: url("FATCC_REMOTE_CACHE")?,
         remote_exec: url("FATCC_REMOTE_EXEC")?,

@@ -6,8 +6,10 @@ use std::path::PathBuf;
 
 use fatcc_cache::make_private;
 
+use crate::config;
+
 pub(crate) fn path_in(variable: &str) -> Option<PathBuf> {
-    env::var_os(variable).filter(|value| !value.is_empty()).map(PathBuf::from)
+    config::variable(variable).filter(|value| !value.is_empty()).map(PathBuf::from)
 }
 
 pub(crate) fn cache_folder() -> Option<PathBuf> {

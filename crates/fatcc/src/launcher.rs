@@ -10,11 +10,12 @@ use std::process::{Command, ExitCode, Stdio};
 use bstr::ByteSlice;
 use fatcc_cache::{Counters, Store, bytes_of, path_of};
 use fatcc_options::{Dialect, Input, Language, ToolPaths, parse};
-use fatcc_run::{Jobserver, Outcome, Runner, Unsuited};
+use fatcc_run::{Jobserver, Outcome, Unsuited};
 
 use crate::compile::{Planned, compile};
+use crate::config;
 use crate::environment::{self, Codegen, Wishes};
-use crate::machine::{Finder, search, variables};
+use crate::machine::{Finder, search};
 use crate::report::{Result, become_program, exit_as};
 
 pub(crate) fn launch_or_compile(
@@ -25,11 +26,11 @@ pub(crate) fn launch_or_compile(
     let first = args.first().filter(|_| dialect == Dialect::Clang);
     match first.map_or(Ok(None), |first| compiler_named(Path::new(first)))? {
         Some(compiler) => launch(Family::of(&compiler), &compiler, &args[1..], jobserver),
-        None if dialect == Dialect::Nvcc && environment::codegen()? == Codegen::Nvcc => {
+        None if dialect == Dialect::Nvcc && environment::codegen(&args)? == Codegen::Nvcc => {
             let (nvcc, args) = toolkits_nvcc(&args)?;
             launch(Family::Nvcc, &nvcc, &args, jobserver)
         }
-        None => compile(parse(dialect, args.clone(), &variables)?, &args, jobserver),
+        None => compile(parse(dialect, args.clone(), &config::variable)?, &args, jobserver),
     }
 }
 
@@ -56,7 +57,7 @@ fn compiler_named(first: &Path) -> Result<Option<PathBuf>> {
 fn toolkits_nvcc(args: &[OsString]) -> Result<(PathBuf, Vec<OsString>)> {
     let (cuda, args) = take_option("--cuda-path=", args);
     let paths = ToolPaths { cuda, ..ToolPaths::default() };
-    let nvcc = Finder { paths: &paths, clang: None, store: None }.cuda()?.bin.join("nvcc");
+    let nvcc = Finder::new(&paths, None).cuda()?.bin.join("nvcc");
     let is_ours = |nvcc: &Path| nvcc.canonicalize().ok() == std::env::current_exe().ok();
     if !nvcc.is_file() || is_ours(&nvcc) {
         return Err(format!(
@@ -132,7 +133,7 @@ fn launch(
     let (trace, args) = take_option("--trace=", args);
     let (args, wishes) = (&args[..], Wishes { trace, ..Wishes::default() });
     let settings = environment::settings(&wishes, store, jobserver)?;
-    let runner = Runner::new(&settings).verifying(environment::verify()?);
+    let runner = environment::runner(&settings)?;
     let name = compiler.file_name().unwrap_or_default().display();
     let explained =
         |result: std::result::Result<Outcome, Unsuited>| result.map_err(|reason| format!("{name}: {reason}"));
@@ -167,14 +168,14 @@ fn names_descriptor(arg: &[u8]) -> bool {
 
 /// The plan for a command of clang that has a CUDA or HIP source.
 fn plan_for_gpu(clang: &Path, args: &[OsString], store: Option<&Store>) -> Option<Planned> {
-    let request = parse(Dialect::Clang, args.to_vec(), &variables).ok()?;
+    let request = parse(Dialect::Clang, args.to_vec(), &config::variable).ok()?;
     let is_for_gpu =
         |input: &Input| matches!(input.language, Language::Gpu(_) | Language::GpuPreprocessed(_));
     if request.query.is_some() || !request.inputs.iter().any(is_for_gpu) {
         return None;
     }
     let paths = request.paths.clone();
-    Planned::new(request, &Finder { paths: &paths, clang: Some(clang), store }).ok()
+    Planned::new(request, &Finder { clang: Some(clang), ..Finder::new(&paths, store) }).ok()
 }
 
 /// The command of clang that hipcc would run.
@@ -182,7 +183,7 @@ fn behind_hipcc(hipcc: &Path, args: &[OsString]) -> Option<(PathBuf, Vec<OsStrin
     const DRY_RUN: &str = "-###";
     if args.iter().any(|arg| arg == DRY_RUN)
         || !args.iter().any(|arg| arg == "-c")
-        || variables("HIPCC_VERBOSE").is_some()
+        || config::variable("HIPCC_VERBOSE").is_some()
     {
         return None;
     }

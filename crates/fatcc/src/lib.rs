@@ -7,6 +7,7 @@
 mod cmake;
 mod commands;
 mod compile;
+mod config;
 mod environment;
 mod folders;
 mod inputs;
@@ -42,7 +43,12 @@ pub fn main(dialect: Dialect, jobserver: Option<Jobserver>) -> ExitCode {
             (Some(word), _) if dialect == Dialect::Clang && commands::is_subcommand(word) => {
                 (commands::run(), 2)
             }
-            _ => (launcher::launch_or_compile(dialect, args, jobserver), 1),
+            _ => (
+                config::load()
+                    .map_err(Into::into)
+                    .and_then(|()| launcher::launch_or_compile(dialect, args, jobserver)),
+                1,
+            ),
         };
     result.unwrap_or_else(|error| {
         let _ = writeln!(io::stderr(), "fatcc: error: {error}");

@@ -14,6 +14,7 @@ use fatcc_target::Vendor;
 use fatcc_toolchain::gpus::{Listing, amd_gpus, ask_nvidia_driver, probe};
 use fatcc_toolchain::{Clang, Cuda, Missing, Rocm, RocmPaths, Search, Toolchain};
 
+use crate::config;
 use crate::environment::seconds;
 use crate::folders::runtime_folder;
 use crate::report::print;
@@ -22,12 +23,8 @@ use crate::report::print;
 pub(crate) const PROBE_FLAG: &str = "--probe-nvidia";
 const PATIENCE: Duration = Duration::from_secs(15);
 
-pub(crate) fn variables(name: &str) -> Option<OsString> {
-    env::var_os(name)
-}
-
 pub(crate) fn search() -> Search<'static> {
-    Search { views: runtime_folder(), ..Search::new(&variables) }
+    Search { views: runtime_folder(), ..Search::new(&config::variable) }
 }
 
 /// Finds tools for one command line.
@@ -36,17 +33,28 @@ pub(crate) struct Finder<'a> {
     /// The clang that a launcher was handed.
     pub clang: Option<&'a Path>,
     pub store: Option<&'a Store>,
+    /// Where to keep fatcc's headers and views of toolkits, if not in the runtime folder.
+    pub views: Option<&'a Path>,
 }
 
-impl Finder<'_> {
+impl<'a> Finder<'a> {
+    pub(crate) fn new(paths: &'a ToolPaths, store: Option<&'a Store>) -> Self {
+        Self { paths, clang: None, store, views: None }
+    }
+
+    pub(crate) fn search(&self) -> Search<'static> {
+        let usual = search();
+        Search { views: self.views.map(Path::to_owned).or(usual.views), ..usual }
+    }
+
     pub(crate) fn cuda(&self) -> Result<Cuda, Missing> {
-        Cuda::find(&search(), self.paths.cuda.as_deref(), self.paths.ptxas.as_deref())
+        Cuda::find(&self.search(), self.paths.cuda.as_deref(), self.paths.ptxas.as_deref())
     }
 
     pub(crate) fn rocm(&self) -> Result<Rocm, Missing> {
         let ToolPaths { rocm, hip, device_libraries, .. } = self.paths;
         Rocm::find(
-            &search(),
+            &self.search(),
             RocmPaths {
                 rocm: rocm.as_deref(),
                 hip: hip.as_deref(),

@@ -9,7 +9,6 @@ use std::path::{Path, PathBuf};
 
 use fatcc_cache::Key;
 
-use crate::folders;
 use crate::report::Result;
 
 const MAIN: &str = "__fatcc_nvcc.h";
@@ -28,9 +27,9 @@ const FIXED: &[(&str, &str)] = &[
 /// `cuda.h`, cuRAND's and clang's own.
 const NAMES: &str = include_str!("nvcc/names.txt");
 
-/// Where the main header is, once all have been written.
-pub(crate) fn install() -> Result<PathBuf> {
-    let folder = folders::runtime_folder().ok_or(
+/// Where the main header is, once all have been written below `folder`.
+pub(crate) fn install(folder: Option<PathBuf>) -> Result<PathBuf> {
+    let folder = folder.ok_or(
         "there is no folder for fatcc's own header; set FATCC_RUNTIME_DIR to one that you can write to",
     )?;
     let wrapper = runtime_wrapper();

@@ -3,8 +3,9 @@
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
+use super::demand::Demand;
 use super::memory::{Ledger, Reservation};
 use super::slots::{Slot, Slots};
 use crate::process::Cutoff;
@@ -14,6 +15,15 @@ use crate::sync::lock;
 
 /// How often the first in line looks for what other processes have freed.
 const POLL: Duration = Duration::from_millis(4);
+/// A build with a farm has hundreds of processes, so each looks less often the longer it has waited, up to this.
+const LONGEST_POLL: Duration = Duration::from_millis(100);
+
+/// Which idle slots a task may have.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Idle {
+    Any,
+    AllButOne,
+}
 
 /// A place in line: the longest chain of work first, then the order of the plan.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -30,6 +40,7 @@ pub(crate) struct Gate {
     limit: usize,
     /// With this many permits out, the last in line may have the spare slot.
     spare_at: Option<usize>,
+    has_farm: bool,
 }
 
 struct Line {
@@ -37,6 +48,9 @@ struct Line {
     slots: Slots,
     /// A number for each permit that is out; a trace draws a lane for each.
     lanes: BTreeSet<usize>,
+    demand: Demand,
+    /// When a task last looked for an idle slot in vain.
+    last_look: Option<Instant>,
 }
 
 /// The right to run one tool at a time.
@@ -45,20 +59,36 @@ pub(crate) struct Permit<'a> {
     slot: Option<Slot>,
     pub lane: usize,
     pub memory: Reservation,
+    /// The part of its wait in which a slot was free.
+    pub waited_for_memory: Duration,
 }
 
 impl Gate {
     pub(crate) fn new(settings: &Settings, janitor: Arc<Janitor>, cutoff: Cutoff) -> Self {
         let moved = Arc::new(Condvar::new());
         let slots = Slots::new(settings, janitor, Arc::clone(&moved));
-        let line = Mutex::new(Line { waiting: BTreeSet::new(), slots, lanes: BTreeSet::new() });
+        let has_farm = settings.remote_exec.is_some();
+        let demand = settings
+            .runtime_folder
+            .as_deref()
+            .filter(|_| has_farm)
+            .map(Demand::shared_in)
+            .unwrap_or_default();
+        let line = Mutex::new(Line {
+            waiting: BTreeSet::new(),
+            slots,
+            lanes: BTreeSet::new(),
+            demand,
+            last_look: None,
+        });
         Self {
             line,
             moved,
             cutoff,
             memory: Ledger::new(settings),
             limit: settings.limit.map_or(usize::MAX, Into::into),
-            spare_at: settings.spare_slot.then_some(settings.slots.get()),
+            spare_at: (settings.spare_slot && !has_farm).then_some(settings.slots.get()),
+            has_farm,
         }
     }
 
@@ -77,29 +107,72 @@ impl Gate {
     pub(crate) fn enter(&self, ticket: Ticket, bytes: u64) -> Option<Permit<'_>> {
         let mut line = lock(&self.line);
         line.waiting.insert(ticket);
+        line.demand.change(1);
+        let (asked, mut waited_for_memory, mut permit) = (Instant::now(), Duration::ZERO, None);
         while !self.cutoff.stops(ticket.task) {
             if line.waiting.first() != Some(&ticket) || line.lanes.len() >= self.limit {
                 line = self.moved.wait(line).unwrap_or_else(PoisonError::into_inner);
                 continue;
             }
-            let mut pause = POLL;
             let spare = line.waiting.len() == 1 && self.spare_at == Some(line.lanes.len());
-            if let Some(slot) = line.slots.take(spare) {
-                if let Some(memory) = self.memory.reserve(bytes, line.lanes.is_empty()) {
-                    let lane = (0..).find(|lane| !line.lanes.contains(lane)).unwrap_or_default();
-                    line.lanes.insert(lane);
-                    line.waiting.remove(&ticket);
-                    self.after_change(&mut line);
-                    return Some(Permit { gate: self, slot: Some(slot), lane, memory });
-                }
-                line.slots.give_back(slot);
-                pause *= 8;
+            let slot = line.slots.take(spare);
+            let lacks_memory = slot.is_some();
+            permit = slot.and_then(|slot| self.admit(&mut line, slot, bytes, waited_for_memory));
+            if permit.is_some() {
+                break;
             }
+            let mut pause = if lacks_memory { 8 * POLL } else { POLL };
+            if self.has_farm {
+                pause = (pause + asked.elapsed() / 16).min(LONGEST_POLL);
+            }
+            let paused = Instant::now();
             line = self.moved.wait_timeout(line, pause).unwrap_or_else(PoisonError::into_inner).0;
+            if lacks_memory {
+                waited_for_memory += paused.elapsed();
+            }
         }
         line.waiting.remove(&ticket);
+        line.demand.change(-1);
         self.after_change(&mut line);
-        None
+        permit
+    }
+
+    /// A permit with `bytes` of memory, if that takes no wait and keeps no task waiting.
+    pub(crate) fn enter_if_idle(&self, idle: Idle, bytes: impl FnOnce() -> u64) -> Option<Permit<'_>> {
+        let mut line = lock(&self.line);
+        if idle == Idle::Any && line.last_look.is_some_and(|when| when.elapsed() < LONGEST_POLL) {
+            return None;
+        }
+        let is_free = line.lanes.len() < self.limit && !line.demand.exists();
+        let slot =
+            is_free.then(|| line.slots.take_shared_from(usize::from(idle == Idle::AllButOne))).flatten();
+        let permit = slot.and_then(|slot| self.admit(&mut line, slot, bytes(), Duration::ZERO));
+        if idle == Idle::Any && permit.is_none() {
+            line.last_look = Some(Instant::now());
+        }
+        permit
+    }
+
+    /// Whether a task of any process waits for a slot.
+    pub(crate) fn is_wanted(&self) -> bool {
+        lock(&self.line).demand.exists()
+    }
+
+    /// Gives the slot back if the memory is not to be had.
+    fn admit(
+        &self,
+        line: &mut Line,
+        slot: Slot,
+        bytes: u64,
+        waited_for_memory: Duration,
+    ) -> Option<Permit<'_>> {
+        let Some(memory) = self.memory.reserve(bytes, line.lanes.is_empty()) else {
+            line.slots.give_back(slot);
+            return None;
+        };
+        let lane = (0..).find(|lane| !line.lanes.contains(lane)).unwrap_or_default();
+        line.lanes.insert(lane);
+        Some(Permit { gate: self, slot: Some(slot), lane, memory, waited_for_memory })
     }
 
     /// Lets those who wait see that the cutoff has moved.
@@ -120,6 +193,7 @@ impl Drop for Permit<'_> {
         self.memory.release();
         let mut line = lock(&self.gate.line);
         line.lanes.remove(&self.lane);
+        line.last_look = None;
         if let Some(slot) = self.slot.take() {
             line.slots.give_back(slot);
         }

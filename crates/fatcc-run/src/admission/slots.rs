@@ -66,8 +66,9 @@ pub(super) struct Slots {
 
 impl Slots {
     pub(super) fn new(settings: &Settings, janitor: Arc<Janitor>, moved: Arc<Condvar>) -> Self {
-        let (jobserver, folder, count) =
-            (settings.jobserver.clone(), settings.runtime_folder.clone(), settings.slots.get());
+        // With a farm, -j says how many commands to keep going, and is far more than this machine has cores.
+        let jobserver = settings.jobserver.clone().filter(|_| settings.remote_exec.is_none());
+        let (folder, count) = (settings.runtime_folder.clone(), settings.slots.get());
         Self {
             jobserver,
             helper: None,
@@ -84,7 +85,7 @@ impl Slots {
     /// A slot, if one is free now. A jobserver has no `spare`.
     pub(super) fn take(&mut self, spare: bool) -> Option<Slot> {
         if self.jobserver.is_none() {
-            return self.take_shared(self.count + usize::from(spare));
+            return self.take_shared(0, self.count + usize::from(spare));
         }
         if std::mem::take(&mut self.implicit_is_free) {
             return Some(Slot::Implicit);
@@ -116,13 +117,18 @@ impl Slots {
         self.jobserver.clone()?.into_helper_thread(arrive).ok()
     }
 
-    fn take_shared(&mut self, mut count: usize) -> Option<Slot> {
-        let mut number = 0;
+    /// One of the shared slots, other than the `first` few.
+    pub(super) fn take_shared_from(&mut self, first: usize) -> Option<Slot> {
+        self.take_shared(first, self.count)
+    }
+
+    fn take_shared(&mut self, first: usize, mut count: usize) -> Option<Slot> {
+        let mut number = first;
         while number < count {
             let Some(file) =
                 self.folder.as_ref().and_then(|folder| open_shared(&folder.join(format!("slot-{number}"))))
             else {
-                return self.take_private(count);
+                return self.take_private(count - first);
             };
             match file.try_lock() {
                 Ok(()) => {

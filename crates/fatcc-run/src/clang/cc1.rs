@@ -329,11 +329,6 @@ impl Cc1 {
         }
     }
 
-    /// The words that compile a source into which every header has been copied.
-    pub(super) fn for_flattened(&self) -> Vec<Vec<u8>> {
-        self.words(|words| !steers_preprocessor(words) || is_any(words, &[MACROS]), &[])
-    }
-
     fn words(&self, keep: impl Fn(&Words) -> bool, ours: &[PathBuf]) -> Vec<Vec<u8>> {
         let fill = |word: &Vec<u8>| {
             ours.iter()

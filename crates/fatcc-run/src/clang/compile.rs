@@ -10,7 +10,6 @@ use super::invocation::Invocation;
 use super::ir::{self, Dump, Positions};
 use super::listing::Listing;
 use super::preamble::{Doubt, Preamble};
-use super::remote;
 use crate::process::{Finished, Printed};
 use crate::reuse::{Inputs, Verdict, product};
 use crate::task::Declined;
@@ -36,7 +35,8 @@ pub(super) struct Run {
     pub ties: Vec<(Vec<u8>, Vec<u8>)>,
     /// The entry that holds the output, if one does already.
     pub product: Option<Digest>,
-    pub skipped_back_end: bool,
+    /// Whether any of the work was done before, or on another machine.
+    pub reused_work: bool,
 }
 
 /// A run of the compiler that has ended, by itself or at its IR.
@@ -61,13 +61,12 @@ enum Next {
     GoOn,
     /// The cache has the back end's product, with this body.
     Restore(Vec<u8>),
-    SendToFarm,
     SetAside(Doubt),
 }
 
 impl Compiler<'_> {
     pub(super) fn run_plainly(&self, worker: &mut Worker<'_>) -> Result<Run, Declined> {
-        let ran = self.run_anywhere(worker, None)?;
+        let ran = self.run_or_restore(worker, None)?;
         if !ran.finished.halted && worker.exit_code(&ran.finished).is_none() {
             // What fatcc adds to the command may be the cause, as when its IR exceeds `ulimit -f`.
             return Err(Declined::NotCacheable("the compiler crashed"));
@@ -81,7 +80,7 @@ impl Compiler<'_> {
         worker: &mut Worker<'_>,
         preamble: &Preamble,
     ) -> Result<Result<Run, Doubt>, Declined> {
-        let mut ran = self.run_anywhere(worker, Some(preamble))?;
+        let mut ran = self.run_or_restore(worker, Some(preamble))?;
         let audit = match &ran.ir {
             Some(AtIr { next: Next::SetAside(doubt), .. }) => Err(*doubt),
             Some(_) if ran.finished.halted || ran.finished.status.success() => {
@@ -101,33 +100,19 @@ impl Compiler<'_> {
         }
     }
 
-    /// Runs the front end here, and the back end wherever it is cheapest.
-    fn run_anywhere(&self, worker: &mut Worker<'_>, preamble: Option<&Preamble>) -> Result<Ran, Failure> {
-        let farm = worker.build.farm.as_ref().filter(|_| remote::can_run(self.invocation));
-        let ran = self.run_here(worker, preamble, farm.is_some_and(|farm| farm.server.is_up()))?;
-        let written = match &ran.ir {
-            Some(AtIr { next: Next::Restore(body), .. }) => product::restore(body, self.products).is_some(),
-            Some(AtIr { next: Next::SendToFarm, text, .. }) => {
-                match remote::run_back_end(self.invocation, worker, text)? {
-                    Some(output) => self.products.iter().all(|path| fs::write(path, &output).is_ok()),
-                    None => return self.run_here(worker, preamble, false),
-                }
-            }
-            _ => true,
-        };
-        if !written {
+    /// Runs the front end, and takes the back end's product from the cache if it is there.
+    fn run_or_restore(&self, worker: &mut Worker<'_>, preamble: Option<&Preamble>) -> Result<Ran, Failure> {
+        let ran = self.run(worker, preamble)?;
+        if let Some(AtIr { next: Next::Restore(body), .. }) = &ran.ir
+            && product::restore(body, self.products).is_none()
+        {
             let folder = worker.build.scratch.path.display();
             return Err(Failure::ours(format!("cannot write in '{folder}'; is the disk full?")));
         }
         Ok(ran)
     }
 
-    fn run_here(
-        &self,
-        worker: &mut Worker<'_>,
-        preamble: Option<&Preamble>,
-        may_send: bool,
-    ) -> Result<Ran, Failure> {
+    fn run(&self, worker: &mut Worker<'_>, preamble: Option<&Preamble>) -> Result<Ran, Failure> {
         let Invocation { cc1, ours, .. } = self.invocation;
         let shows_ir = cc1.generates_code() && (cc1.is_device() || preamble.is_some());
         loop {
@@ -144,7 +129,7 @@ impl Compiler<'_> {
                 let Some(text) = dump.as_ref().and_then(Dump::read) else { return true };
                 let mut ir = AtIr { stderr_length: Some(stderr_length), ..self.examine(text, preamble) };
                 if let (Next::GoOn, Some(key)) = (&ir.next, ir.key) {
-                    ir.next = self.place_for_back_end(key, may_send);
+                    ir.next = self.known_product(key).map_or(Next::GoOn, Next::Restore);
                 }
                 matches!(seen.insert(ir).next, Next::GoOn)
             };
@@ -171,17 +156,8 @@ impl Compiler<'_> {
         }
     }
 
-    fn place_for_back_end(&self, key: Digest, may_send: bool) -> Next {
-        match self
-            .invocation
-            .cache
-            .get(key)
-            .filter(|body| product::unpack(body, self.products.len()).is_some())
-        {
-            Some(body) => Next::Restore(body),
-            None if may_send => Next::SendToFarm,
-            None => Next::GoOn,
-        }
+    fn known_product(&self, key: Digest) -> Option<Vec<u8>> {
+        self.invocation.cache.get(key).filter(|body| product::unpack(body, self.products.len()).is_some())
     }
 
     /// `None` for the host, and for a back end that reads other files too.
@@ -222,16 +198,7 @@ impl Compiler<'_> {
             check_whole(output, &printed)?;
         }
 
-        // IR shows its strings as text, which PTX, bitcode and compressed debug information do not.
-        let ties = match &ir {
-            Some(ir) if cc1.is_device() => cache.roots.named_in(ir::body(&ir.text)),
-            _ if cc1.has("-emit-llvm-bc") || cc1.last_value("--compress-debug-sections").is_some() => {
-                cache.roots.all()
-            }
-            _ => cache
-                .roots
-                .named_in(&self.products.first().and_then(|path| fs::read(path).ok()).unwrap_or_default()),
-        };
+        let ties = self.ties(ir.as_ref().map(|ir| &ir.text[..]));
         let files = self.files_read(worker, &listing, preamble)?;
         let skipped_back_end = matches!(ir, Some(AtIr { next: Next::Restore(_), .. }));
         let mut key = ir.and_then(|ir| ir.key);
@@ -246,7 +213,23 @@ impl Compiler<'_> {
                 None => key = None,
             }
         }
-        Ok(Run { printed, files, ties, product: key, skipped_back_end })
+        Ok(Run { printed, files, ties, product: key, reused_work: skipped_back_end || preamble.is_some() })
+    }
+
+    /// The roots whose paths may be in the output, which is in place.
+    pub(super) fn ties(&self, ir: Option<&[u8]>) -> Vec<(Vec<u8>, Vec<u8>)> {
+        let Invocation { cache, cc1, .. } = self.invocation;
+        // IR shows its strings as text, which PTX, bitcode and compressed debug information do not.
+        let hides_strings = (cc1.is_device() && cc1.generates_code())
+            || cc1.has("-emit-llvm-bc")
+            || cc1.last_value("--compress-debug-sections").is_some();
+        match ir {
+            Some(ir) if cc1.is_device() => cache.roots.named_in(ir::body(ir)),
+            _ if hides_strings => cache.roots.all(),
+            _ => cache
+                .roots
+                .named_in(&self.products.first().and_then(|path| fs::read(path).ok()).unwrap_or_default()),
+        }
     }
 
     fn files_read(

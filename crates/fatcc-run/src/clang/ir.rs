@@ -61,7 +61,7 @@ impl Drop for Dump {
 }
 
 /// The flags that print the IR before the first pass that works on the whole module.
-pub(super) fn print_flags(cc1: &Cc1) -> [OsString; 2] {
+fn print_flags(cc1: &Cc1) -> [OsString; 2] {
     // At -O0 the named passes run again in AMD's code generator, which prints to standard error. The
     // wrapper of the coroutine passes runs once; to some releases it has no name.
     let first = if cc1.optimizes() { "annotation2metadata" } else { ",coro-cond" };
@@ -113,7 +113,7 @@ pub(super) fn back_end_may_have_spoken(stderr: &[u8]) -> bool {
     BACK_END_WARNINGS.iter().chain(&["[-Rpass"]).any(|name| stderr.contains_str(name))
 }
 
-pub(super) const BACK_END_WARNINGS: [&str; 7] = [
+const BACK_END_WARNINGS: [&str; 7] = [
     "-Wpass-failed",
     "-Wbackend-plugin",
     "-Winline-asm",

@@ -1,20 +1,22 @@
 //! A pass of clang, as the cache sees it.
 
+use std::cell::Cell;
 use std::fs;
 use std::path::PathBuf;
 
-use fatcc_cache::{Digest, Footprint, Key, Moment, Unsafe, bytes_of, entry};
+use fatcc_cache::{Digest, Footprint, Key, Moment, Routes, Unsafe, bytes_of, entry};
 use fatcc_plan::{File, Job, Pass, Step};
 use serde::{Deserialize, Serialize};
 
 use super::compile::{Compiler, FRONT_END, Run};
 use super::invocation::Invocation;
-use super::preamble::{self, Doubt, Preamble, Siblings};
+use super::preamble::{self, Doubt, Mode, Preamble, Siblings};
 use super::registration::Registrations;
+use super::remote::RemotePass;
 use super::{depfile, driver};
 use crate::reuse::{Cache, Inputs};
 use crate::task::{Compile, Compiled, Declined, FrontEnd};
-use crate::worker::{Failure, Shortcuts, Worker};
+use crate::worker::{Failure, Shortcuts, Worker, wherever_sooner};
 
 pub(super) struct ClangPass<'a> {
     pub job: &'a Job,
@@ -46,21 +48,22 @@ impl FrontEnd for ClangPass<'_> {
             ours: pass.clang.inputs().map(|file| worker.path(file)).collect(),
             since,
         };
-        let inputs = inputs(&invocation, &pass.source)
+        let inputs = inputs(&invocation, &pass.source, Mode::of(worker, &invocation))
             .ok_or(Declined::NotCacheable("an input is not a readable file"))?;
         let products = pass.output.iter().map(|file| worker.path(file)).collect();
         Ok(Box::new(Prepared { task: self, invocation, inputs, products, used_preamble: false.into() }))
     }
 }
 
-fn inputs(invocation: &Invocation<'_>, source: &File) -> Option<Inputs> {
+fn inputs(invocation: &Invocation<'_>, source: &File, mode: Mode) -> Option<Inputs> {
     let Invocation { cache, cc1, .. } = invocation;
     let place = match source {
         File::Given(path) => bytes_of(path),
         File::Scratch(name) => name.as_bytes(),
     };
     let unit_id = [b"-cuid=", invocation.unit_id.map(bytes_of).unwrap_or_default()].concat();
-    let flags = cc1.significant().chain([invocation.language.into(), place.to_vec(), unit_id]);
+    let flags =
+        cc1.significant().chain([invocation.language.into(), place.to_vec(), unit_id]).chain(mode.marks());
     let named = cc1.named_files().map(|(_, path)| cache.identities.file(path));
     let ours = invocation.ours.iter().map(|path| Digest::of_file(path).ok());
     let programs = [cache.identities.tool(&cc1.program)?, cache.identities.tool(&cc1.real_program)?];
@@ -90,10 +93,14 @@ struct Prepared<'a> {
     inputs: Inputs,
     products: Vec<PathBuf>,
     /// Of the result that is in place.
-    used_preamble: std::cell::Cell<bool>,
+    used_preamble: Cell<bool>,
 }
 
-type PreambleRun = (Run, Result<Footprint, Unsafe>, Digest);
+struct UsedPreamble {
+    key: Digest,
+    /// Of the whole compile.
+    footprint: Result<Footprint, Unsafe>,
+}
 
 impl Prepared<'_> {
     /// Whether `-MMD` asks for a depfile without the system's headers.
@@ -116,33 +123,44 @@ impl Prepared<'_> {
         fs::write(&path, text).map_err(|error| Failure::file(&path, &error))
     }
 
+    fn footprint(
+        &self,
+        routes: &Routes,
+        run: &Run,
+        preamble: Option<&Preamble>,
+    ) -> Result<Footprint, Unsafe> {
+        let invocation = &self.invocation;
+        let footprint = invocation.footprint(routes, &run.files, b"", preamble.map(Preamble::footprint))?;
+        let source = invocation.cache.sources.get(&invocation.source);
+        source.is_some_and(|now| now.digest == self.inputs.source).then_some(footprint).ok_or(Unsafe::Edited)
+    }
+
     /// Compiles with the best preamble, unless there is none or it may have left a mark.
     fn run_with_preamble(
         &self,
         worker: &mut Worker<'_>,
         compiler: &Compiler<'_>,
-        footprint_of: impl Fn(&Run, Option<&Preamble>) -> Result<Footprint, Unsafe>,
-    ) -> Result<Option<PreambleRun>, Declined> {
-        let cache = self.invocation.cache;
+        routes: &Routes,
+    ) -> Result<Option<(Run, UsedPreamble)>, Declined> {
         if self.task.shortcuts == Shortcuts::Forbidden {
             return Ok(None);
         }
-        let Some(preamble) =
-            preamble::choose(&self.invocation, self.inputs.tool, self.task.siblings, worker)?
-        else {
-            return Ok(None);
+        let choose = |worker: &mut Worker<'_>| {
+            preamble::choose(&self.invocation, self.inputs.tool, self.task.siblings, worker)
         };
+        let Some(preamble) = worker.for_preamble(choose)? else { return Ok(None) };
         let doubt = match compiler.run_with(worker, &preamble)? {
-            Ok(run) => match footprint_of(&run, Some(&preamble)) {
+            Ok(run) => match self.footprint(routes, &run, Some(&preamble)) {
                 Err(Unsafe::Edited) => Doubt::FileChanged,
                 footprint => {
-                    cache.count("preambles", "used");
-                    return Ok(Some((run, footprint, preamble.key)));
+                    worker.record_preamble("used");
+                    worker.record.saved_by_preamble = preamble.saves();
+                    return Ok(Some((run, UsedPreamble { key: preamble.key, footprint })));
                 }
             },
             Err(doubt) => doubt,
         };
-        cache.count("preambles", &format!("set aside: {doubt}"));
+        worker.record_preamble(&format!("set aside: {doubt}"));
         Ok(None)
     }
 }
@@ -163,23 +181,18 @@ impl Compile for Prepared<'_> {
     fn run(&self, worker: &mut Worker<'_>) -> Result<Compiled, Declined> {
         let invocation = &self.invocation;
         let routes = invocation.routes();
-        let footprint_of = |run: &Run, preamble: Option<&Preamble>| {
-            let footprint =
-                invocation.footprint(&routes, &run.files, b"", preamble.map(Preamble::footprint))?;
-            let source = invocation.cache.sources.get(&invocation.source);
-            source
-                .is_some_and(|now| now.digest == self.inputs.source)
-                .then_some(footprint)
-                .ok_or(Unsafe::Edited)
-        };
         let compiler = Compiler { invocation, inputs: &self.inputs, products: &self.products };
-        let (run, footprint, preamble) = match self.run_with_preamble(worker, &compiler, footprint_of)? {
-            Some((run, footprint, key)) => (run, footprint, Some(key)),
-            None => {
-                let run = compiler.run_plainly(worker)?;
-                let footprint = footprint_of(&run, None);
-                (run, footprint, None)
-            }
+        let used = Cell::new(None);
+        let run = wherever_sooner(worker, RemotePass::new(&compiler, &routes), |worker| {
+            let Some((run, preamble)) = self.run_with_preamble(worker, &compiler, &routes)? else {
+                return compiler.run_plainly(worker);
+            };
+            used.set(Some(preamble));
+            Ok(run)
+        })?;
+        let (preamble, footprint) = match used.take() {
+            Some(UsedPreamble { key, footprint }) => (Some(key), footprint),
+            None => (None, self.footprint(&routes, &run, None)),
         };
         self.used_preamble.set(preamble.is_some());
 
@@ -191,7 +204,7 @@ impl Compile for Prepared<'_> {
             footprint,
             ties: run.ties,
             product: run.product,
-            reused_work: preamble.is_some() || run.skipped_back_end,
+            reused_work: run.reused_work,
             notes: entry::encode(&Notes { users, preamble }),
         })
     }

@@ -1,55 +1,98 @@
-//! Running the back end of a device pass on a build farm.
+//! A whole pass on a build farm.
 //!
-//! IR alone would not give clang's code (see [`super::ir`]), so the worker gets the source with
-//! its headers copied in. Its result is taken only if its IR equals that of the local front end.
+//! The preprocessor lists the pass's files here. The worker sees those and no others, under the same names, so its
+//! code and messages are the local ones. Its result is taken only if it has read the same files.
 
-use bstr::ByteSlice;
-use fatcc_cache::bytes_of;
+use std::fs;
+use std::path::PathBuf;
 
+use fatcc_cache::Routes;
+use fatcc_headers::depfile;
+use fatcc_remote::Outcome;
+
+use super::compile::{Compiler, Run};
 use super::invocation::Invocation;
-use super::ir::{self, BACK_END_WARNINGS, Positions};
-use crate::remote::FarmJob;
-use crate::worker::{Failure, Worker};
+use super::listing::Listing;
+use crate::process::Printed;
+use crate::remote::{FarmJob, Overlay, has_twins};
+use crate::worker::{Failure, Portable, Rejected, Worker, check_whole};
 
-/// Bitcode has little back end to gain, and DWARF 5 has checksums of files that the worker would not see.
-pub(super) fn can_run(Invocation { cc1, language, .. }: &Invocation<'_>) -> bool {
-    let has_checksums = cc1.debug_info().is_some() && cc1.last_value("-dwarf-version=") == Some(b"5");
-    (cc1.has("-S") || cc1.has("-emit-obj"))
-        && !cc1.emits_ir()
-        && !has_checksums
-        && !language.ends_with("output")
+const OUTPUT: &str = "output";
+const DEPFILE: &str = "output.d";
+
+pub(super) struct RemotePass<'a> {
+    compiler: &'a Compiler<'a>,
+    routes: &'a Routes,
+    files: Vec<PathBuf>,
+    /// As the local depfile names them.
+    prerequisites: Vec<Vec<u8>>,
 }
 
-/// The output of the pass whose IR is `local_ir`; `None` if it must be made here.
-pub(super) fn run_back_end(
-    invocation: &Invocation<'_>,
-    worker: &mut Worker<'_>,
-    local_ir: &[u8],
-) -> Result<Option<Vec<u8>>, Failure> {
-    let (cc1, flattened) = (&invocation.cc1, worker.own_path("flat"));
-    let more = ["-E".into(), "-frewrite-includes".into(), "-w".into(), "-o".into(), flattened.clone().into()];
-    worker.run("copy headers", &invocation.launch(cc1.for_preprocessing(), more))?;
-
-    let source = format!("source/{}", invocation.source.file_name().unwrap_or_default().display());
-    let mut inputs = vec![(source.clone(), flattened)];
-    let mut words = cc1.for_flattened();
-    for (naming, file) in cc1.named_files() {
-        let sent = format!("files/{}", inputs.len());
-        for word in words.iter_mut().filter(|word| *word == naming) {
-            *word = word.replace(bytes_of(file), &sent);
-        }
-        inputs.push((sent, file.to_owned()));
+impl<'a> RemotePass<'a> {
+    pub(super) fn new(compiler: &'a Compiler<'a>, routes: &'a Routes) -> Self {
+        Self { compiler, routes, files: Vec::new(), prerequisites: Vec::new() }
     }
-    // With no folder to write the IR to, the compiler prints it.
-    let more = ["-Wno-everything"].into_iter().chain(BACK_END_WARNINGS).chain(["-o", "output"]);
-    let mut args = invocation.launch(words, more.map(Into::into).chain(ir::print_flags(cc1))).args;
-    args.splice(args.len() - 1.., [source.into()]);
-    let Ok(args) = args.into_iter().map(|arg| arg.into_string()).collect() else { return Ok(None) };
 
-    let job = FarmJob { program: &cc1.real_program, args, inputs, outputs: vec!["output".into()] };
-    let Some(mut outcome) = worker.run_remotely("back end", job) else { return Ok(None) };
-    // Any message would change the digest too, and is then given by the local run that follows.
-    let digest = |text: &[u8]| ir::digest(text, Positions::Ignored);
-    let is_same = outcome.stderr.starts_with(b"; *** IR Dump") && digest(&outcome.stderr) == digest(local_ir);
-    Ok(outcome.outputs.pop().filter(|_| is_same).map(|(_, bytes)| bytes))
+    fn describe(&self, worker: &Worker<'_>) -> Option<FarmJob> {
+        let invocation @ Invocation { cache, cc1, ours, .. } = self.compiler.invocation;
+        // What cannot be cached here cannot be by the farm either, and it would be.
+        if invocation.footprint(self.routes, &self.files, b"", None).is_err()
+            || has_twins(&self.files, &cache.sources)
+        {
+            return None;
+        }
+        let our_names: Vec<PathBuf> =
+            (0..ours.len()).map(|index| format!("/fatcc-input-{index}").into()).collect();
+        let named = self.files.iter().cloned().chain(cc1.named_files().map(|(_, file)| file.to_owned()));
+        let files: Vec<_> = named
+            .map(|file| (file.clone(), file))
+            .chain(our_names.iter().cloned().zip(ours.clone()))
+            .collect();
+        let overlay = Overlay::write(&files, worker.own_path("overlay"), |file| cache.digest_of(file))?;
+
+        let listing = ["-sys-header-deps", "-MT", "pass", "-dependency-file", DEPFILE, "-o", OUTPUT];
+        let more = overlay.flags.iter().map(String::as_str).chain(listing).map(Into::into);
+        let args = invocation.launch(cc1.for_compile(&our_names), more).args;
+        Some(FarmJob {
+            program: cc1.real_program.clone(),
+            args: args.into_iter().map(|arg| arg.into_string().ok()).collect::<Option<_>>()?,
+            variables: Vec::new(),
+            inputs: overlay.inputs,
+            outputs: vec![OUTPUT.to_owned(), DEPFILE.to_owned()],
+        })
+    }
+}
+
+impl Portable for RemotePass<'_> {
+    type Output = Run;
+    const LISTS_INPUTS: bool = true;
+
+    fn job(&mut self, worker: &mut Worker<'_>) -> Result<Option<FarmJob>, Failure> {
+        let invocation @ Invocation { cc1, source, .. } = self.compiler.invocation;
+        // A wrapper may do anything around the compiler.
+        if !cc1.generates_code() || self.compiler.products.is_empty() || cc1.program != cc1.real_program {
+            return Ok(None);
+        }
+        let listing = Listing::new(worker);
+        let more = listing.flags().into_iter().chain(["-Eonly".into(), "-w".into()]);
+        let listed = worker.run_to_end("list headers", &invocation.launch(cc1.for_preprocessing(), more))?;
+        (self.files, self.prerequisites) = (listing.files(source), listing.prerequisites());
+        Ok(listed.status.success().then(|| self.describe(worker)).flatten())
+    }
+
+    fn accept(&mut self, _: &mut Worker<'_>, outcome: Outcome) -> Result<Run, Rejected> {
+        let Outcome { stdout, stderr, outputs, .. } = outcome;
+        let ([(_, output), (_, listed)], [path]) = (&outputs[..], self.compiler.products) else {
+            return Err(Rejected::Damaged);
+        };
+        if depfile::prerequisites(listed) != self.prerequisites {
+            return Err(Rejected::MayDiffer("the worker read other headers"));
+        }
+        let printed =
+            Printed { stdout, stderr: [&self.compiler.invocation.cc1.warnings[..], &stderr].concat() };
+        fs::write(path, output).or(Err(Rejected::MayDiffer("its result could not be written")))?;
+        check_whole(path, &printed).or(Err(Rejected::Damaged))?;
+        let files = std::mem::take(&mut self.files);
+        Ok(Run { printed, files, ties: self.compiler.ties(None), product: None, reused_work: true })
+    }
 }

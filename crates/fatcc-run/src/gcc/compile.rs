@@ -1,7 +1,6 @@
 //! One run of gcc, as the cache sees it.
 
 use std::collections::{HashMap, HashSet};
-use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
@@ -11,15 +10,17 @@ use fatcc_cache::{
     path_of,
 };
 use fatcc_headers::{Include, depfile};
+use fatcc_journal::Kind;
 use fatcc_plan::{Arg, File};
 
 use super::driver::Driver;
 use super::flags::{Action, Flags};
+use super::remote::{Local, RemoteCompile};
 use crate::command::Command;
-use crate::process::Conventions;
+use crate::process::{Conventions, Launch, Printed};
 use crate::reuse::{Cache, Inputs};
 use crate::task::{Compile, Compiled, Declined, FrontEnd};
-use crate::worker::{Failure, Worker, check_whole};
+use crate::worker::{Failure, Worker, check_whole, wherever_sooner};
 
 const GCC: Conventions = Conventions {
     response_file_after: Some(0),
@@ -83,12 +84,18 @@ impl HostCompile {
         let word = |word: &str| Arg::Word(word.into());
         let mut args =
             vec![word(self.flags.action.flag()), word("-o"), Arg::Output(String::new(), self.output.clone())];
-        if let (Some(wanted), Some(file)) = (&self.flags.depfile, &self.depfile) {
-            args.extend([word(if wanted.has_system_headers { "-MD" } else { "-MMD" }), word("-MF")]);
-            args.push(Arg::Output(String::new(), file.clone()));
-            args.extend(wanted.targets.iter().cloned().map(Arg::Word));
-            args.extend(wanted.has_phony_rules.then(|| word("-MP")));
-        }
+        args.extend(self.args_for_depfile(["-MD", "-MMD"]));
+        args
+    }
+
+    /// Those that write the user's depfile, given the flag for one with the system's headers and that for one without.
+    fn args_for_depfile(&self, [with, without]: [&str; 2]) -> Vec<Arg> {
+        let (Some(wanted), Some(file)) = (&self.flags.depfile, &self.depfile) else { return Vec::new() };
+        let word = |word: &str| Arg::Word(word.into());
+        let mut args = vec![word(if wanted.has_system_headers { with } else { without }), word("-MF")];
+        args.push(Arg::Output(String::new(), file.clone()));
+        args.extend(wanted.targets.iter().cloned().map(Arg::Word));
+        args.extend(wanted.has_phony_rules.then(|| word("-MP")));
         args
     }
 
@@ -179,7 +186,7 @@ impl Compile for Prepared<'_> {
     }
 
     fn run(&self, worker: &mut Worker<'_>) -> Result<Compiled, Declined> {
-        let (scratch, roots) = (&worker.build.scratch.path, &self.cache.roots);
+        let roots = &self.cache.roots;
         // `-include` looks in the working folder too.
         let exists = |include: &Include| {
             self.search.find(include, &self.source).is_some() || path_of(&include.name).exists()
@@ -188,35 +195,23 @@ impl Compile for Prepared<'_> {
             return Err(Declined::NotCacheable("a precompiled header or modules"));
         }
         self.since.wait_until_past();
-        let routes =
-            Routes::to(self.search.folders(false).map(|(folder, _)| folder).chain([folder_of(&self.source)]));
-
-        let own_listing = worker.own_path("d");
-        let listing_flags = |kind: &str| {
-            [kind.into(), "-MT".into(), "all".into(), "-MF".into(), OsString::from(&own_listing)]
-        };
-        let mut launch = worker.command.launch(scratch);
-        launch.args.extend(self.task.depfile.is_none().then(|| listing_flags("-MD")).into_iter().flatten());
-        let printed = worker.run(self.task.step, &launch)?.map(|text| worker.without_scratch(text));
-        check_whole(&self.products[0], &printed)?;
-        let read = |path: &Path| fs::read(path).map_err(|error| Failure::file(path, &error));
-        let users_depfile = self.task.depfile.as_ref().map(|file| read(&worker.path(file))).transpose()?;
-        let listing = match (&self.task.flags.depfile, &users_depfile) {
-            (Some(wanted), Some(text)) if wanted.has_system_headers => text.clone(),
-            (Some(_), _) => {
-                // gcc writes only one depfile, and that of -MMD leaves headers out.
-                let mut launch =
-                    Command { args: self.task.args_to_read(), ..worker.command.clone() }.launch(scratch);
-                launch.args.extend(listing_flags("-M").into_iter().chain(["-w".into()]));
-                worker.run("list headers", &launch)?;
-                read(&own_listing)?
+        let routes = self.routes();
+        let (printed, listing) = match self.task.flags.action {
+            Action::Preprocess => self.run_here(worker)?,
+            Action::Assembly | Action::Object => {
+                let (launch, [output]) = (self.launch(worker, Vec::new()), &self.products);
+                let remote = RemoteCompile {
+                    local: self,
+                    cache: self.cache,
+                    flags: &self.task.flags,
+                    launch,
+                    output,
+                    sent: None,
+                };
+                wherever_sooner(worker, remote, |worker| self.run_here(worker))?
             }
-            (None, _) => read(&own_listing)?,
         };
-
-        let files = depfile::prerequisites(&listing).into_iter().map(|name| path_of(&name).to_owned());
-        let (generated, files): (Vec<PathBuf>, Vec<PathBuf>) =
-            files.partition(|file| file.starts_with(scratch));
+        let users_depfile = self.task.depfile.as_ref().map(|file| read(&worker.path(file))).transpose()?;
         // LTO objects and compressed debug information hide their strings.
         let is_searchable = !["-flto", "-gz"].iter().any(|flag| self.task.flags.any_begins_with(flag));
         let ties = match (self.task.flags.action, is_searchable) {
@@ -225,12 +220,12 @@ impl Compile for Prepared<'_> {
             (_, false) => roots.all(),
         };
         Ok(Compiled {
-            printed,
-            footprint: self.footprint(&routes, files, &generated),
+            printed: printed.map(|text| worker.without_scratch(text)),
+            footprint: self.footprint(worker, &routes, &listing),
             ties,
             product: None,
             notes: roots.hide(&users_depfile.unwrap_or_default()),
-            reused_work: false,
+            reused_work: worker.record.time_in(Kind::Remote) > 0,
         })
     }
 
@@ -243,7 +238,83 @@ impl Compile for Prepared<'_> {
     }
 }
 
+impl Local for Prepared<'_> {
+    fn list(&self, worker: &mut Worker<'_>) -> Result<Option<Vec<u8>>, Failure> {
+        let for_user = self.task.args_for_depfile(["-M", "-MM"]);
+        let mut succeeds = |args: Vec<Arg>| {
+            let launch = self.launch(worker, [args, vec![Arg::Word("-w".into())]].concat());
+            worker.run_to_end("list headers", &launch).map(|finished| finished.status.success())
+        };
+        let listing = match &self.task.depfile {
+            Some(file)
+                if self.task.flags.depfile.as_ref().is_some_and(|wanted| wanted.has_system_headers) =>
+            {
+                succeeds(for_user)?.then_some(file.clone())
+            }
+            _ => ((for_user.is_empty() || succeeds(for_user)?) && succeeds(self.own_listing("-M"))?)
+                .then(|| self.own_listing_file()),
+        };
+        listing.map(|file| read(&worker.path(&file))).transpose()
+    }
+
+    fn is_cacheable(&self, worker: &Worker<'_>, listing: &[u8]) -> bool {
+        self.footprint(worker, &self.routes(), listing).is_ok()
+    }
+
+    fn built_in_folders(&self, worker: &Worker<'_>) -> Option<Vec<PathBuf>> {
+        let Command { program, variables, .. } = worker.command;
+        // Those in CPATH would pass for the system's, and a wrapper that is not understood may do anything.
+        let is_plain = env::var_os("CPATH").is_none() && self.task.driver.causes.is_some();
+        let driver =
+            Driver::ask(Some(self.cache.store), program, variables, &self.task.flags.without_folders());
+        driver.ok().filter(|_| is_plain).map(|driver| driver.search_path().user)
+    }
+}
+
+fn read(path: &Path) -> Result<Vec<u8>, Failure> {
+    fs::read(path).map_err(|error| Failure::file(path, &error))
+}
+
 impl Prepared<'_> {
+    /// The compiler with its flags and its source, and then `more`.
+    fn launch(&self, worker: &Worker<'_>, more: Vec<Arg>) -> Launch {
+        Command { args: [self.task.args_to_read(), more].concat(), ..worker.command.clone() }
+            .launch(&worker.build.scratch.path)
+    }
+
+    fn own_listing_file(&self) -> File {
+        File::Scratch(format!("{}.d", self.products[0].file_name().unwrap_or_default().display()))
+    }
+
+    /// The flags for a depfile of fatcc's own, with every file.
+    fn own_listing(&self, kind: &str) -> Vec<Arg> {
+        let words = [kind, "-MT", "all", "-MF"].map(|word| Arg::Word(word.into()));
+        words.into_iter().chain([Arg::Output(String::new(), self.own_listing_file())]).collect()
+    }
+
+    /// Returns what the compiler printed, and a depfile that has every file.
+    fn run_here(&self, worker: &mut Worker<'_>) -> Result<(Printed, Vec<u8>), Failure> {
+        let mut args = self.task.args_to_write();
+        args.extend(self.task.depfile.is_none().then(|| self.own_listing("-MD")).into_iter().flatten());
+        let printed = worker.run(self.task.step, &self.launch(worker, args))?;
+        check_whole(&self.products[0], &printed)?;
+        let listing = match (&self.task.flags.depfile, &self.task.depfile) {
+            (Some(wanted), Some(file)) if wanted.has_system_headers => file.clone(),
+            (Some(_), _) => {
+                // gcc writes only one depfile, and that of -MMD leaves headers out.
+                let args = [self.own_listing("-M"), vec![Arg::Word("-w".into())]].concat();
+                worker.run("list headers", &self.launch(worker, args))?;
+                self.own_listing_file()
+            }
+            (None, _) => self.own_listing_file(),
+        };
+        Ok((printed, read(&worker.path(&listing))?))
+    }
+
+    fn routes(&self) -> Routes {
+        Routes::to(self.search.folders(false).map(|(folder, _)| folder).chain([folder_of(&self.source)]))
+    }
+
     /// The directives that the flags stand for. gcc includes the last one by itself.
     fn flags_as_source(&self) -> Vec<u8> {
         let flags = &self.task.flags;
@@ -272,13 +343,11 @@ impl Prepared<'_> {
         first.iter().flat_map(|include| [with(include, ".gch"), with(include, ".pch")]).collect()
     }
 
-    /// `generated` are the temporary files that it read, which are in the key.
-    fn footprint(
-        &self,
-        routes: &Routes,
-        mut files: Vec<PathBuf>,
-        generated: &[PathBuf],
-    ) -> Result<Footprint, Unsafe> {
+    fn footprint(&self, worker: &Worker<'_>, routes: &Routes, listing: &[u8]) -> Result<Footprint, Unsafe> {
+        let files = depfile::prerequisites(listing).into_iter().map(|name| path_of(&name).to_owned());
+        // The temporary files that it read are in the key.
+        let (generated, mut files): (Vec<PathBuf>, Vec<PathBuf>) =
+            files.partition(|file| file.starts_with(&worker.build.scratch.path));
         let Cache { sources, roots, .. } = self.cache;
         let mut forced = self.precompiled_headers();
         let flags = fatcc_headers::scan(&self.flags_as_source());

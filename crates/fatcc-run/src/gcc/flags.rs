@@ -141,6 +141,19 @@ impl Flags {
         self.options.iter().any(|option| bytes_of(&option[0]).starts_with(start.as_bytes()))
     }
 
+    /// The same without the folders of headers that they name.
+    pub(super) fn without_folders(&self) -> Self {
+        let names_folder = |option: &Vec<OsString>| {
+            ["-I", "-isystem", "-iquote", "-idirafter"]
+                .iter()
+                .any(|flag| bytes_of(&option[0]).starts_with(flag.as_bytes()))
+        };
+        Self {
+            options: self.options.iter().filter(|option| !names_folder(option)).cloned().collect(),
+            ..self.clone()
+        }
+    }
+
     /// As `-x` names it.
     pub(super) fn language(&self) -> Option<&[u8]> {
         let by_extension = match self.source.extension().and_then(|extension| extension.to_str()) {

@@ -4,6 +4,7 @@ mod compile;
 mod driver;
 mod flags;
 mod launcher;
+mod remote;
 
 pub(crate) use compile::HostCompile;
 pub(crate) use flags::{Action, Flags};

@@ -35,6 +35,8 @@ pub(super) struct Step {
     pub side: Option<Side>,
     pub command: Command,
     pub kind: Kind,
+    /// Whether its output may hold the working folder, or a process id that must be this machine's to be unique.
+    pub is_tied_to_machine: bool,
 }
 
 pub(super) enum Kind {
@@ -92,10 +94,11 @@ impl Steps {
 
         // The module id may hold a process id, which a hit repeats. Linked device code needs one id for each object.
         let destination = std::path::absolute(&output.1).or(Err("it has no output"))?;
-        for Step { command, .. } in &mut steps {
+        for Step { command, is_tied_to_machine, .. } in &mut steps {
             let has = |flag: &str| command.args.contains(&Arg::Word(flag.into()));
             if has("--gen_module_id_file") && has("--device-c") {
                 command.context.push(destination.clone().into());
+                *is_tied_to_machine = true;
             }
         }
         let toolkit = listed
@@ -137,7 +140,7 @@ impl<'a> Reader<'a> {
             Line::Run { tool, program, args } => (*tool, program, args),
             Line::Depfile(path) => {
                 let kind = Kind::Depfile { path: path.clone(), preprocessed: self.preprocessed.clone() };
-                return Ok(Step { side: None, command: Command::default(), kind });
+                return Ok(Step { side: None, command: Command::default(), kind, is_tied_to_machine: true });
             }
         };
         let text = |bytes: &[u8]| OsString::from(path_of(bytes));
@@ -164,7 +167,7 @@ impl<'a> Reader<'a> {
         if has_line_info {
             command.context.extend(std::env::current_dir().map(Into::into));
         }
-        Ok(Step { side, command, kind })
+        Ok(Step { side, command, kind, is_tied_to_machine: has_line_info && tool == Tool::Cicc })
     }
 
     /// A file that a step writes, under a name that only its role and target decide.
@@ -298,7 +301,7 @@ impl<'a> Reader<'a> {
             self.preprocessed.push(output.clone());
             let (compile, command) =
                 HostCompile::new("preprocess", self.store, command, flags, [source, output])?;
-            return Ok(Step { side, command, kind: Kind::Preprocess(compile) });
+            return Ok(Step { side, command, kind: Kind::Preprocess(compile), is_tied_to_machine: true });
         }
 
         let (files, is_lto) =
@@ -315,7 +318,7 @@ impl<'a> Reader<'a> {
             Some(stub) => Kind::CompileHostCode { compile, stub, is_lto },
             None => Kind::Compile(compile),
         };
-        Ok(Step { side: Some(Side::Host), command, kind })
+        Ok(Step { side: Some(Side::Host), command, kind, is_tied_to_machine: false })
     }
 }
 

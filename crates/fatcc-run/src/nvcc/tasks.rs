@@ -41,15 +41,16 @@ pub(super) fn tasks<'a>(
         let compiling = |compile: &'a dyn FrontEnd, cost| {
             tool(step, compile.step(), cost, Work::Headers(Box::new(compile)))
         };
+        let is_portable = !step.is_tied_to_machine;
         match &step.kind {
             Kind::Preprocess(compile) => tasks.push(compiling(compile, PREPROCESSING)),
             Kind::Compile(compile) => tasks.push(compiling(compile, COMPILING)),
             Kind::Depfile { preprocessed, .. } => tasks.push(depfile(rule, preprocessed)),
             Kind::Cudafe => {
-                tasks.push(declared("cudafe++", COMPILING, false, None));
+                tasks.push(declared("cudafe++", COMPILING, is_portable, None));
                 tasks.extend(module_id(ids, shortcuts));
             }
-            Kind::Cicc => tasks.push(declared("cicc", Cost { time: 150, ..COMPILING }, false, None)),
+            Kind::Cicc => tasks.push(declared("cicc", Cost { time: 150, ..COMPILING }, is_portable, None)),
             Kind::Ptxas => tasks.push(declared("ptxas", ASSEMBLING, true, Some(ptx::dated_files))),
             Kind::Fatbinary => tasks.push(declared("fatbinary", QUICK, false, None)),
             Kind::CompileHostCode { compile, stub, is_lto } => {

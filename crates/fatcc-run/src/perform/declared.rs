@@ -6,14 +6,15 @@ use std::path::PathBuf;
 use std::time::Instant;
 
 use fatcc_cache::{Digest, Key, Moment, Stamp, bytes_of, entry};
+use fatcc_journal::Kind;
 use fatcc_plan::File;
 
+use super::portable::{DeclaredCommand, name_of};
 use super::verify::{Verified, verify};
 use crate::process::Printed;
-use crate::remote::FarmJob;
 use crate::reuse::{Cache, Verdict, product};
 use crate::sync::lock;
-use crate::worker::{Failure, Worker, check_whole};
+use crate::worker::{Failure, Worker, check_whole, wherever_sooner};
 
 /// These only lead to programs and libraries, whose identity is in the key.
 const SEARCH_VARIABLES: [&str; 2] = ["PATH", "LD_LIBRARY_PATH"];
@@ -28,9 +29,9 @@ pub(super) fn perform(
     let (started, since, stamps) = (Instant::now(), Moment::now(), users_inputs(worker));
     let outputs: Vec<PathBuf> = worker.command.writes().map(|file| worker.path(file)).collect();
     let may_leave_machine = may_leave_machine && dated.is_empty();
-    let run = |worker: &mut Worker<'_>| match may_leave_machine.then(|| on_farm(worker)).flatten() {
-        Some(printed) => Ok(printed),
-        None => worker.run_plainly(),
+    let run = |worker: &mut Worker<'_>| match may_leave_machine {
+        true => wherever_sooner(worker, DeclaredCommand, |worker| worker.run_plainly()),
+        false => worker.run_plainly(),
     };
     let Some(cache) = build.cache.as_ref().filter(|_| !build.settings.verbose) else { return run(worker) };
     let Some(key) = key(worker, cache, &dated) else { return run(worker) };
@@ -38,7 +39,7 @@ pub(super) fn perform(
 
     if let Some(printed) = cache.get(key).and_then(|body| product::restore(&body, &outputs)) {
         worker.record(step, &Verdict::Hit);
-        worker.span("cache hit", started);
+        worker.span("cache hit", Kind::Hit, started);
         if let Verified::Differs(plain) = verify(worker, cache, &printed) {
             cache.discard(key);
             return plain;
@@ -49,6 +50,11 @@ pub(super) fn perform(
     worker.record(step, &Verdict::Miss("its input or its flags are new"));
 
     let printed = run(worker)?;
+    if worker.record.time_in(Kind::Remote) > 0
+        && let Verified::Differs(plain) = verify(worker, cache, &printed)
+    {
+        return plain;
+    }
     worker.release_slot();
     for output in &outputs {
         check_whole(output, &printed)?;
@@ -67,16 +73,12 @@ fn users_inputs(worker: &Worker<'_>) -> Vec<Option<Stamp>> {
     given.map(|file| Stamp::of(&worker.path(file))).collect()
 }
 
-fn name_of(worker: &Worker<'_>, file: &File) -> PathBuf {
-    worker.path(file).file_name().unwrap_or_default().into()
-}
-
 fn key(worker: &Worker<'_>, cache: &Cache<'_>, dated: &[PathBuf]) -> Option<Digest> {
     let command = worker.command;
     let mut key =
         Key::new("tool run 2").field("tool", cache.identities.tool_with(&command.program, &command.starts)?);
     for arg in &command.args {
-        key = key.field("arg", bytes_of(&arg.resolve(|file| name_of(worker, file))));
+        key = key.field("arg", bytes_of(&arg.resolve(|file| name_of(file))));
     }
     for (name, value) in &command.variables {
         if !SEARCH_VARIABLES.iter().any(|search| name == search) {
@@ -88,29 +90,10 @@ fn key(worker: &Worker<'_>, cache: &Cache<'_>, dated: &[PathBuf]) -> Option<Dige
             File::Given(path) => cache.identities.file(path)?,
             File::Scratch(_) => Digest::of_file(&worker.path(file)).ok()?,
         };
-        key = key.field("input", bytes_of(&name_of(worker, file))).field("contents", contents);
+        key = key.field("input", bytes_of(&name_of(file))).field("contents", contents);
     }
     for found in dated.iter().map(fs::metadata) {
         key = key.field("date and size", entry::encode(&found.ok().map(|file| (file.mtime(), file.len()))));
     }
     Some(key.fields("context", command.context.iter().map(bytes_of)).finish())
-}
-
-/// Runs the command on the farm, and puts its outputs where a local run would.
-fn on_farm(worker: &mut Worker<'_>) -> Option<Printed> {
-    let command = worker.command;
-    let name = |file: &File| name_of(worker, file).to_string_lossy().into_owned();
-    let args = command.args.iter().map(|arg| arg.resolve(|file| name_of(worker, file)).into_string().ok());
-    let job = FarmJob {
-        program: &command.program,
-        args: args.collect::<Option<_>>()?,
-        inputs: command.reads().map(|file| (name(file), worker.path(file))).collect(),
-        outputs: command.writes().map(name).collect(),
-    };
-    let outcome = worker.run_remotely(worker.label.step, job)?;
-    for path in command.writes().map(|file| worker.path(file)) {
-        let (_, bytes) = outcome.outputs.iter().find(|(name, _)| path.ends_with(name))?;
-        fs::write(path, bytes).ok()?;
-    }
-    Some(Printed { stdout: outcome.stdout, stderr: outcome.stderr })
 }

@@ -3,6 +3,7 @@
 use std::time::Instant;
 
 use fatcc_cache::{Footprint, Unsafe};
+use fatcc_journal::Kind;
 
 use super::verify::{Verified, verify};
 use crate::label::Label;
@@ -46,7 +47,7 @@ fn through_cache(
     });
     if let Some(variant) = hit {
         worker.record(step.step, &Verdict::Hit);
-        worker.span("cache hit", started);
+        worker.span("cache hit", Kind::Hit, started);
         let printed = variant.printed.map(|text| cache.roots.reveal(text));
         if let Verified::Differs(plain) = verify(worker, cache, &printed) {
             compile.distrust(&variant.notes);

@@ -2,6 +2,7 @@
 
 mod declared;
 mod headers;
+mod portable;
 mod verify;
 
 use std::fs;
@@ -44,7 +45,7 @@ pub(crate) fn perform(build: &Build<'_>, task: &Task<'_>, ticket: Ticket) -> Res
             work(scratch).map(|()| Printed::default())
         }
     };
-    worker.release_slot();
+    worker.finish();
     let printed = result?;
     for output in task.command.writes().filter(|file| matches!(file, File::Scratch(_))) {
         check_whole(&output.locate(scratch), &printed)?;

@@ -56,7 +56,7 @@ impl Snapshot {
 
 /// The task's outputs are in place, and `printed` goes with them.
 pub(super) fn verify(worker: &mut Worker<'_>, cache: &Cache<'_>, printed: &Printed) -> Verified {
-    if RandomState::new().hash_one(()) % 100 >= worker.build.verify.into() {
+    if RandomState::new().hash_one(()) % 100 >= worker.build.options.verify.into() {
         return Verified::Stands;
     }
     let timing_lines = worker.command.conventions.timing_lines;

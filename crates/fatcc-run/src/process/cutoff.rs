@@ -24,6 +24,10 @@ impl Cutoff {
         task >= self.0.load(Ordering::SeqCst)
     }
 
+    pub(crate) fn stops_any(&self) -> bool {
+        self.0.load(Ordering::SeqCst) != usize::MAX
+    }
+
     pub(crate) fn stops_all(&self) -> bool {
         self.stops(0)
     }

@@ -5,7 +5,10 @@ use std::sync::{Arc, OnceLock};
 use std::thread;
 use std::time::Duration;
 
-use fatcc_cache::{Digest, Key, Moment, Store};
+use fatcc_cache::{Key, Moment, Store};
+use fatcc_journal::BuildId;
+
+use crate::options::Variables;
 
 /// How long a server that has failed is left alone, so that the other files of a build do not wait for it too.
 const REST: Duration = Duration::from_secs(30);
@@ -13,14 +16,19 @@ const REST: Duration = Duration::from_secs(30);
 /// How often a wait for a server asks whether the answer is still wanted.
 const POLL: Duration = Duration::from_millis(20);
 
+type Open<T> = fn(&str, &dyn Fn(&str) -> Option<String>) -> fatcc_remote::Result<T>;
+
 /// A server that is given up at its first failure.
 pub(crate) struct Server<'a, T> {
     variable: &'static str,
     url: &'a str,
     store: Option<&'a Store>,
-    open: fn(&str) -> fatcc_remote::Result<T>,
+    variables: Variables,
+    open: Open<T>,
     client: OnceLock<Option<Arc<T>>>,
     failure: OnceLock<String>,
+    /// The first problem that was no reason to give it up.
+    setback: OnceLock<String>,
 }
 
 impl<'a, T: Send + Sync + 'static> Server<'a, T> {
@@ -28,35 +36,37 @@ impl<'a, T: Send + Sync + 'static> Server<'a, T> {
         variable: &'static str,
         url: &'a str,
         store: Option<&'a Store>,
-        open: fn(&str) -> fatcc_remote::Result<T>,
+        variables: Variables,
+        open: Open<T>,
     ) -> Self {
-        Self { variable, url, store, open, client: OnceLock::new(), failure: OnceLock::new() }
+        let (client, failure, setback) = Default::default();
+        Self { variable, url, store, variables, open, client, failure, setback }
     }
 
-    /// The URL may hold a password, so it is no part of the key.
-    fn failure_key(&self) -> Digest {
+    /// The key of something that is known of this server. The URL may hold a password, so it is no part of it.
+    pub(super) fn key(&self, subject: &str) -> Key {
         let (scheme, rest) = self.url.split_once(':').unwrap_or_default();
         let place = rest.split('?').next().and_then(|rest| rest.rsplit('@').next()).unwrap_or_default();
-        Key::new("server failure 1").field("scheme", scheme).field("place", place).finish()
+        Key::new("server").field("subject", subject).field("scheme", scheme).field("place", place)
     }
 
     pub(crate) fn is_up(&self) -> bool {
         self.client().is_some()
     }
 
-    fn client(&self) -> Option<&Arc<T>> {
+    pub(super) fn client(&self) -> Option<Arc<T>> {
         let open = || {
             let recent = self
                 .store
-                .and_then(|store| store.load::<(Moment, String)>(self.failure_key()))
+                .and_then(|store| store.load::<(Moment, String)>(self.key("failure 1").finish()))
                 .filter(|(when, _)| when.elapsed() < REST);
             let opened = recent.map_or_else(
-                || (self.open)(self.url).map_err(|error| error.to_string()),
+                || (self.open)(self.url, &self.variables).map_err(|error| error.to_string()),
                 |(_, problem)| Err(problem),
             );
             opened.map(Arc::new).map_err(|problem| self.failure.set(problem)).ok()
         };
-        self.client.get_or_init(open).as_ref().filter(|_| self.failure.get().is_none())
+        self.client.get_or_init(open).clone().filter(|_| self.failure.get().is_none())
     }
 
     /// A server cannot be killed like a tool, so the call has a thread of its own, which is left
@@ -66,7 +76,7 @@ impl<'a, T: Send + Sync + 'static> Server<'a, T> {
         unwanted: impl Fn() -> bool,
         call: impl FnOnce(&T) -> fatcc_remote::Result<R> + Send + 'static,
     ) -> Option<R> {
-        let client = Arc::clone(self.client()?);
+        let client = self.client()?;
         let (started, (sender, answer)) = (Moment::now(), mpsc::channel());
         thread::Builder::new().spawn(move || _ = sender.send(call(&client))).ok()?;
         let result = loop {
@@ -76,11 +86,16 @@ impl<'a, T: Send + Sync + 'static> Server<'a, T> {
                 Err(_) => return None,
             }
         };
+        self.check(started, result)
+    }
+
+    /// Gives the server up if a call that began at `started` has failed.
+    pub(super) fn check<R>(&self, started: Moment, result: fatcc_remote::Result<R>) -> Option<R> {
         // A refusal that comes at once costs the next process nothing, so only a wait is remembered.
         if let (Err(error), Some(store), true) =
             (&result, self.store, started.elapsed() > Duration::from_secs(1))
         {
-            store.save(self.failure_key(), &(Moment::now(), error.to_string()));
+            store.save(self.key("failure 1").finish(), &(Moment::now(), error.to_string()));
         }
         result.map_err(|error| self.give_up(error.to_string())).ok()
     }
@@ -89,9 +104,25 @@ impl<'a, T: Send + Sync + 'static> Server<'a, T> {
         let _ = self.failure.set(problem);
     }
 
+    pub(crate) fn warn(&self, problem: String) {
+        let _ = self.setback.set(problem);
+    }
+
     pub(crate) fn warning(&self) -> Option<String> {
-        self.failure
-            .get()
-            .map(|problem| format!("{}: {problem}; the work was done on this machine", self.variable))
+        let problem = self.failure.get().or(self.setback.get()).filter(|_| self.is_first_to_warn())?;
+        Some(format!("{}: {problem}; the work was done on this machine", self.variable))
+    }
+
+    /// Of the commands that a build tool runs, only one warns.
+    fn is_first_to_warn(&self) -> bool {
+        let build = BuildId::current();
+        let Some(store) = self.store.filter(|_| build.has_build_tool) else { return true };
+        let key = self.key("warned 1").field("build", build.name()).finish();
+        let lock = store.try_lock(key);
+        let is_first = !matches!(lock, Ok(None)) && store.get(key).is_none();
+        if is_first {
+            store.put(key, b"warned");
+        }
+        is_first
     }
 }

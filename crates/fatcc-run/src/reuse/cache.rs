@@ -1,7 +1,7 @@
 //! The cache as tasks see it: the local store, a shared one behind it, and what is counted.
 
 use std::io::Read;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -9,6 +9,7 @@ use fatcc_cache::{Counters, Digest, Roots, Sources, Stamps, Store, entry};
 use fatcc_remote::SharedCache;
 
 use super::identity::Identities;
+use crate::options::Variables;
 use crate::process::Cutoff;
 use crate::remote::Server;
 use crate::sync::lock;
@@ -38,6 +39,7 @@ impl<'a> Cache<'a> {
         store: &'a Store,
         roots: &[(String, PathBuf)],
         shared_url: Option<&'a str>,
+        variables: Variables,
         cutoff: Cutoff,
     ) -> Self {
         Self {
@@ -46,11 +48,20 @@ impl<'a> Cache<'a> {
             sources: Sources::default(),
             stamps: Stamps::default(),
             identities: Identities::new(store),
-            shared: shared_url
-                .map(|url| Server::new("FATCC_REMOTE_CACHE", url, Some(store), SharedCache::open)),
+            shared: shared_url.map(|url| {
+                Server::new("FATCC_REMOTE_CACHE", url, Some(store), variables, SharedCache::open_with)
+            }),
             damage: AtomicBool::new(false),
             cutoff,
             counters: Mutex::default(),
+        }
+    }
+
+    /// The digest of a header or another input, from whichever memory of files suits its size.
+    pub(crate) fn digest_of(&self, file: &Path) -> Option<Digest> {
+        match file.extension().is_some_and(|extension| extension == "bc") {
+            true => self.identities.file(file),
+            false => self.sources.get(file).map(|source| source.digest),
         }
     }
 

@@ -1,10 +1,11 @@
 //! One build from start to end: replay it if that can be, or else run its tasks; then publish.
 
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, Once};
 use std::{env, fs, io};
 
 use fatcc_cache::{Digest, Key, Moment, Roots, bytes_of};
+use fatcc_journal::Lookup;
 use fatcc_plan::{File, Output};
 
 use super::messages::Messages;
@@ -12,6 +13,7 @@ use super::publish::{Contents, Delivery, publish};
 use super::round::Round;
 use crate::admission::Gate;
 use crate::memo::with_environment;
+use crate::options::Options;
 use crate::outcome::Outcome;
 use crate::process::{Children, Scratch, Signals};
 use crate::remote::Farm;
@@ -20,10 +22,9 @@ use crate::reuse::{Cache, Histories, product};
 use crate::settings::Settings;
 use crate::sync::lock;
 use crate::task::{Compiler, Ended, Recipe, STDIN, Task, Work};
-use crate::worker::{Build, Shortcuts};
+use crate::worker::{Build, Log, Shortcuts, new_record};
 
-/// `verify` is the percentage of reused results to make again.
-pub(crate) fn run(compiler: &dyn Compiler, settings: &Settings, verify: u8) -> Outcome {
+pub(crate) fn run(compiler: &dyn Compiler, settings: &Settings, options: Options) -> Outcome {
     let mut messages = Messages::new(compiler, settings.color);
     let start = |messages: &mut Messages<'_>| {
         let recipe = compiler.recipe(Shortcuts::Allowed);
@@ -36,12 +37,22 @@ pub(crate) fn run(compiler: &dyn Compiler, settings: &Settings, verify: u8) -> O
         let children = Arc::new(Children::new());
         let signals = Signals::catch(Arc::clone(&children))
             .map_err(|error| format!("cannot catch signals: {error}"))?;
-        let session = Session { compiler, settings, verify, children: &children, signals: &signals };
+        let session = Session {
+            compiler,
+            settings,
+            options,
+            log: Log::start(),
+            children: &children,
+            signals: &signals,
+        };
         let key = session.replay_key(&recipe);
         let result = match key.and_then(|key| session.replay(&recipe, key, messages)) {
             Some(result) => result,
             None => session.build(&recipe, key, stdin, messages),
         };
+        if let Err(warning) = session.log.write(settings, recipe.units, result != Ok(Outcome::Success)) {
+            messages.say("warning", &warning);
+        }
         signals.release().map_or(result, |signal| Ok(Outcome::Interrupted(signal)))
     };
     start(&mut messages).unwrap_or_else(|problem: String| {
@@ -53,7 +64,8 @@ pub(crate) fn run(compiler: &dyn Compiler, settings: &Settings, verify: u8) -> O
 struct Session<'a> {
     compiler: &'a dyn Compiler,
     settings: &'a Settings,
-    verify: u8,
+    options: Options,
+    log: Log,
     children: &'a Children,
     signals: &'a Signals,
 }
@@ -68,7 +80,7 @@ impl Session<'_> {
             Work::Unknown { .. } => false,
         };
         let is_closed = recipe.tasks.iter().all(can_hit) && parts(recipe.outputs).all(is_ours);
-        let is_watched = self.settings.trace.is_some() || self.settings.verbose || self.verify > 0;
+        let is_watched = self.settings.trace.is_some() || self.settings.verbose || self.options.verify > 0;
         if !is_closed || is_watched {
             return None;
         }
@@ -76,7 +88,7 @@ impl Session<'_> {
             .field("fatcc", env!("CARGO_PKG_VERSION"))
             .field("folder", bytes_of(&env::current_dir().ok()?))
             .field("PWD", bytes_of(&env::var_os("PWD").unwrap_or_default()))
-            .field("preambles", [self.settings.preambles as u8]);
+            .field("preambles", [self.settings.preambles as u8, self.options.eager.into()]);
         for task in &recipe.tasks {
             key = task.command.spell(key);
             if let Work::Headers(front_end) = &task.work {
@@ -112,6 +124,12 @@ impl Session<'_> {
         }
         let published = publish(&deliveries, self.signals);
         replay.count(store, recipe.units);
+        for (place, task) in
+            recipe.tasks.iter().enumerate().filter(|(_, task)| !matches!(task.work, Work::Internal(_)))
+        {
+            let lookups = vec![Lookup { step: task.label.with_target(), miss: None }];
+            self.log.add(place, task.label, fatcc_journal::Task { lookups, ..new_record(&task.label) });
+        }
         Some(published.map(|()| Outcome::Success))
     }
 
@@ -183,19 +201,29 @@ impl Session<'_> {
             recipe.outputs.last().and_then(|output| output.path.as_deref()).unwrap_or(Path::new("-"));
         Build {
             settings,
-            verify: self.verify,
+            options: self.options,
             keeps_crashes: recipe.keeps_crashes,
             units: recipe.units,
             scratch,
             children: self.children,
             gate: Gate::new(settings, Arc::clone(&scratch.janitor), cutoff.clone()),
             cache: store.map(|store| {
-                Cache::new(store, recipe.roots, settings.remote_cache.as_deref(), cutoff.clone())
+                Cache::new(
+                    store,
+                    recipe.roots,
+                    settings.remote_cache.as_deref(),
+                    self.options.cache_variables,
+                    cutoff.clone(),
+                )
             }),
-            farm: settings.remote_exec.as_deref().map(|url| Farm::new(url, store)),
+            farm: settings
+                .remote_exec
+                .as_deref()
+                .map(|url| Farm::new(url, settings, self.options.farm_variables)),
             histories: Histories::new(store, recipe.units, linked),
             evidence: Mutex::default(),
-            trace: Default::default(),
+            log: &self.log,
+            told: Once::new(),
             activities: Mutex::default(),
             warnings: Mutex::default(),
         }

@@ -2,11 +2,12 @@
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
-use std::sync::Mutex;
+use std::sync::{Mutex, Once};
 
-use super::trace::Trace;
+use super::log::Log;
 use crate::admission::Gate;
-use crate::process::{Children, Scratch};
+use crate::options::Options;
+use crate::process::{Children, Scratch, own_message, print_stderr};
 use crate::remote::Farm;
 use crate::reuse::replay::Evidence;
 use crate::reuse::{Cache, Histories};
@@ -23,8 +24,7 @@ pub(crate) enum Shortcuts {
 
 pub(crate) struct Build<'a> {
     pub settings: &'a Settings,
-    /// The share of reused results that are made again and compared, in percent.
-    pub verify: u8,
+    pub options: Options,
     pub keeps_crashes: bool,
     pub units: &'a [PathBuf],
     pub scratch: &'a Scratch,
@@ -34,7 +34,9 @@ pub(crate) struct Build<'a> {
     pub farm: Option<Farm<'a>>,
     pub histories: Histories<'a>,
     pub evidence: Mutex<Evidence>,
-    pub trace: Trace,
+    pub log: &'a Log,
+    /// Done once the user has been told why the command takes so long.
+    pub told: Once,
     /// What each task that runs a tool is doing.
     pub activities: Mutex<BTreeMap<usize, &'static str>>,
     /// To print at the end.
@@ -47,13 +49,24 @@ impl Build<'_> {
         self.gate.wake_all();
     }
 
+    pub(crate) fn explain_delay(&self, reason: &str) {
+        self.told.call_once(|| {
+            let clear_progress: &[u8] = if self.settings.progress { b"\r\x1b[K" } else { b"" };
+            print_stderr(&[clear_progress, &own_message("note", reason, self.settings.color)].concat());
+        });
+    }
+
     /// Saves what was learnt, and returns any warnings.
     pub(crate) fn finish(self) -> Vec<String> {
         self.histories.save();
         let mut warnings = std::mem::take(&mut *lock(&self.warnings));
         warnings.extend(self.cache.and_then(Cache::finish));
-        warnings.extend(self.farm.and_then(|farm| farm.server.warning()));
-        warnings.extend(self.settings.trace.as_ref().and_then(|path| self.trace.write(path).err()));
+        if let Some(farm) = &self.farm {
+            if self.children.cutoff.stops_any() {
+                farm.wait_for_cancellations();
+            }
+            warnings.extend(farm.server.warning());
+        }
         warnings
     }
 }

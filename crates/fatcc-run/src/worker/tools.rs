@@ -1,29 +1,36 @@
 //! Running the tools of one task.
 
+use std::cell::Cell;
 use std::fs;
+use std::ops::Range;
 use std::os::fd::BorrowedFd;
 use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
-use std::time::Instant;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use bstr::ByteSlice;
 use bytesize::ByteSize;
+use fatcc_journal::{Kind, Lookup, Span};
 use fatcc_plan::File;
-use fatcc_remote::Outcome;
 
 use super::failure::Failure;
+use super::log::{micros, new_record};
 use super::reproducer::Reproducer;
 use super::shared::Build;
-use crate::admission::{ALONE, Permit, Ticket};
+use crate::admission::{ALONE, Idle, Permit, Ticket};
 use crate::command::Command;
 use crate::label::{Cost, Label};
 use crate::process::{Conventions, Event, Finished, Launch, Printed};
-use crate::remote::FarmJob;
+use crate::remote::Submission;
 use crate::reuse::Verdict;
 use crate::sync::lock;
 
 /// In a trace, work that takes no slot is drawn in a lane for its task, from this number on.
 const LANES_WITHOUT_SLOT: usize = 1000;
+
+/// A shorter wait is not recorded.
+const SHORTEST_WAIT: Duration = Duration::from_millis(1);
 
 /// Something that a tool does halfway, and that makes a descriptor readable.
 pub(crate) struct Watch<'a> {
@@ -52,6 +59,27 @@ pub(crate) struct Worker<'a> {
     guessed_memory: u64,
     /// The memory to reserve, once a run has shown the estimate to be too low.
     proven_memory: Option<u64>,
+    /// What it has done so far.
+    pub record: fatcc_journal::Task,
+    /// What its tools are run for.
+    purpose: Kind,
+    race: Option<Race>,
+}
+
+/// The same task on the farm, while it also runs here.
+struct Race {
+    rival: Arc<Submission>,
+    has_given_way: Cell<bool>,
+}
+
+impl Race {
+    /// The local run gives way to the farm's result, and to any task that needs its slot if the farm can be counted on.
+    fn gives_way(&self, build: &Build<'_>) -> bool {
+        let is_winning = || build.farm.as_ref().is_some_and(|farm| farm.is_winning());
+        let is_in_the_way = || self.rival.is_executing() && build.gate.is_wanted() && is_winning();
+        self.has_given_way.set(self.has_given_way.get() || self.rival.has_succeeded() || is_in_the_way());
+        self.has_given_way.get()
+    }
 }
 
 impl<'a> Worker<'a> {
@@ -62,7 +90,23 @@ impl<'a> Worker<'a> {
         cost: Cost,
         command: &'a Command,
     ) -> Self {
-        Self { build, label, command, ticket, permit: None, guessed_memory: cost.memory, proven_memory: None }
+        Self {
+            build,
+            label,
+            command,
+            ticket,
+            permit: None,
+            guessed_memory: cost.memory,
+            proven_memory: None,
+            record: new_record(&label),
+            purpose: Kind::Tool,
+            race: None,
+        }
+    }
+
+    pub(crate) fn finish(mut self) {
+        self.release_slot();
+        self.build.log.add(self.ticket.task, self.label, self.record);
     }
 
     pub(crate) fn path(&self, file: &File) -> PathBuf {
@@ -76,17 +120,52 @@ impl<'a> Worker<'a> {
 
     pub(crate) fn is_stopped(&self) -> bool {
         self.build.children.cutoff.stops(self.ticket.task)
+            || self.race.as_ref().is_some_and(|race| race.gives_way(self.build))
     }
 
-    /// Tells `cache stats` and `cache why` what became of this task, or of a part of it.
-    pub(crate) fn record(&self, step: &'static str, verdict: &Verdict<'_>) {
-        let Some(cache) = &self.build.cache else { return };
-        match verdict {
-            Verdict::Hit => cache.count("hits", step),
-            Verdict::Miss(_) => cache.count("misses", step),
-            Verdict::NotCached(reason) => cache.count("not cached", reason),
+    pub(super) fn start_race(&mut self, rival: Arc<Submission>) {
+        self.race = Some(Race { rival, has_given_way: Cell::new(false) });
+    }
+
+    /// Returns whether the local run gave way.
+    pub(super) fn end_race(&mut self) -> bool {
+        self.race.take().is_some_and(|race| race.has_given_way.get())
+    }
+
+    pub(crate) fn count(&self, group: &str, name: &str) {
+        self.build.cache.as_ref().inspect(|cache| cache.count(group, name));
+    }
+
+    /// Tells `cache stats`, `cache why` and the journal what became of this task, or of a part of it.
+    pub(crate) fn record(&mut self, step: &'static str, verdict: &Verdict<'_>) {
+        if self.build.cache.is_none() {
+            return;
         }
-        self.build.histories.record(&Label { step, ..self.label }, verdict);
+        let (group, name, miss) = match *verdict {
+            Verdict::Hit => ("hits", step, None),
+            Verdict::Miss(reason) => ("misses", step, Some(reason.to_owned())),
+            Verdict::NotCached(reason) => ("not cached", reason, Some(format!("not cached: {reason}"))),
+        };
+        self.count(group, name);
+        let label = Label { step, ..self.label };
+        self.build.histories.record(&label, verdict);
+        let step = label.with_target();
+        self.record.lookups.retain(|earlier| earlier.step != step);
+        self.record.lookups.push(Lookup { step, miss });
+    }
+
+    /// Tells the same three what became of a preamble.
+    pub(crate) fn record_preamble(&mut self, fate: &str) {
+        self.count("preambles", fate);
+        self.record.preamble.push(fate.to_owned());
+    }
+
+    /// Books the tools that `work` runs as a cost of preambles.
+    pub(crate) fn for_preamble<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> T {
+        self.purpose = Kind::Preamble;
+        let result = work(self);
+        self.purpose = Kind::Tool;
+        result
     }
 
     fn memory_needed(&self) -> u64 {
@@ -96,8 +175,32 @@ impl<'a> Worker<'a> {
 
     /// Waits for a slot, unless the task has one. It is kept from one tool to the next.
     pub(crate) fn acquire_slot(&mut self) -> Result<&mut Permit<'a>, Failure> {
-        let permit = self.permit.take().or_else(|| self.build.gate.enter(self.ticket, self.memory_needed()));
-        Ok(self.permit.insert(permit.ok_or(Failure::Stopped)?))
+        let permit = match self.permit.take() {
+            Some(permit) => permit,
+            None => {
+                let asked = Instant::now();
+                let permit =
+                    self.build.gate.enter(self.ticket, self.memory_needed()).ok_or(Failure::Stopped)?;
+                let (lane, now) = (LANES_WITHOUT_SLOT + self.ticket.task, Instant::now());
+                let split = now.checked_sub(permit.waited_for_memory).map_or(asked, |split| split.max(asked));
+                for (kind, time) in [(Kind::WaitForSlot, asked..split), (Kind::WaitForMemory, split..now)] {
+                    if time.end - time.start > SHORTEST_WAIT {
+                        self.add_span(lane, "wait", kind, time, 0);
+                    }
+                }
+                permit
+            }
+        };
+        Ok(self.permit.insert(permit))
+    }
+
+    /// Takes a slot that no other task wants, if there is one now.
+    pub(super) fn take_idle_slot(&mut self, idle: Idle) -> bool {
+        if self.permit.is_some() || idle == Idle::AllButOne {
+            self.release_slot();
+        }
+        self.permit = self.build.gate.enter_if_idle(idle, || self.memory_needed());
+        self.permit.is_some()
     }
 
     /// Gives up the slot, or the place in line, before a wait that uses no core.
@@ -148,7 +251,8 @@ impl<'a> Worker<'a> {
         let (build, task, reserved) = (self.build, self.ticket.task, self.memory_needed());
         let (mut launch, arguments) = (launch.clone(), self.own_path("arguments"));
         launch.shorten(&arguments).map_err(|error| Failure::file(&arguments, &error))?;
-        let permit = self.acquire_slot()?;
+        self.acquire_slot()?;
+        let Self { permit: Some(permit), race, .. } = self else { return Err(Failure::Stopped) };
         lock(&build.activities).insert(task, activity);
 
         let (started, descriptor) = (Instant::now(), watch.as_ref().map(|watch| watch.descriptor));
@@ -161,27 +265,28 @@ impl<'a> Worker<'a> {
             Event::Tick { running, resident } => {
                 crowded = !permit.memory.update(resident);
                 overdue = build.settings.timeout.filter(|&limit| running > limit);
-                !crowded && overdue.is_none()
+                !crowded && overdue.is_none() && !race.as_ref().is_some_and(|race| race.gives_way(build))
             }
         };
         let finished = build
             .children
             .run(task, &launch, build.scratch, descriptor, &mut watcher)
             .map_err(|error| Failure::ours(format!("cannot run '{}': {error}", launch.program.display())))?;
-        let (lane, ended) = (permit.lane, Instant::now());
+        let (lane, ended, purpose) = (permit.lane, Instant::now(), self.purpose);
+        let mut span = |activity: &str, time: Range<Instant>| {
+            self.add_span(lane, activity, purpose, time, finished.peak)
+        };
         match halfway {
-            None => self.span_in(lane, activity, started, ended),
-            Some((_, [first, second])) if finished.halted || first == second => {
-                self.span_in(lane, first, started, ended)
-            }
+            None => span(activity, started..ended),
+            Some((_, [first, second])) if finished.halted || first == second => span(first, started..ended),
             Some((split, [first, second])) => {
-                self.span_in(lane, first, started, split);
-                self.span_in(lane, second, split, ended);
+                span(first, started..split);
+                span(second, split..ended);
             }
         }
         build.histories.note_peak(&self.label, finished.peak);
 
-        if self.is_stopped() && finished.status.signal().is_some() {
+        if (finished.halted || finished.status.signal().is_some()) && self.is_stopped() {
             return Err(Failure::Stopped);
         }
         if let Some(limit) = overdue {
@@ -207,29 +312,14 @@ impl<'a> Worker<'a> {
         Ok(Attempt::Again)
     }
 
-    /// Runs a tool on the farm. `None` unless it succeeds there.
-    pub(crate) fn run_remotely(&mut self, step: &str, job: FarmJob<'_>) -> Option<Outcome> {
-        let farm = self.build.farm.as_ref().filter(|farm| farm.server.is_up())?;
-        self.release_slot();
-        let (started, activity) = (Instant::now(), format!("remote {step}"));
-        let outcome = farm.execute(job, || self.is_stopped())?;
-        self.span(&activity, started);
-        // A failure is run again here, so that it reads as a local one and a worker's fault is not ours.
-        if let Some(cache) = &self.build.cache {
-            cache.count("build farm", if outcome.exit_code == 0 { &activity } else { "failed and run here" });
-        }
-        Some(outcome).filter(|outcome| outcome.exit_code == 0)
+    /// Records something that took no slot, and that ends now.
+    pub(crate) fn span(&mut self, activity: &str, kind: Kind, started: Instant) {
+        self.add_span(LANES_WITHOUT_SLOT + self.ticket.task, activity, kind, started..Instant::now(), 0);
     }
 
-    /// Adds work that took no slot, and that ends now, to the trace.
-    pub(crate) fn span(&self, activity: &str, started: Instant) {
-        self.span_in(LANES_WITHOUT_SLOT + self.ticket.task, activity, started, Instant::now());
-    }
-
-    fn span_in(&self, lane: usize, activity: &str, from: Instant, to: Instant) {
-        if self.build.settings.trace.is_some() {
-            self.build.trace.add(&self.label, self.build.units, activity, lane, from..to);
-        }
+    fn add_span(&mut self, lane: usize, activity: &str, kind: Kind, time: Range<Instant>, peak: u64) {
+        let (start, duration) = (micros(time.start - self.build.log.started), micros(time.end - time.start));
+        self.record.spans.push(Span { activity: activity.to_owned(), kind, start, duration, lane, peak });
     }
 
     /// The code with which a tool chose to exit; `None` if it crashed.

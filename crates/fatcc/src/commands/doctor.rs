@@ -10,6 +10,7 @@ use fatcc_target::nvidia::ARCHITECTURES;
 use fatcc_target::{Target, TargetId, Vendor};
 use fatcc_toolchain::{Missing, Toolchain};
 
+use crate::config::{self, KEYS, Origin, Shape};
 use crate::machine::{self, Finder};
 use crate::report::{Result, print};
 use crate::{environment, folders};
@@ -131,14 +132,52 @@ fn names(targets: Vec<Target>) -> String {
     targets.iter().map(Target::to_string).collect::<Vec<_>>().join(" ")
 }
 
+/// Each setting, and where it came from.
+fn settings() -> String {
+    let (mut text, mut unset) = ("Settings\n".to_owned(), Vec::new());
+    for (key, shape) in KEYS {
+        let variable = config::variable_of(key);
+        let Some((value, origin)) = config::setting(&variable) else {
+            unset.push(key);
+            continue;
+        };
+        let value = match shape {
+            Shape::Secret => "***".to_owned(),
+            Shape::Url => without_secrets(&value.to_string_lossy()),
+            _ => value.display().to_string(),
+        };
+        let origin = if origin == Origin::Variable { variable.clone() } else { origin.to_string() };
+        let caveat = if shape == Shape::Url && config::is_projects_server(&variable) {
+            "; it gets none of your credentials"
+        } else {
+            ""
+        };
+        text += &format!("  {key} = {value} ({origin}{caveat})\n");
+    }
+    for (origin, file) in config::files() {
+        text.extend(
+            file.rules
+                .iter()
+                .map(|rule| format!("  codegen = {} for {} ({origin})\n", rule.codegen, rule.pattern)),
+        );
+    }
+    let mut rest = Report { text, ..Report::default() };
+    rest.row("by default", unset.join(" "));
+    rest.text
+}
+
+fn without_secrets(url: &str) -> String {
+    let (scheme, rest) = url.split_at(url.find("://").map_or(0, |at| at + "://".len()));
+    // A password that was not percent-encoded may hold any character.
+    let place = rest.rsplit('@').next().and_then(|place| place.split('?').next()).unwrap_or_default();
+    format!("{scheme}{place}")
+}
+
 pub(super) fn run(arguments: &Arguments) -> Result<ExitCode> {
     let (cuda, rocm, device_libraries) =
         (arguments.cuda_path.clone(), arguments.rocm_path.clone(), arguments.rocm_device_lib_path.clone());
-    let finder = Finder {
-        paths: &ToolPaths { cuda, rocm, device_libraries, ..ToolPaths::default() },
-        clang: None,
-        store: None,
-    };
+    let paths = ToolPaths { cuda, rocm, device_libraries, ..ToolPaths::default() };
+    let finder = Finder::new(&paths, None);
     let mut report = Report::default();
     let cuda =
         report.language(Vendor::Nvidia, finder.cuda().and_then(|cuda| finder.around(Some(cuda), None)));
@@ -162,6 +201,7 @@ pub(super) fn run(arguments: &Arguments) -> Result<ExitCode> {
             format!("{folder} cannot be used ({error}), so builds go without; set FATCC_CACHE_DIR"),
         ),
     }
+    report.text += &settings();
     print(report.text)?;
     Ok(if cuda || hip { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }

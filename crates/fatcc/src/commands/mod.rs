@@ -1,6 +1,7 @@
 //! The subcommands.
 
 mod cache;
+mod clangd;
 mod doctor;
 mod gpus;
 
@@ -9,10 +10,22 @@ use std::process::ExitCode;
 use clap::{CommandFactory, Parser, Subcommand, ValueEnum};
 use clap_complete::Shell;
 
+use crate::config;
 use crate::report::{Result, print};
 
-const WORDS: [&str; 10] =
-    ["doctor", "gpus", "cache", "inspect", "explain", "extract", "trim", "bundle", "unbundle", "completions"];
+const WORDS: [&str; 11] = [
+    "doctor",
+    "gpus",
+    "cache",
+    "clangd",
+    "inspect",
+    "explain",
+    "extract",
+    "trim",
+    "bundle",
+    "unbundle",
+    "completions",
+];
 
 /// A compiler driver for CUDA and HIP
 #[derive(Parser)]
@@ -28,8 +41,10 @@ enum Command {
     Doctor(doctor::Arguments),
     /// List the GPUs that programs see on this machine
     Gpus(gpus::Arguments),
-    /// Show, explain, trim or empty the cache
+    /// Report on the last build; show, explain, trim or empty the cache
     Cache(cache::Arguments),
+    /// Write a compile_commands.json that clangd understands, from that of a build with nvcc's flags
+    Clangd(clangd::Arguments),
     #[command(flatten)]
     Binary(fatcc_inspect::Command),
     /// Print completions for a shell, or the man page
@@ -57,10 +72,13 @@ pub(crate) fn summary() -> String {
 }
 
 pub(crate) fn run() -> Result<ExitCode> {
-    match Arguments::parse().command {
+    let command = Arguments::parse().command;
+    config::load()?;
+    match command {
         Command::Doctor(arguments) => doctor::run(&arguments),
         Command::Gpus(arguments) => gpus::run(&arguments),
         Command::Cache(arguments) => cache::run(&arguments),
+        Command::Clangd(arguments) => clangd::run(&arguments),
         Command::Binary(command) => Ok(fatcc_inspect::run(command, &gpus::machine)),
         Command::Completions { kind } => print(completions(kind)?),
     }

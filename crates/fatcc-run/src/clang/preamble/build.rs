@@ -1,14 +1,16 @@
 //! Surveying, building and probing each preamble once, however many processes want it at the same time.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use std::{fs, thread};
 
 use bstr::ByteSlice;
 use fatcc_cache::{Digest, Footprint, Lock, Moment, Routes, Unsafe, bytes_of};
+use fatcc_journal::{Kind, Micros};
 
 use super::doubt::{Obstacle, Rejection};
+use super::mode::Mode;
 use super::names::{Renamed, renamed};
 use super::precompiled::VirtualFile;
 use super::prefix::Prefix;
@@ -16,14 +18,16 @@ use super::probe::{Finding, Subject, canary, probe};
 use super::record::{Built, Record};
 use super::survey::{Facts, pushed_macros, survey};
 use super::symbols::{first_global, qualified_name};
-use super::tokens::{Preprocessed, words};
+use super::tokens::{Preprocessed, first_lines, words};
 use crate::clang::invocation::Invocation;
 use crate::clang::listing::{Listing, without_dot};
-use crate::settings::Preambles;
 use crate::worker::{Failure, Worker};
 
 /// A builder that is alive may still be suspended.
 const LONGEST_WAIT: Duration = Duration::from_secs(300);
+/// The user is told of a wait of this length, and of a preamble with this much text, which takes longer.
+const LONG_WAIT: Duration = Duration::from_secs(15);
+const LONG_TEXT: usize = 7 << 20;
 
 pub(super) enum Turn {
     /// Nobody else is building it.
@@ -47,7 +51,7 @@ pub(super) fn take_turn(
         Ok(None) => worker.release_slot(),
         Err(_) => return Ok(Turn::GaveUp),
     }
-    let started = Moment::now();
+    let started = Instant::now();
     while matches!(store.try_lock(key), Ok(None)) {
         if worker.is_stopped() {
             return Err(Failure::Stopped);
@@ -55,8 +59,15 @@ pub(super) fn take_turn(
         if started.elapsed() > LONGEST_WAIT {
             return Ok(Turn::GaveUp);
         }
+        if started.elapsed() > LONG_WAIT {
+            let source = invocation.source.display();
+            worker.build.explain_delay(&format!(
+                "'{source}' waits for its headers, which another compile is precompiling"
+            ));
+        }
         thread::sleep(Duration::from_millis(10));
     }
+    worker.span("wait", Kind::WaitForPreamble, started);
     Ok(Turn::Waited)
 }
 
@@ -85,6 +96,17 @@ pub(super) struct Builder<'a> {
     pub prefix: &'a Prefix,
     pub lines: &'a VirtualFile,
     pub folder: &'a Path,
+    pub mode: Mode,
+}
+
+/// A precompiled header that has passed its probe, and is in the cache.
+struct Probed {
+    precompiled: Digest,
+    /// What the compiler printed while it made it.
+    stderr: Vec<u8>,
+    facts: Facts,
+    pushed_macros: BTreeSet<Vec<u8>>,
+    saves: Micros,
 }
 
 impl Builder<'_> {
@@ -104,18 +126,24 @@ impl Builder<'_> {
         let mut files = listing.files(&self.lines.name);
         files.retain(|file| *file != self.lines.name);
 
-        let preprocessed = Preprocessed::read(&text);
-        let first_lines = first_lines(&files, &preprocessed);
-        let facts = survey(&preprocessed, invocation.cc1.is_device());
-        drop(preprocessed);
+        let first_lines = first_lines(&files, &text);
+        let facts = survey(&Preprocessed::read(&text), invocation.cc1.is_device());
+        if facts.is_ok() && text.len() > LONG_TEXT {
+            worker.build.explain_delay(&format!(
+                "precompiling the headers of '{}' takes a while, once; later compiles will be several times faster",
+                invocation.source.display()
+            ));
+        }
         let result =
             facts.map_err(Unbuilt::from).and_then(|facts| self.precompile_and_probe(worker, &files, facts));
         let now = Moment::now();
         Ok(match (result, self.footprint(&routes, &files)) {
             (Err(Unbuilt::Failed(failure)), _) => return Err(failure),
             (_, Err(Unsafe::Edited)) => None,
-            (Ok((precompiled, stderr, facts)), Ok(footprint)) => {
-                Some(Record::Usable(Box::new(Built { footprint, first_lines, precompiled, stderr, facts })))
+            (Ok(Probed { precompiled, stderr, facts, pushed_macros, saves }), Ok(footprint)) => {
+                let built =
+                    Built { footprint, first_lines, precompiled, stderr, facts, pushed_macros, saves };
+                Some(Record::Usable(Box::new(built)))
             }
             (Err(Unbuilt::Rejected(rejection)), Ok(footprint)) => {
                 Some(Record::Rejected(rejection, footprint))
@@ -131,20 +159,19 @@ impl Builder<'_> {
         self.invocation.footprint(routes, files, &self.prefix.text(), None)
     }
 
-    /// Returns the stored precompiled header, and what the compiler printed while it made it.
     fn precompile_and_probe(
         &self,
         worker: &mut Worker<'_>,
         files: &[PathBuf],
         mut facts: Facts,
-    ) -> Result<(Digest, Vec<u8>, Facts), Unbuilt> {
-        let Self { invocation, prefix, lines, folder } = *self;
+    ) -> Result<Probed, Unbuilt> {
+        let Self { invocation, prefix, lines, folder, mode } = *self;
         let renamed = renamed(files, folder);
-        self.check_names(worker, &renamed, &facts)?;
-        let pushed = self.check_files(files)?;
+        self.check_names(&renamed, &facts)?;
+        let pushed_macros = self.check_files(files)?;
 
         let output = worker.own_path("pch");
-        let built = lines.precompile(invocation, worker, &output)?;
+        let built = lines.precompile(invocation, worker, &output, mode.is_eager)?;
         let does_not_compile = Rejection { obstacle: Obstacle::DoesNotCompile, culprit: None };
         match worker.exit_code(&built) {
             Some(0) => {}
@@ -154,7 +181,7 @@ impl Builder<'_> {
         let stderr = built.printed.stderr;
         let subject =
             Subject { prefix, lines, precompiled: &output, stderr: &stderr, renamed: &renamed, folder };
-        match probe(invocation, worker, &subject, &canary(pushed.iter().map(Vec::as_slice)))? {
+        match probe(invocation, worker, &subject, &canary(pushed_macros.iter().map(Vec::as_slice)))? {
             Finding::Same => {}
             Finding::Reordered(functions) => facts.reordered = functions,
             Finding::Unknown => return Err(does_not_compile.into()),
@@ -163,16 +190,21 @@ impl Builder<'_> {
                 return Err(Rejection { obstacle: Obstacle::ProbeDiffers, culprit }.into());
             }
         }
-        let stored = invocation.cache.store.put_file(&output).ok_or(Unbuilt::Unavailable)?;
+        // The probe's two compiles show what the preamble saves.
+        let saves = worker
+            .record
+            .spans
+            .last_chunk()
+            .map_or(0, |[plain, with]| plain.duration.saturating_sub(with.duration));
+        let precompiled = invocation.cache.store.put_file(&output).ok_or(Unbuilt::Unavailable)?;
         let _ = fs::remove_file(&output);
-        Ok((stored, stderr, facts))
+        Ok(Probed { precompiled, stderr, facts, pushed_macros, saves })
     }
 
     /// Debug information names files, and so can the code itself.
-    fn check_names(&self, worker: &Worker<'_>, renamed: &[Renamed], facts: &Facts) -> Result<(), Rejection> {
+    fn check_names(&self, renamed: &[Renamed], facts: &Facts) -> Result<(), Rejection> {
         let cc1 = &self.invocation.cc1;
-        let in_debug_info =
-            cc1.debug_info().is_some() && worker.build.settings.preambles != Preambles::EvenWithDebugInfo;
+        let in_debug_info = cc1.debug_info().is_some() && !self.mode.changes_debug_info;
         let in_code = |file: &Renamed| {
             facts.reads_file_names
                 && cc1.as_file_macro(&file.precompiled) != without_dot(&cc1.as_file_macro(&file.plain))
@@ -219,17 +251,4 @@ impl Builder<'_> {
         };
         files.iter().filter(|file| !self.invocation.search.is_system(file)).find(is_source).cloned()
     }
-}
-
-/// A file that was never entered, because it was only asked about or has another name too, goes with the one before it.
-fn first_lines(files: &[PathBuf], preprocessed: &Preprocessed<'_>) -> Vec<usize> {
-    let entered: HashMap<&[u8], usize> =
-        preprocessed.files.iter().map(|file| (bytes_of(&file.path), file.main_line)).collect();
-    let mut line = 0;
-    let mut lines = Vec::new();
-    for file in files {
-        line = entered.get(bytes_of(file)).copied().unwrap_or(line);
-        lines.push(line);
-    }
-    lines
 }

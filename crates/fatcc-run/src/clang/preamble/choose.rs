@@ -8,30 +8,23 @@ use fatcc_cache::{Digest, Key, Stamp, Stamps, bytes_of};
 
 use super::build::{Builder, Turn, take_turn};
 use super::doubt::{Obstacle, Rejection};
+use super::mode::Mode;
 use super::names::renamed;
 use super::precompiled::VirtualFile;
 use super::prefix::{Finder, Prefix};
 use super::ready::Preamble;
-use super::record::Record;
+use super::record::{Built, Record};
+use super::scale::Scale;
 use super::self_check;
+use super::siblings::Siblings;
+use super::synonym::Synonym;
 use super::tokens::words;
-use super::worth::{Scale, Siblings, rank};
+use super::worth::Appraisal;
 use crate::clang::invocation::Invocation;
-use crate::settings::Preambles;
 use crate::worker::{Failure, Worker};
 
-/// A smaller cache would be filled by the preambles of one source.
-const MIN_CACHE_SIZE: u64 = 200 << 20;
 /// How many prefixes one compile tries to build.
 const MAX_BUILDS: usize = 3;
-
-/// Flags under which the compiler keeps more state than `docs/preambles.md` accounts for.
-#[rustfmt::skip]
-const UNSUITABLE_FLAGS: &[&str] = &[
-    "-fsanitize=", "-fprofile-", "-fcoverage-mapping", "-foffload-implicit-host-device-templates", "--hipstdpar", "-fms-extensions",
-    "-fms-compatibility", "-fdelayed-template-parsing", "-fopenmp-targets", "--offload-targets", "-fblocks", "-fgpu-defer-diag",
-    "-fmax-tokens", "-Wsystem-headers", "-debug-info-macro", "-fdepfile-entry",
-];
 
 pub(in crate::clang) fn choose(
     invocation: &Invocation<'_>,
@@ -40,8 +33,8 @@ pub(in crate::clang) fn choose(
     worker: &mut Worker<'_>,
 ) -> Result<Option<Preamble>, Failure> {
     let Invocation { cache, cc1, search, source, .. } = invocation;
-    let mode = worker.build.settings.preambles;
-    let Some(folder) = env::current_dir().ok().filter(|_| suits_preambles(invocation, mode)) else {
+    let mode = Mode::of(worker, invocation);
+    let Some(folder) = env::current_dir().ok().filter(|_| mode.is_on) else {
         return Ok(None);
     };
     let chooser = Chooser {
@@ -49,6 +42,7 @@ pub(in crate::clang) fn choose(
         tool,
         flags: flags(invocation, tool, &folder, mode),
         folder,
+        mode,
         stamps: Stamps::default(),
     };
 
@@ -58,20 +52,22 @@ pub(in crate::clang) fn choose(
     let finder = Finder { sources: &cache.sources, search, moves_macros, checks_encoding };
     let mut prefixes = finder.prefixes(source);
     // This much of what the builder checks can be seen at once.
-    if cc1.debug_info().is_some() && mode != Preambles::EvenWithDebugInfo {
+    if cc1.debug_info().is_some() && !mode.changes_debug_info {
         prefixes.retain(|prefix| renamed(prefix.headers(), &chooser.folder).is_empty());
     }
     let is_built = |prefix: &Prefix| matches!(chooser.load(prefix), Some(Record::Usable(_)));
-    let ranked = rank(invocation, worker, &finder, siblings, chooser.flags, prefixes, &is_built);
+    let ranked = Appraisal { invocation, finder: &finder, siblings, flags: chooser.flags }
+        .rank(worker, prefixes, &is_built);
 
     let (mut scale, mut culprits, mut builds_left) = (Scale::new(invocation), Vec::new(), MAX_BUILDS);
-    for prefix in ranked {
-        if !culprits.is_empty() && scale.reaches_any(&prefix, &culprits) {
+    for candidate in ranked {
+        let (prefix, key) = (candidate.text(), chooser.key(candidate.text()));
+        if !culprits.is_empty() && scale.reaches_any(prefix, &culprits) {
             continue;
         }
-        let lines = VirtualFile::of(worker, &prefix, source)?;
+        let lines = VirtualFile::of(worker, prefix, source)?;
         let builds_before = builds_left;
-        let (built, precompiled) = match chooser.obtain(worker, &prefix, &lines, &mut builds_left)? {
+        let (built, precompiled) = match chooser.obtain(worker, prefix, &lines, &mut builds_left)? {
             Obtained::Usable(built, precompiled) => (built, precompiled),
             // Most likely a header has an error, which the user should see without delay.
             Obtained::Rejected(Rejection { obstacle: Obstacle::DoesNotCompile, .. })
@@ -85,35 +81,33 @@ pub(in crate::clang) fn choose(
             }
             Obtained::Nothing => continue,
         };
-        let files: Vec<PathBuf> = built.footprint.files(&cache.roots).collect();
-        if can_begin_with(invocation, &prefix, &files) {
-            let (key, flags) =
-                (chooser.key(&prefix), lines.load_flags(&precompiled, prefix.skipped, &chooser.folder));
+        let prefix = &candidate.prefix;
+        let built = match &candidate.model {
+            Some(model) => {
+                Synonym { invocation, prefix, model, stamps: &chooser.stamps }.adopt(worker, key, *built)?
+            }
+            None => Some(*built),
+        };
+        let fits = |built: &Built| {
+            can_begin_with(invocation, prefix, &Vec::from_iter(built.footprint.files(&cache.roots)))
+        };
+        if let Some(built) = built.filter(fits) {
+            let flags = lines.load_flags(&precompiled, prefix.skipped, &chooser.folder);
             return Ok(
-                flags.map(|flags| Preamble::new(invocation, key, *built, prefix, flags, &chooser.folder))
+                flags.map(|flags| Preamble::new(invocation, key, built, candidate, flags, &chooser.folder))
             );
         }
     }
     Ok(None)
 }
 
-fn suits_preambles(Invocation { cache, cc1, language, .. }: &Invocation<'_>, mode: Preambles) -> bool {
-    let is_wanted =
-        mode == Preambles::EvenWithDebugInfo || (mode == Preambles::On && !cc1.has_full_debug_info());
-    is_wanted
-        && cc1.generates_code()
-        && !UNSUITABLE_FLAGS.iter().any(|flag| cc1.last_value(flag).is_some())
-        && matches!(*language, "cuda" | "hip")
-        && cache.store.limit >= MIN_CACHE_SIZE
-}
-
 /// All but the prefix that a preamble depends on. It holds real paths, so unlike other entries it
 /// belongs to one machine and one folder.
-fn flags(invocation: &Invocation<'_>, tool: Digest, folder: &Path, mode: Preambles) -> Digest {
+fn flags(invocation: &Invocation<'_>, tool: Digest, folder: &Path, mode: Mode) -> Digest {
     let Invocation { cache, cc1, .. } = invocation;
     Key::new("preamble flags")
         .field("tool", tool)
-        .field("mode", [mode as u8])
+        .fields("mode", mode.marks())
         .field("folder", bytes_of(folder))
         .field("language", invocation.language)
         .fields("flag", cc1.for_preamble())
@@ -127,20 +121,21 @@ struct Chooser<'a> {
     tool: Digest,
     flags: Digest,
     folder: PathBuf,
+    mode: Mode,
     /// Taken since the compile began.
     stamps: Stamps,
 }
 
 enum Obtained {
     /// With the path of its precompiled header.
-    Usable(Box<super::record::Built>, PathBuf),
+    Usable(Box<Built>, PathBuf),
     Rejected(Rejection),
     Nothing,
 }
 
 impl Chooser<'_> {
     fn key(&self, prefix: &Prefix) -> Digest {
-        Key::new("preamble 2")
+        Key::new("preamble 3")
             .field("flags", self.flags)
             .field("prefix", prefix.identity(&self.invocation.source))
             .finish()
@@ -192,9 +187,9 @@ impl Chooser<'_> {
 
         *builds_left -= 1;
         let record = if self_check::passes(invocation, worker, self.tool, &self.folder)? {
-            Builder { invocation, prefix, lines, folder: &self.folder }.build(worker)?
+            Builder { invocation, prefix, lines, folder: &self.folder, mode: self.mode }.build(worker)?
         } else {
-            cache.count("preambles", "not built: the compiler failed the self-check");
+            worker.record_preamble("not built: the compiler failed the self-check");
             None
         };
         let Some(record) = record else {
@@ -203,9 +198,9 @@ impl Chooser<'_> {
         };
         cache.store.save(key, &record);
         match &record {
-            Record::Usable(_) => cache.count("preambles", "built"),
+            Record::Usable(_) => worker.record_preamble("built"),
             Record::Rejected(rejection, _) | Record::RejectedAt(rejection, _) => {
-                cache.count("preambles", &format!("ended early: {}", rejection.obstacle));
+                worker.record_preamble(&format!("ended early: {}", rejection.obstacle));
             }
         }
         Ok(self.open(record).unwrap_or(Obtained::Nothing))

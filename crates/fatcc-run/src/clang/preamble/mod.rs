@@ -9,11 +9,13 @@
 //! 4. The [`audit`] of each compile finds no use of the state that only the rest of a source can bring to bear.
 //!
 //! [`prefix`] finds the beginnings that could be one, [`worth`] ranks them, and [`choose`] takes the best that passes.
+//! A [`synonym`] shares the preamble of a prefix that is spelled otherwise.
 
 mod audit;
 mod build;
 mod choose;
 mod doubt;
+mod mode;
 mod names;
 mod order;
 mod outline;
@@ -22,15 +24,19 @@ mod prefix;
 mod probe;
 mod ready;
 mod record;
+mod scale;
 mod self_check;
+mod siblings;
 mod survey;
 mod symbols;
+mod synonym;
 mod tokens;
 mod wording;
 mod worth;
 
 pub(super) use choose::choose;
 pub(super) use doubt::Doubt;
+pub(super) use mode::Mode;
 pub(super) use ready::Preamble;
 pub(super) use record::withdraw;
-pub(super) use worth::Siblings;
+pub(super) use siblings::Siblings;

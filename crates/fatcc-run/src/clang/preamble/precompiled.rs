@@ -25,11 +25,13 @@ impl VirtualFile {
         Ok(Self { name, contents })
     }
 
-    /// The lines of a prefix. They are beside the source only if that matters, so that more sources can share them.
+    /// The lines of a prefix are beside the source only if that matters, so that more sources can share them.
+    pub(super) fn name_for(prefix: &Prefix, source: &Path) -> PathBuf {
+        if prefix.folder(source).is_some() { source.with_file_name(PREAMBLE) } else { PREAMBLE.into() }
+    }
+
     pub(super) fn of(worker: &Worker<'_>, prefix: &Prefix, source: &Path) -> Result<Self, Failure> {
-        let name =
-            if prefix.folder(source).is_some() { source.with_file_name(PREAMBLE) } else { PREAMBLE.into() };
-        Self::new(worker, name, &prefix.text())
+        Self::new(worker, Self::name_for(prefix, source), &prefix.text())
     }
 
     /// Runs the compiler with this as its main file.
@@ -54,8 +56,10 @@ impl VirtualFile {
         invocation: &Invocation<'_>,
         worker: &mut Worker<'_>,
         output: &Path,
+        is_eager: bool,
     ) -> Result<Finished, Failure> {
         let more = ["-emit-pch".into(), "-fno-pch-timestamp".into(), "-o".into(), output.into()];
+        let more = more.into_iter().chain(is_eager.then(|| "-fpch-instantiate-templates".into()));
         self.compile(invocation, worker, "preamble", invocation.cc1.for_preamble(), more)
     }
 

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
 use fatcc_cache::{Digest, Footprint};
+use fatcc_journal::Micros;
 
 use super::audit;
 use super::doubt::Doubt;
@@ -14,6 +15,7 @@ use super::names::{PREAMBLE, Renamed, renamed};
 use super::prefix::Prefix;
 use super::record::Built;
 use super::wording::Wording;
+use super::worth::Candidate;
 use crate::clang::cc1::{Cc1, WERROR};
 use crate::clang::invocation::Invocation;
 use crate::clang::listing::{Listing, as_in_depfile, distinct, without_dot};
@@ -22,6 +24,8 @@ pub(in crate::clang) struct Preamble {
     pub key: Digest,
     built: Built,
     prefix: Prefix,
+    /// Whether it was built from other lines than the prefix has.
+    is_synonym: bool,
     flags: Vec<OsString>,
     files: Vec<PathBuf>,
     renamed: Vec<Renamed>,
@@ -37,7 +41,7 @@ impl Preamble {
         invocation: &Invocation<'_>,
         key: Digest,
         built: Built,
-        prefix: Prefix,
+        Candidate { prefix, model, .. }: Candidate,
         flags: Vec<OsString>,
         folder: &Path,
     ) -> Self {
@@ -57,11 +61,15 @@ impl Preamble {
             .chain(renamed.iter().map(|file| &file.precompiled))
             .map(|file| as_in_depfile(file))
             .collect();
-        Self { key, built, prefix, flags, files, renamed, wrong_names, held }
+        Self { key, built, prefix, is_synonym: model.is_some(), flags, files, renamed, wrong_names, held }
     }
 
     pub(in crate::clang) fn flags(&self) -> Vec<OsString> {
         self.flags.clone()
+    }
+
+    pub(in crate::clang) fn saves(&self) -> Micros {
+        self.built.saves
     }
 
     pub(in crate::clang) fn footprint(&self) -> &Footprint {
@@ -104,6 +112,9 @@ impl Preamble {
         stderr: &[u8],
     ) -> Result<Vec<u8>, Doubt> {
         let Invocation { cc1, source, .. } = invocation;
+        if self.is_synonym && stderr.contains_str(PREAMBLE) {
+            return Err(Doubt::MessagePointsIntoIt);
+        }
         let wording = Wording { prefix: &self.prefix, renamed: &self.renamed, early: &self.built.stderr };
         let stderr = wording.as_if_plain(stderr)?;
         if cc1.has(WERROR) && stderr.contains_str("warning: ") {

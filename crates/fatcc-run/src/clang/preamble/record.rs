@@ -1,8 +1,10 @@
 //! What the cache keeps of a prefix: its preamble, or why it has none.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use fatcc_cache::{Digest, Footprint, Moment, Stamps, Validity};
+use fatcc_journal::Micros;
 use serde::{Deserialize, Serialize};
 
 use super::doubt::{Obstacle, Rejection};
@@ -29,6 +31,10 @@ pub(super) struct Built {
     /// The warnings of its headers.
     pub stderr: Vec<u8>,
     pub facts: Facts,
+    /// The macros that its files may push.
+    pub pushed_macros: BTreeSet<Vec<u8>>,
+    /// For each compile.
+    pub saves: Micros,
 }
 
 impl Record {

@@ -74,7 +74,7 @@ pub(super) fn passes(
     let text = [b"include \"", bytes_of(&header), b"\""].concat();
     let prefix = Prefix { lines: vec![Line { text, origin: Vec::new(), header: None }], ..Prefix::default() };
     let lines = VirtualFile::of(worker, &prefix, &bare.source)?;
-    let built = lines.precompile(&bare, worker, &precompiled)?;
+    let built = lines.precompile(&bare, worker, &precompiled, false)?;
     let subject = Subject {
         prefix: &prefix,
         lines: &lines,

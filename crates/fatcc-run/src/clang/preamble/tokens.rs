@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 
 use bstr::ByteSlice;
-use fatcc_cache::path_of;
+use fatcc_cache::{bytes_of, path_of};
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Token<'a> {
@@ -31,8 +31,6 @@ impl Token<'_> {
 pub(super) struct Entered {
     pub path: PathBuf,
     pub is_system: bool,
-    /// The line of the main file that first led to it; 0 for the flags.
-    pub main_line: usize,
 }
 
 #[derive(Default)]
@@ -56,7 +54,7 @@ impl<'a> Preprocessed<'a> {
     pub(super) fn read(text: &'a [u8]) -> Self {
         let mut read = Self::default();
         let mut numbers: HashMap<&[u8], usize> = HashMap::new();
-        let (mut file, mut placed, mut at) = (0, 0, 0);
+        let (mut file, mut at) = (0, 0);
         while let Some(&byte) = text.get(at) {
             let rest = &text[at..];
             if byte.is_ascii_whitespace() {
@@ -71,7 +69,7 @@ impl<'a> Preprocessed<'a> {
             }
             let directive = rest.lines().next().unwrap_or(rest);
             at += directive.len();
-            let Some((line, name, flags)) = line_marker(directive) else {
+            let Some((_, name, flags)) = line_marker(directive) else {
                 let text = directive.strip_prefix(b"#pragma").unwrap_or(directive).trim_ascii();
                 read.pragmas.push(Token { text, file });
                 continue;
@@ -79,21 +77,36 @@ impl<'a> Preprocessed<'a> {
             file = *numbers.entry(name).or_insert(read.files.len());
             if file == read.files.len() {
                 let path = path_of(&unescaped(name)).to_owned();
-                read.files.push(Entered { path, is_system: flags.contains(&b'3'), main_line: 0 });
-            }
-            if file == 0 && flags.contains(&b'2') {
-                read.files[placed..]
-                    .iter_mut()
-                    .for_each(|entered| entered.main_line = line.saturating_sub(1));
-                placed = read.files.len();
+                read.files.push(Entered { path, is_system: flags.contains(&b'3') });
             }
         }
         read
     }
 }
 
+/// For each of `files`, the line of the main file that first led to it in this output; 0 for the flags. A file that
+/// was never entered, because it was only asked about or has another name too, goes with the one before it.
+pub(super) fn first_lines(files: &[PathBuf], text: &[u8]) -> Vec<usize> {
+    let (mut entered, mut unplaced, mut main_file) = (HashMap::new(), Vec::new(), None);
+    for (line, name, flags) in text.lines().filter_map(line_marker) {
+        if *main_file.get_or_insert(name) != name {
+            unplaced.push(name);
+        } else if flags.contains(&b'2') {
+            for name in unplaced.drain(..) {
+                entered.entry(unescaped(name)).or_insert(line.saturating_sub(1));
+            }
+        }
+    }
+    let mut line = 0;
+    let place = |file: &PathBuf| {
+        line = entered.get(bytes_of(file)).copied().unwrap_or(line);
+        line
+    };
+    files.iter().map(place).collect()
+}
+
 /// The parts of `# 12 "name" 2 3`.
-fn line_marker(directive: &[u8]) -> Option<(usize, &[u8], &[u8])> {
+pub(super) fn line_marker(directive: &[u8]) -> Option<(usize, &[u8], &[u8])> {
     let (line, rest) = directive.strip_prefix(b"# ")?.split_once_str(" \"")?;
     let (name, flags) = rest.rsplit_once_str("\"")?;
     Some((line.to_str().ok()?.parse().ok()?, name, flags))

@@ -1,14 +1,14 @@
 //! Which preamble will pay, judged by how much parsing it saves and how many compiles will share it.
 
-use std::collections::{HashMap, HashSet};
-use std::fs;
-use std::path::{Path, PathBuf};
-use std::sync::Mutex;
+use std::collections::HashMap;
+use std::sync::Arc;
 
 use fatcc_cache::{Digest, Key, bytes_of, folder_of};
 use serde::{Deserialize, Serialize};
 
 use super::prefix::{Finder, Prefix};
+use super::scale::{Scale, named_headers};
+use super::siblings::{Sibling, Siblings, likely_users};
 use crate::clang::invocation::Invocation;
 use crate::sync::lock;
 use crate::worker::Worker;
@@ -20,182 +20,140 @@ const COMPILES_PER_SOURCE: f64 = 2.0;
 /// Below this many bytes of headers there is nothing worth saving.
 const MIN_WEIGHT: u64 = 200 << 10;
 const MAX_RECENT_SOURCES: usize = 64;
-const MAX_SIBLINGS: usize = 96;
+/// A folder is only a guess at what a build compiles, so a prefix counts ahead of time only if one in this many uses it.
+const FAVOURED_ONE_IN: usize = 4;
 
-/// The prefixes of sources that may be compiled next, found once for all the passes of a build.
-#[derive(Default)]
-pub(in crate::clang) struct Siblings(Mutex<HashMap<PathBuf, HashSet<Digest>>>);
+/// A way for a source to begin with a preamble.
+pub(super) struct Candidate {
+    pub prefix: Prefix,
+    /// What other sources begin with, if it is spelled otherwise and seems to come to the same.
+    pub model: Option<Prefix>,
+    identity: Digest,
+}
+
+impl Candidate {
+    /// What the preamble is built from.
+    pub(super) fn text(&self) -> &Prefix {
+        self.model.as_ref().unwrap_or(&self.prefix)
+    }
+}
 
 /// A source that was compiled with the same flags.
 #[derive(Serialize, Deserialize)]
 struct RecentSource {
     source: Digest,
-    /// Its prefixes, each with the digest of the headers that it names.
+    /// The identity of each of its candidates, with the digest of the headers that it names.
     prefixes: Vec<(Digest, Digest)>,
 }
 
-/// The prefixes that are better than none, the best first.
-pub(super) fn rank(
-    invocation: &Invocation<'_>,
-    worker: &Worker<'_>,
-    finder: &Finder<'_>,
-    siblings: &Siblings,
-    flags: Digest,
-    prefixes: Vec<Prefix>,
-    is_built: &dyn Fn(&Prefix) -> bool,
-) -> Vec<Prefix> {
-    let users = expected_users(invocation, worker, finder, siblings, flags, &prefixes);
-    let (mut scale, mut ranked) = (Scale::new(invocation), Vec::new());
-    for (prefix, users) in prefixes.into_iter().zip(users) {
-        let cost = match is_built(&prefix) {
-            true => 0.0,
-            false if users > 1 => BUILD_COST / (users as f64 * COMPILES_PER_SOURCE),
-            false => continue,
+pub(super) struct Appraisal<'a> {
+    pub invocation: &'a Invocation<'a>,
+    pub finder: &'a Finder<'a>,
+    pub siblings: &'a Siblings,
+    /// All but the prefix that a preamble depends on.
+    pub flags: Digest,
+}
+
+impl Appraisal<'_> {
+    /// The candidates that are better than none, the best first.
+    pub(super) fn rank(
+        &self,
+        worker: &Worker<'_>,
+        prefixes: Vec<Prefix>,
+        is_built: &dyn Fn(&Prefix) -> bool,
+    ) -> Vec<Candidate> {
+        let Self { invocation, siblings, flags, .. } = *self;
+        let (store, recent_key) =
+            (invocation.cache.store, Key::new("recent sources 2").field("flags", flags).finish());
+        let mut recent: Vec<RecentSource> = store.load(recent_key).unwrap_or_default();
+        let upcoming = self.upcoming(worker, !recent.is_empty());
+        let mut ahead =
+            likely_users(&Vec::from_iter(upcoming.iter().map(|other| identities(&other.prefixes))));
+        ahead.retain(|_, users| *users * FAVOURED_ONE_IN >= upcoming.len());
+
+        let _one_at_a_time = lock(&siblings.one_at_a_time);
+        let mut scale = Scale::new(invocation);
+        let candidates = self.candidates(prefixes, &upcoming, &ahead, &mut scale);
+        let named = |candidate: &Candidate| (candidate.identity, named_headers(invocation, candidate.text()));
+        let own = RecentSource {
+            source: Digest::of(bytes_of(&invocation.source)),
+            prefixes: candidates.iter().map(named).collect(),
         };
-        // The passes of a source ask at the same time, and all but the first can have its answer.
-        let _one_at_a_time = lock(&siblings.0);
-        let weight = scale.weigh(&prefix);
-        if weight >= MIN_WEIGHT {
-            ranked.push((weight as f64 * (1.0 - cost), prefix));
-        }
-    }
-    ranked.sort_by(|a, b| b.0.total_cmp(&a.0));
-    ranked.into_iter().map(|(_, prefix)| prefix).collect()
-}
+        let last_time =
+            recent.iter().position(|other| other.source == own.source).map(|at| recent.remove(at));
+        let before = likely_users(&Vec::from_iter(recent.iter().map(|other| identities(&other.prefixes))));
 
-fn headers_of(invocation: &Invocation<'_>, prefix: &Prefix) -> Digest {
-    let named = prefix.headers().filter_map(|header| invocation.cache.sources.get(header));
-    Key::new("headers").fields("header", named.map(|header| header.digest)).finish()
-}
-
-/// How many compiles, this one included, are likely to begin with each prefix.
-fn expected_users(
-    invocation: &Invocation<'_>,
-    worker: &Worker<'_>,
-    finder: &Finder<'_>,
-    siblings: &Siblings,
-    flags: Digest,
-    prefixes: &[Prefix],
-) -> Vec<usize> {
-    let (store, source) = (invocation.cache.store, &invocation.source);
-    let own = RecentSource {
-        source: Digest::of(bytes_of(source)),
-        prefixes: prefixes
-            .iter()
-            .map(|prefix| (prefix.identity(source), headers_of(invocation, prefix)))
-            .collect(),
-    };
-    let key = Key::new("recent sources 1").field("flags", flags).finish();
-    let mut recent: Vec<RecentSource> = store.load(key).unwrap_or_default();
-
-    // Other sources in the folder will probably follow with these flags, unless each gets its own.
-    let folder = std::path::absolute(folder_of(source)).unwrap_or_default();
-    let folder_key = Key::new("flags of a folder 2")
-        .field("folder", bytes_of(&folder))
-        .fields("pass", worker.label.side.map(|side| side.to_string()))
-        .finish();
-    let (last_flags, changes): (Digest, u32) = store.load(folder_key).unwrap_or((flags, 0));
-    store.save(folder_key, &(flags, if last_flags == flags || !recent.is_empty() { 0 } else { changes + 1 }));
-    let is_batch = worker.build.settings.in_build || worker.build.units.len() > 1;
-    let expects_siblings = !recent.is_empty() || (is_batch && changes == 0);
-    let upcoming =
-        if expects_siblings { siblings.of(source, worker.build.units, finder) } else { Vec::new() };
-
-    let mut users = Vec::new();
-    for seen @ (identity, _) in &own.prefixes {
-        let shares = |other: &&RecentSource| {
-            other.source != own.source && other.prefixes.iter().any(|(theirs, _)| theirs == identity)
-        };
-        let before = recent.iter().filter(shares).count();
-        let after = upcoming.iter().filter(|theirs| theirs.contains(identity)).count();
-        // A source that is compiled again is being edited, and will be compiled many times more.
-        let is_repeat =
-            recent.iter().any(|other| other.source == own.source && other.prefixes.contains(seen));
-        users.push(1 + before.max(after) + 2 * usize::from(is_repeat));
-    }
-    recent.retain(|other| other.source != own.source);
-    recent.truncate(MAX_RECENT_SOURCES - 1);
-    recent.insert(0, own);
-    store.save(key, &recent);
-    users
-}
-
-impl Siblings {
-    /// The prefixes of the other sources of this command, or else of this folder.
-    fn of(&self, source: &Path, units: &[PathBuf], finder: &Finder<'_>) -> Vec<HashSet<Digest>> {
-        let mut paths = units.to_vec();
-        if paths.len() < 2 {
-            let entries = fs::read_dir(folder_of(source)).into_iter().flatten().flatten();
-            paths = entries.map(|entry| source.with_file_name(entry.file_name())).collect();
-        }
-        paths.retain(|path| path.extension() == source.extension() && path != source);
-        paths.sort();
-        paths.truncate(MAX_SIBLINGS);
-        let mut known = lock(&self.0);
-        let identities =
-            |path: &PathBuf| finder.prefixes(path).iter().map(|prefix| prefix.identity(path)).collect();
-        paths.into_iter().map(|path| known.entry(path).or_insert_with_key(identities).clone()).collect()
-    }
-}
-
-/// Estimates the text that a prefix brings in. Conditions are ignored, which overstates all alike.
-pub(super) struct Scale<'a> {
-    invocation: &'a Invocation<'a>,
-    includes: HashMap<PathBuf, Vec<PathBuf>>,
-}
-
-impl<'a> Scale<'a> {
-    pub(super) fn new(invocation: &'a Invocation<'a>) -> Self {
-        Self { invocation, includes: HashMap::new() }
-    }
-
-    /// An estimate need not be fresh, so it is kept for as long as the headers that the prefix names.
-    fn weigh(&mut self, prefix: &Prefix) -> u64 {
-        let Invocation { cache, search, language, .. } = self.invocation;
-        let key = Key::new("weight 1")
-            .fields("folder", search.folders(false).map(|(folder, _)| bytes_of(folder)))
-            .field("language", language)
-            .field("headers", headers_of(self.invocation, prefix))
-            .finish();
-        cache.store.load(key).unwrap_or_else(|| {
-            let weight: u64 = self.reach(prefix).values().sum();
-            cache.store.save(key, &weight);
-            weight
-        })
-    }
-
-    pub(super) fn reaches_any(&mut self, prefix: &Prefix, headers: &[PathBuf]) -> bool {
-        let reached = self.reach(prefix);
-        let sources = &self.invocation.cache.sources;
-        headers
-            .iter()
-            .filter_map(|header| sources.get(header))
-            .any(|header| reached.contains_key(&header.digest))
-    }
-
-    /// The digest and size of each header that a prefix may lead to.
-    fn reach(&mut self, prefix: &Prefix) -> HashMap<Digest, u64> {
-        let Invocation { cache, search, .. } = self.invocation;
-        let forced = self.invocation.forced_headers().into_iter().map(|found| found.path);
-        let mut waiting: Vec<PathBuf> = forced.chain(prefix.headers().cloned()).collect();
-        let mut reached = HashMap::new();
-        while let Some(path) = waiting.pop() {
-            // a/../b/x.h and b/x.h are one file, and a cycle of such names would never end.
-            let Some(file) =
-                cache.sources.get(&path).filter(|file| reached.insert(file.digest, file.size).is_none())
-            else {
-                continue;
+        let mut ranked = Vec::new();
+        for (candidate, seen) in candidates.into_iter().zip(&own.prefixes) {
+            // A source that is compiled again is being edited, and will be compiled many times more.
+            let is_repeat = last_time.as_ref().is_some_and(|last| last.prefixes.contains(seen));
+            let others =
+                before.get(&candidate.identity).max(ahead.get(&candidate.identity)).copied().unwrap_or(0);
+            let users = 1 + others + 2 * usize::from(is_repeat);
+            let cost = match is_built(candidate.text()) {
+                true => 0.0,
+                false if users > 1 => BUILD_COST / (users as f64 * COMPILES_PER_SOURCE),
+                false => continue,
             };
-            let includes = self.includes.entry(path).or_insert_with_key(|path| {
-                file.scan
-                    .includes
-                    .iter()
-                    .filter_map(|include| search.find(include, path))
-                    .map(|found| found.path)
-                    .collect()
-            });
-            waiting.extend(includes.iter().cloned());
+            let weight = scale.extent(&candidate.prefix).bytes;
+            if weight >= MIN_WEIGHT {
+                ranked.push((weight as f64 * (1.0 - cost), candidate));
+            }
         }
-        reached
+        recent.truncate(MAX_RECENT_SOURCES - 1);
+        recent.insert(0, own);
+        store.save(recent_key, &recent);
+
+        ranked.sort_by(|a, b| b.0.total_cmp(&a.0));
+        ranked.into_iter().map(|(_, candidate)| candidate).collect()
     }
+
+    /// Other sources in the folder will probably follow with these flags, unless each gets its own.
+    fn upcoming(&self, worker: &Worker<'_>, flags_are_known: bool) -> Vec<Arc<Sibling>> {
+        let Self { invocation: Invocation { cache, source, .. }, flags, .. } = *self;
+        let folder = std::path::absolute(folder_of(source)).unwrap_or_default();
+        let key = Key::new("flags of a folder 2")
+            .field("folder", bytes_of(&folder))
+            .fields("pass", worker.label.side.map(|side| side.to_string()))
+            .finish();
+        let (last_flags, changes): (Digest, u32) = cache.store.load(key).unwrap_or((flags, 0));
+        cache.store.save(key, &(flags, if last_flags == flags || flags_are_known { 0 } else { changes + 1 }));
+        let is_batch = worker.build.settings.in_build || worker.build.units.len() > 1;
+        match flags_are_known || (is_batch && changes == 0) {
+            true => self.siblings.of(source, worker.build.units, self.finder),
+            false => Vec::new(),
+        }
+    }
+
+    /// The prefixes, and after any that reaches the same headers as one that its siblings favour, that pair too.
+    fn candidates(
+        &self,
+        prefixes: Vec<Prefix>,
+        upcoming: &[Arc<Sibling>],
+        favoured: &HashMap<Digest, usize>,
+        scale: &mut Scale<'_>,
+    ) -> Vec<Candidate> {
+        let source = &self.invocation.source;
+        let plain = |prefix: Prefix| Candidate { identity: prefix.identity(source), prefix, model: None };
+        let mut candidates: Vec<Candidate> = prefixes.into_iter().map(plain).collect();
+        let neighbours = upcoming.iter().filter(|other| folder_of(&other.path) == folder_of(source));
+        let mut tried: Vec<Digest> = candidates.iter().map(|own| own.identity).collect();
+        for (identity, model) in neighbours.flat_map(|other| &other.prefixes) {
+            if !favoured.contains_key(identity) || tried.contains(identity) {
+                continue;
+            }
+            tried.push(*identity);
+            let wanted = scale.extent(model).digest;
+            if let Some(at) = candidates.iter().position(|own| scale.extent(&own.prefix).digest == wanted) {
+                let prefix = candidates[at].prefix.clone();
+                candidates
+                    .insert(at + 1, Candidate { prefix, model: Some(model.clone()), identity: *identity });
+            }
+        }
+        candidates
+    }
+}
+
+fn identities<T>(prefixes: &[(Digest, T)]) -> Vec<Digest> {
+    prefixes.iter().map(|(identity, _)| *identity).collect()
 }

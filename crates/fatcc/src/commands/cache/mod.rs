@@ -1,11 +1,15 @@
 //! `fatcc cache`.
 
+mod report;
+mod why;
+
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use fatcc_cache::{Counters, Store, Usage};
 use fatcc_inspect::human_size;
-use fatcc_run::{History, last_source};
+use fatcc_journal::Journal;
+use fatcc_run::last_source;
 use serde_json::{Value, json};
 
 use crate::environment::{self, A_SIZE};
@@ -37,7 +41,9 @@ enum Action {
         #[arg(long, value_name = "SIZE", value_parser = |text: &str| environment::size(text).ok_or(format!("expected {A_SIZE}")))]
         size: Option<u64>,
     },
-    /// Say why each step of a file's last compile ran
+    /// Show where the time of a build went, and what would save most
+    Report(report::Arguments),
+    /// Say why each step of a file's last compile ran, and for how long
     Why {
         /// The source [default: the last one compiled]
         file: Option<PathBuf>,
@@ -48,7 +54,7 @@ pub(super) fn run(arguments: &Arguments) -> Result<ExitCode> {
     let folder = folders::cache_folder().unwrap_or_default();
     let unusable = |error| format!("cannot use the cache folder '{}': {error}", folder.display());
     let store = environment::open_cache()?.map_err(unusable)?;
-    let (text, mut value) = match &arguments.action {
+    let (text, value) = match &arguments.action {
         Action::Stats { zero } => {
             let counters = store.count(&Counters::new()).map_err(unusable)?;
             if *zero {
@@ -56,30 +62,41 @@ pub(super) fn run(arguments: &Arguments) -> Result<ExitCode> {
             }
             stats(&store, &folder, &counters)
         }
-        Action::Clear => store.reset_counters().and_then(|()| prune(&store, 0)).map_err(unusable)?,
+        Action::Clear => store
+            .reset_counters()
+            .and_then(|()| Journal::within(store.folder()).clear())
+            .and_then(|()| prune(&store, 0))
+            .map_err(unusable)?,
         Action::Prune { size } => prune(&store, size.unwrap_or(store.limit)).map_err(unusable)?,
+        Action::Report(asked) => match report::run(&store, asked)? {
+            Some(report) => report,
+            None => {
+                return nothing(arguments, "The cache remembers no such build.", json!({ "commands": 0 }));
+            }
+        },
         Action::Why { file } => {
-            let file = file.clone().or_else(|| last_source(&store));
-            let Some((file, history)) =
-                file.and_then(|file| Some((file.clone(), History::of(&store, &file)?)))
-            else {
-                print(if arguments.json {
-                    "{\"version\": 1, \"steps\": {}}\n"
-                } else {
-                    "The cache remembers no compile of that file.\n"
-                })?;
-                return Ok(ExitCode::FAILURE);
-            };
-            let steps: String =
-                history.verdicts.iter().map(|(step, verdict)| format!("  {step}: {verdict}\n")).collect();
-            (
-                format!("The last compile of {}:\n{steps}", file.display()),
-                json!({ "file": file.to_string_lossy(), "steps": history.verdicts }),
-            )
+            match file.clone().or_else(|| last_source(&store)).and_then(|file| why::run(&store, &file)) {
+                Some(why) => why,
+                None => {
+                    return nothing(
+                        arguments,
+                        "The cache remembers no compile of that file.",
+                        json!({ "steps": {} }),
+                    );
+                }
+            }
         }
     };
+    answer(arguments, text, value)
+}
+
+fn answer(arguments: &Arguments, text: String, mut value: Value) -> Result<ExitCode> {
     value["version"] = 1.into();
     print(if arguments.json { format!("{value:#}\n") } else { text })
+}
+
+fn nothing(arguments: &Arguments, sentence: &str, value: Value) -> Result<ExitCode> {
+    answer(arguments, format!("{sentence}\n"), value).map(|_| ExitCode::FAILURE)
 }
 
 fn stats(store: &Store, folder: &std::path::Path, counters: &Counters) -> (String, Value) {

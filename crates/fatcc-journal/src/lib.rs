@@ -1,0 +1,25 @@
+//! What each command of a build did, and reports on where the build's time went.
+//!
+//! Each process appends one [`Command`] to the [`Journal`] of its build. This crate serves fatcc's own; other
+//! programs read `fatcc cache report --json`.
+#![doc(hidden)]
+
+mod advice;
+mod build_id;
+mod html;
+mod journal;
+mod record;
+mod summary;
+mod tables;
+mod text;
+mod timeline;
+
+pub use advice::{Advice, advise};
+pub use build_id::BuildId;
+pub use html::page;
+pub use journal::Journal;
+pub use record::{Command, Kind, Lookup, Micros, Span, Task};
+pub use summary::Summary;
+pub use tables::duration;
+pub use text::report;
+pub use timeline::{trace_of_build, trace_of_command};

@@ -1,0 +1,143 @@
+//! The totals of a build. Their fields are those of `cache report --json`, and times are in seconds.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+
+use serde::Serialize;
+
+use crate::record::{Command, Kind, Micros, Task};
+
+#[derive(Default, Serialize)]
+pub struct Summary {
+    pub commands: usize,
+    pub failed_commands: usize,
+    pub cores: usize,
+    /// From the start of the first command to the end of the last.
+    pub wall_time: f64,
+    /// Of tools on this machine, preambles included.
+    pub tool_time: f64,
+    pub farm_time: f64,
+    pub preamble_time: f64,
+    pub saved_by_cache: f64,
+    pub saved_by_preambles: f64,
+    /// These are summed over the steps, many of which wait at once.
+    pub waited_for_slots: f64,
+    pub waited_for_memory: f64,
+    pub waited_for_preambles: f64,
+    pub hits: usize,
+    pub misses: usize,
+    /// Each list has the costliest first.
+    pub files: Vec<Share>,
+    pub targets: Vec<Share>,
+    pub steps: Vec<Share>,
+    /// A file counts under the first reason that any of its steps had.
+    pub miss_reasons: Vec<Share>,
+    /// What became of the preambles, with how many passes each is true of.
+    pub preambles: BTreeMap<String, usize>,
+}
+
+/// The work that goes under one name.
+#[derive(Clone, Default, Serialize)]
+pub struct Share {
+    pub name: String,
+    pub time: f64,
+    /// Of one tool, in bytes.
+    pub peak_memory: u64,
+    pub files: usize,
+}
+
+pub(crate) const SOURCE_CHANGED: &str = "the source changed";
+
+pub(crate) fn seconds(time: Micros) -> f64 {
+    time as f64 / 1e6
+}
+
+#[derive(Default)]
+struct Shares(BTreeMap<String, (Share, BTreeSet<String>)>);
+
+impl Shares {
+    fn add(&mut self, name: &str, file: &str, time: Micros, peak: u64) {
+        let (share, files) = self.0.entry(name.to_owned()).or_default();
+        share.time += seconds(time);
+        share.peak_memory = share.peak_memory.max(peak);
+        files.insert(file.to_owned());
+    }
+
+    fn ranked(self) -> Vec<Share> {
+        let named =
+            self.0.into_iter().map(|(name, (share, files))| Share { name, files: files.len(), ..share });
+        let mut shares: Vec<Share> = named.collect();
+        shares.sort_by(|a, b| b.time.total_cmp(&a.time));
+        shares
+    }
+}
+
+impl Summary {
+    pub fn of(commands: &[Command]) -> Self {
+        let start = commands.iter().map(|command| command.started).min().unwrap_or(0);
+        let end = commands.iter().map(|command| command.started + command.duration).max().unwrap_or(0);
+        let mut summary = Self {
+            commands: commands.len(),
+            failed_commands: commands.iter().filter(|command| command.failed).count(),
+            cores: commands.iter().map(|command| command.cores).max().unwrap_or(1),
+            wall_time: seconds(end - start),
+            ..Self::default()
+        };
+        let [mut files, mut targets, mut steps, mut reasons] = [(); 4].map(|()| Shares::default());
+        for command in commands {
+            for task in &command.tasks {
+                summary.add(task);
+                let (file, reason) = (file_of(command, task), first_miss(command, task.source));
+                for span in task.work() {
+                    files.add(&file, &file, span.duration, span.peak);
+                    targets.add(
+                        task.target.as_deref().unwrap_or("no target"),
+                        &file,
+                        span.duration,
+                        span.peak,
+                    );
+                    steps.add(&span.activity, &file, span.duration, span.peak);
+                    if let Some(reason) = reason {
+                        reasons.add(reason, &file, span.duration, span.peak);
+                    }
+                }
+            }
+        }
+        let [files, targets, steps, miss_reasons] = [files, targets, steps, reasons].map(Shares::ranked);
+        Self { files, targets, steps, miss_reasons, ..summary }
+    }
+
+    fn add(&mut self, task: &Task) {
+        let time_in = |kind: Kind| seconds(task.time_in(kind));
+        self.tool_time += time_in(Kind::Tool) + time_in(Kind::Preamble);
+        self.farm_time += time_in(Kind::Remote);
+        self.preamble_time += time_in(Kind::Preamble);
+        self.waited_for_slots += time_in(Kind::WaitForSlot);
+        self.waited_for_memory += time_in(Kind::WaitForMemory);
+        self.waited_for_preambles += time_in(Kind::WaitForPreamble);
+        self.saved_by_cache += seconds(task.saved_by_cache);
+        self.saved_by_preambles += seconds(task.saved_by_preamble);
+        let misses = task.lookups.iter().filter(|lookup| lookup.miss.is_some()).count();
+        self.misses += misses;
+        self.hits += task.lookups.len() - misses;
+        for fate in &task.preamble {
+            *self.preambles.entry(fate.clone()).or_default() += 1;
+        }
+    }
+}
+
+/// A recursive make gives files in different folders one name, so the folder is part of it.
+pub(crate) fn file_of(command: &Command, task: &Task) -> String {
+    match command.source_of(task) {
+        Some(source) => Path::new(&command.folder).join(source).display().to_string(),
+        None => "(link)".to_owned(),
+    }
+}
+
+/// Later steps miss only because an earlier one has.
+fn first_miss(command: &Command, source: Option<usize>) -> Option<&str> {
+    let tasks = command.tasks.iter().filter(|task| task.source == source);
+    let reason = tasks.flat_map(|task| &task.lookups).find_map(|lookup| lookup.miss.as_deref())?;
+    let is_own = reason.strip_suffix(" changed") == command.sources.get(source?).map(String::as_str);
+    Some(if is_own { SOURCE_CHANGED } else { reason })
+}

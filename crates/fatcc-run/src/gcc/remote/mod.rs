@@ -1,0 +1,197 @@
+//! A compile of C or C++ on a build farm.
+//!
+//! The preprocessor lists the files here, and the worker compiles those very files, so that its messages can quote
+//! them. clang sees them through an [`Overlay`], and gcc in a [`Mirror`]. The result is taken only if the worker has
+//! read the same files.
+
+mod cc1plus;
+mod mirror;
+
+use std::ffi::OsString;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use bstr::ByteSlice;
+use fatcc_cache::{bytes_of, path_of};
+use fatcc_headers::depfile;
+use fatcc_remote::Outcome;
+
+use self::mirror::Mirror;
+use super::flags::{Action, Flags};
+use crate::process::{Launch, Printed};
+use crate::remote::{FarmJob, Overlay, has_twins};
+use crate::reuse::Cache;
+use crate::worker::{Failure, Portable, Rejected, Worker, check_whole};
+
+/// What the worker calls the temporary folder, so that equal compiles are equal actions.
+const SCRATCH_THERE: &str = "/fatcc-scratch";
+const OUTPUT: &str = "output";
+const DEPFILE: &str = "output.d";
+
+/// Flags that put the paths of this machine, or the whole command, where they cannot be checked.
+const TIED_FLAGS: [&str; 6] = ["-flto", "-gz", "-g3", "-ggdb3", "-fsanitize", "-fverbose-asm"];
+
+/// The parts of a compile that are done here in any case.
+pub(super) trait Local {
+    /// Writes any depfile that the flags ask for, and returns one that has every file; `None` if the preprocessor fails.
+    fn list(&self, worker: &mut Worker<'_>) -> Result<Option<Vec<u8>>, Failure>;
+
+    /// Whether a compile that reads the files of such a list may be cached, as a farm would.
+    fn is_cacheable(&self, worker: &Worker<'_>, listing: &[u8]) -> bool;
+
+    /// The folders of headers that the compiler knows of by itself.
+    fn built_in_folders(&self, worker: &Worker<'_>) -> Option<Vec<PathBuf>>;
+}
+
+pub(super) struct RemoteCompile<'a> {
+    pub local: &'a dyn Local,
+    pub cache: &'a Cache<'a>,
+    pub flags: &'a Flags,
+    /// The flags and the source, without the action and the outputs.
+    pub launch: Launch,
+    pub output: &'a Path,
+    pub sent: Option<Sent>,
+}
+
+/// What it takes to turn a worker's result into a local one.
+pub(super) struct Sent {
+    listing: Vec<u8>,
+    /// Only for gcc.
+    mirror: Option<Mirror>,
+    /// gcc's assembler runs here, on the file that it names last.
+    assembler: Option<Launch>,
+    /// Whether the worker words its messages as this machine would.
+    has_same_locale: bool,
+}
+
+impl RemoteCompile<'_> {
+    /// The words of each command that the driver would run.
+    fn commands(&self, worker: &mut Worker<'_>) -> Result<Option<Vec<Vec<String>>>, Failure> {
+        let mut launch = self.launch.clone();
+        launch.args.retain(|arg| arg != "-pipe");
+        launch.args.extend([self.flags.action.flag().into(), "-o".into(), self.output.into(), "-###".into()]);
+        let finished = worker.run_to_end("plan", &launch)?;
+        let answer = finished
+            .printed
+            .stderr
+            .to_str()
+            .ok()
+            .filter(|answer| finished.status.success() && !answer.contains("warning: "));
+        let is_command = |line: &&str| line.starts_with(' ') && *line != " (in-process)";
+        Ok(answer.and_then(|answer| answer.lines().filter(is_command).map(shlex::split).collect()))
+    }
+
+    fn describe(
+        &mut self,
+        worker: &mut Worker<'_>,
+        commands: &[Vec<String>],
+        listing: Vec<u8>,
+    ) -> Option<FarmJob> {
+        let scratch = worker.build.scratch.path.to_str()?;
+        let there = |text: &str| text.replace(scratch, SCRATCH_THERE);
+        let files: Vec<PathBuf> =
+            depfile::prerequisites(&listing).iter().map(|name| path_of(name).to_owned()).collect();
+        if has_twins(&files, &self.cache.sources) {
+            return None;
+        }
+        let named = files.into_iter().map(|file| Some((PathBuf::from(there(file.to_str()?)), file)));
+        let files: Vec<(PathBuf, PathBuf)> = named.collect::<Option<_>>()?;
+
+        let ((program, args), later) =
+            commands.split_first().and_then(|(first, later)| Some((first.split_first()?, later)))?;
+        let mut args: Vec<String> = args.iter().map(|arg| there(arg)).collect();
+        let output = args.iter().position(|arg| arg == "-o")? + 1;
+        let intermediate = std::mem::replace(args.get_mut(output)?, OUTPUT.to_owned());
+        let mut job = FarmJob {
+            program: program.into(),
+            outputs: vec![OUTPUT.into(), DEPFILE.into()],
+            ..FarmJob::default()
+        };
+        let mut sent = Sent { listing, mirror: None, assembler: None, has_same_locale: true };
+
+        if args[0] == "-cc1" && later.is_empty() {
+            let quoted = mirror::quoted_by(&files)?.into_iter().map(|file| (file.clone(), file));
+            let files: Vec<_> = files.into_iter().chain(quoted).collect();
+            let overlay =
+                Overlay::write(&files, worker.own_path("overlay"), |file| self.cache.digest_of(file))?;
+            let listing = ["-sys-header-deps", "-MT", "all", "-dependency-file", DEPFILE].map(String::from);
+            (job.args, job.inputs) = ([&args[..], &overlay.flags, &listing].concat(), overlay.inputs);
+        } else {
+            sent.assembler = match (self.flags.action, later) {
+                (Action::Assembly, []) => None,
+                (Action::Object, [words]) if there(words.last()?) == intermediate => {
+                    Some(self.assembler(worker, words)?)
+                }
+                _ => return None,
+            };
+            let mirror = Mirror::new()?;
+            let source = there(self.launch.args.last()?.to_str()?);
+            job.args =
+                cc1plus::in_mirror(&args, &source, &mirror, &self.local.built_in_folders(worker)?, &files)?;
+            job.args.extend(["-MD", DEPFILE, "-MT", "all"].map(String::from));
+            job.inputs = mirror.inputs(&files, worker, self.cache)?;
+            sent.has_same_locale = cc1plus::send_locale(&mut job, worker);
+            sent.mirror = Some(mirror);
+        }
+        self.sent = Some(sent);
+        Some(job)
+    }
+
+    fn assembler(&self, worker: &Worker<'_>, words: &[String]) -> Option<Launch> {
+        let [_, args @ .., _] = words else { return None };
+        let args = args.iter().map(OsString::from).chain([worker.own_path("s").into()]).collect();
+        // The driver has been asked which assembler it starts.
+        Some(Launch { program: worker.command.starts.get(1)?.clone(), args, ..self.launch.clone() })
+    }
+}
+
+impl Portable for RemoteCompile<'_> {
+    /// What it printed, and a depfile that has every file.
+    type Output = (Printed, Vec<u8>);
+    const LISTS_INPUTS: bool = true;
+
+    fn job(&mut self, worker: &mut Worker<'_>) -> Result<Option<FarmJob>, Failure> {
+        if TIED_FLAGS.iter().any(|flag| self.flags.any_begins_with(flag)) {
+            return Ok(None);
+        }
+        let listing = self.local.list(worker)?.filter(|listing| self.local.is_cacheable(worker, listing));
+        let Some(listing) = listing else { return Ok(None) };
+        Ok(self.commands(worker)?.and_then(|commands| self.describe(worker, &commands, listing)))
+    }
+
+    fn accept(&mut self, worker: &mut Worker<'_>, outcome: Outcome) -> Result<Self::Output, Rejected> {
+        const UNWRITTEN: Rejected = Rejected::MayDiffer("its result could not be written");
+        let (Some(sent), [(_, output), (_, listed)]) = (self.sent.take(), &outcome.outputs[..]) else {
+            return Err(Rejected::Damaged);
+        };
+        let scratch = worker.build.scratch.path.clone();
+        let as_here = |text: &[u8]| {
+            let text = sent.mirror.as_ref().map_or_else(|| text.to_vec(), |mirror| mirror.as_here(text));
+            text.replace(SCRATCH_THERE, bytes_of(&scratch))
+        };
+        let read_there = depfile::prerequisites(listed).into_iter().map(|name| as_here(&name));
+        let plain = |name: Vec<u8>| name.strip_prefix(b"./").map_or_else(|| name.clone(), <[u8]>::to_vec);
+        if !read_there.map(plain).eq(depfile::prerequisites(&sent.listing).into_iter().map(plain)) {
+            return Err(Rejected::MayDiffer("the worker read other headers"));
+        }
+        if !sent.has_same_locale && !outcome.stderr.is_empty() {
+            return Err(Rejected::MayDiffer("the worker lacks this locale"));
+        }
+
+        let mut printed = Printed { stdout: outcome.stdout, stderr: as_here(&outcome.stderr) };
+        match &sent.assembler {
+            None => fs::write(self.output, output).or(Err(UNWRITTEN))?,
+            Some(assembler) => {
+                fs::write(worker.own_path("s"), output).or(Err(UNWRITTEN))?;
+                let assembled =
+                    worker.run("assemble", assembler).or(Err(Rejected::MayDiffer("it did not assemble")))?;
+                printed.stderr.extend(as_here(&assembled.stderr));
+            }
+        }
+        check_whole(self.output, &printed).or(Err(Rejected::Damaged))?;
+        if fs::read(self.output).or(Err(UNWRITTEN))?.contains_str(mirror::ROOT) {
+            return Err(Rejected::MayDiffer("the output holds a path of the worker's"));
+        }
+        Ok((printed, sent.listing))
+    }
+}

@@ -1,0 +1,91 @@
+//! What the tasks of a command did, for the journal and for `--trace`.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::Mutex;
+use std::time::{Duration, Instant, SystemTime};
+use std::{env, fs};
+
+use fatcc_cache::Store;
+use fatcc_journal::{BuildId, Command, Journal, Kind, Micros, Task, trace_of_command};
+
+use crate::label::Label;
+use crate::reuse::Timings;
+use crate::settings::Settings;
+use crate::sync::lock;
+
+pub(crate) fn micros(time: Duration) -> Micros {
+    time.as_micros() as Micros
+}
+
+/// The record of a task that has done nothing yet.
+pub(crate) fn new_record(label: &Label) -> Task {
+    let target = label.side.map(|side| side.to_string());
+    Task { step: label.step.to_owned(), source: label.unit, target, ..Task::default() }
+}
+
+pub(crate) struct Log {
+    pub started: Instant,
+    /// Each with its place in the recipe.
+    tasks: Mutex<Vec<(usize, Label, Task)>>,
+}
+
+impl Log {
+    pub(crate) fn start() -> Self {
+        Self { started: Instant::now(), tasks: Mutex::default() }
+    }
+
+    pub(crate) fn add(&self, place: usize, label: Label, record: Task) {
+        if !record.spans.is_empty() || !record.lookups.is_empty() {
+            lock(&self.tasks).push((place, label, record));
+        }
+    }
+
+    /// The error is a warning about the trace. A journal that cannot be written is only a loss to reports.
+    pub(crate) fn write(&self, settings: &Settings, sources: &[PathBuf], failed: bool) -> Result<(), String> {
+        let mut tasks = std::mem::take(&mut *lock(&self.tasks));
+        tasks.sort_by_key(|(place, ..)| *place);
+        if let Some(store) = &settings.store {
+            compare_with_timings(store, sources, &mut tasks);
+        }
+        let duration = self.started.elapsed();
+        let command = Command {
+            started: micros(SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().saturating_sub(duration)),
+            duration: micros(duration),
+            cores: settings.slots.get(),
+            folder: env::current_dir().unwrap_or_default().display().to_string(),
+            sources: sources.iter().map(|source| source.display().to_string()).collect(),
+            failed,
+            tasks: tasks.into_iter().map(|(.., record)| record).collect(),
+        };
+        if let Some(store) = &settings.store {
+            let _ = Journal::within(store.folder()).append(&BuildId::current(), &command);
+        }
+        let Some(path) = &settings.trace else { return Ok(()) };
+        fs::write(path, trace_of_command(&command))
+            .map_err(|error| format!("cannot write the trace '{}': {error}", path.display()))
+    }
+}
+
+/// Works out what each hit has saved, and remembers the times of the tasks that ran.
+fn compare_with_timings(store: &Store, sources: &[PathBuf], tasks: &mut [(usize, Label, Task)]) {
+    let mut units: BTreeMap<usize, (Timings, bool)> = BTreeMap::new();
+    for (_, label, record) in tasks {
+        let Some(unit) = label.unit else { continue };
+        let (timings, has_changed) =
+            units.entry(unit).or_insert_with(|| (Timings::of(store, &sources[unit]), false));
+        let (timing, took) =
+            (timings.entry(label), record.time_in(Kind::Tool).max(record.time_in(Kind::Remote)));
+        if record.lookups.iter().any(|lookup| lookup.miss.is_none()) {
+            record.saved_by_cache = timing.whole.saturating_sub(took + record.saved_by_preamble);
+        } else {
+            timing.whole = took + record.saved_by_preamble;
+        }
+        if record.lookups.iter().any(|lookup| lookup.miss.is_some()) {
+            (timing.last, *has_changed) = (took, true);
+        }
+    }
+    for (unit, (timings, _)) in units.iter().filter(|(_, (_, has_changed))| *has_changed) {
+        timings.save(store, &sources[*unit]);
+    }
+}

@@ -1,0 +1,130 @@
+//! Running a task wherever it ends sooner: here or on the farm.
+//!
+//! How long the farm will take cannot be known, so nothing is staked on it. A task stays here if it is quick or
+//! a slot is idle. Otherwise it is sent, and a slot that falls idle later runs it as well; the first result stands.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use fatcc_journal::{Kind, Micros};
+use fatcc_remote::Outcome;
+
+use super::failure::Failure;
+use super::tools::Worker;
+use crate::admission::Idle;
+use crate::remote::{Farm, FarmJob, Submission};
+use crate::reuse::Timings;
+
+/// A task that last took less than this ends here before a worker would have its inputs.
+const QUICK: Micros = 300_000;
+/// How often a task that is on the farm looks for an idle slot.
+const POLL: Duration = Duration::from_millis(50);
+
+/// A task in a form that a worker can run.
+pub(crate) trait Portable {
+    type Output;
+    /// Whether it takes a tool's run to find the task's inputs, which is wasted if the farm then loses.
+    const LISTS_INPUTS: bool;
+
+    /// `None` if a worker might not give what this machine gives.
+    fn job(&mut self, worker: &mut Worker<'_>) -> Result<Option<FarmJob>, Failure>;
+
+    /// Puts the results of a run that succeeded where a local run would.
+    fn accept(&mut self, worker: &mut Worker<'_>, outcome: Outcome) -> Result<Self::Output, Rejected>;
+}
+
+/// Why a worker's result is not used.
+pub(crate) enum Rejected {
+    /// It may differ from this machine's, for a reason that `cache stats` counts.
+    MayDiffer(&'static str),
+    Damaged,
+}
+
+/// `here` does the task on this machine. It may be cut short, and called again.
+pub(crate) fn wherever_sooner<P: Portable, E: From<Failure>>(
+    worker: &mut Worker<'_>,
+    mut portable: P,
+    here: impl Fn(&mut Worker<'_>) -> Result<P::Output, E>,
+) -> Result<P::Output, E> {
+    let build = worker.build;
+    let Some(farm) = build.farm.as_ref().filter(|farm| farm.server.is_up()) else { return here(worker) };
+    if !build.options.always_remote && stays_here::<P>(worker, farm) {
+        return here(worker);
+    }
+    let spent_before = worker.record.time_in(Kind::Tool);
+    let Some(submission) = portable.job(worker)?.and_then(|job| farm.submit(job)) else {
+        worker.count("build farm", "not sent: it may depend on this machine");
+        return here(worker);
+    };
+    let (preparation, sent) = (worker.record.time_in(Kind::Tool) - spent_before, Instant::now());
+    let submission = Arc::new(submission);
+    worker.release_slot();
+
+    while !submission.ends_within(POLL) {
+        if worker.is_stopped() {
+            return Err(Failure::Stopped.into());
+        }
+        if !build.options.always_remote
+            && worker.take_idle_slot(Idle::Any)
+            && let Some(result) = race(worker, &submission, &here)
+        {
+            farm.note_loss(&submission, Duration::from_micros(preparation));
+            return result;
+        }
+    }
+
+    let Some(outcome) = farm.collect(&submission) else { return here(worker) };
+    let (step, exit_code) = (worker.label.step, outcome.exit_code);
+    let accepted = (exit_code == 0).then(|| portable.accept(worker, outcome));
+    let problem = match accepted {
+        Some(Ok(output)) => {
+            farm.note_win();
+            worker.span(&format!("remote {step}"), Kind::Remote, sent);
+            worker.count("build farm", &format!("remote {step}"));
+            return Ok(output);
+        }
+        Some(Err(Rejected::MayDiffer(reason))) => {
+            worker.count("build farm", &format!("run here after all: {reason}"));
+            return here(worker);
+        }
+        Some(Err(Rejected::Damaged)) => "returned a damaged result".to_owned(),
+        None => format!("failed with exit code {exit_code}"),
+    };
+    // A failure is run again here, so that a worker's fault is not taken for the source's.
+    worker.count("build farm", "failed and run here");
+    let output = here(worker)?;
+    farm.server.warn(format!("a worker {problem} for the {}", worker.label.in_words(build.units)));
+    Ok(output)
+}
+
+fn stays_here<P: Portable>(worker: &mut Worker<'_>, farm: &Farm<'_>) -> bool {
+    let (build, label) = (worker.build, worker.label);
+    let timing = || Timings::of(build.settings.store.as_ref()?, &build.units[label.unit?]).get(&label);
+    if timing().is_some_and(|timing| (1..QUICK).contains(&timing.last))
+        || (P::LISTS_INPUTS && farm.is_resting())
+    {
+        return true;
+    }
+    // One slot stays free for the short steps that feed the farm, since this run could not give way to them.
+    worker.take_idle_slot(Idle::AllButOne)
+}
+
+/// Runs a task here while the farm has it too. `None` if that run was cut short.
+fn race<T, E>(
+    worker: &mut Worker<'_>,
+    submission: &Arc<Submission>,
+    here: &impl Fn(&mut Worker<'_>) -> Result<T, E>,
+) -> Option<Result<T, E>> {
+    // The farm is full, and its next free worker is better spent on another task.
+    if submission.is_stuck_in_queue() {
+        submission.cancel();
+        return Some(here(worker));
+    }
+    worker.start_race(Arc::clone(submission));
+    let result = here(worker);
+    if worker.end_race() && result.is_err() {
+        worker.release_slot();
+        return None;
+    }
+    Some(result)
+}
