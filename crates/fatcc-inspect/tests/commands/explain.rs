@@ -7,6 +7,7 @@ use fatcc_inspect::Outcome::{Error, No, Yes};
 use fatcc_inspect::{Context, Machine, run_in};
 use fatcc_target::Version;
 use fatcc_testkit::cuda12;
+use serde_json::Value;
 
 use crate::fixtures::{CLANG, NVCC};
 use crate::harness::{CommandLine, Space, hip_bundle};
@@ -56,6 +57,52 @@ fn one_unit_that_lacks_a_gpu_fails_the_library() {
     space
         .fatcc("HSA_XNACK=1 explain ./library.so --gpu MI250X")
         .assert(Yes, &["units 1, 2: native gfx90a:xnack+"]);
+}
+
+#[test]
+fn a_library_that_picks_its_units_is_told_from_a_broken_one() {
+    let space = Space::with(&NVCC);
+    for (name, target) in [
+        ("general", "-arch=compute_70 -code=sm_70,sm_90,sm_100"),
+        ("new", "-arch=sm_100a"),
+        ("stale", "-arch=compute_70 -code=sm_70"),
+    ] {
+        space.tool(cuda12().join("bin/nvcc"), &format!("{target} -w -c first.cu -o {name}.o"));
+    }
+    let explain = |members: &str, flags: &str| {
+        space.write("library.a", "!<arch>\n");
+        space.tool("ar", &format!("q library.a {members}"));
+        space.fatcc(&format!("explain ./library.a {flags}"))
+    };
+    let output = explain("general.o new.o", "--gpu H100");
+    output.assert(No, &["loads, if it picks its units at run time (1 of 2 units for other GPUs)"]);
+    assert!(!output.text.contains("rebuild"), "{}", output.text);
+    explain("general.o stale.o", "--gpu H100").assert(No, &["does not load (1 of 2 units)", "rebuild with"]);
+    explain("new.o", "--gpu H100").assert(No, &["does not load"]);
+
+    let json: Value =
+        serde_json::from_str(&explain("general.o new.o", "--gpu H100,B200,A100 --json").text).unwrap();
+    let verdicts =
+        Vec::from_iter(json["results"].as_array().unwrap().iter().map(|result| &result["verdict"]));
+    assert_eq!(verdicts, ["for_other_gpus", "loads", "does_not_load"]);
+    assert!(json["version"] == 1 && json["loads"] == false);
+    assert_eq!(json["results"][2]["groups"][0]["kernels"][0], "_Z6lookupIiEvPT_");
+
+    let many = "general.o new.o stale.o ".repeat(50);
+    let gpus = "--gpu T4,A100,H100,B200,sm_120";
+    assert!(explain(&many, gpus).text.lines().count() <= 40);
+    assert!(explain(&many, &format!("{gpus} --all")).text.contains("150 (stale.o)"));
+}
+
+#[test]
+fn an_integrated_gpu_that_has_no_code_may_be_masked() {
+    let mut space = Space::new();
+    space.write("bundle", hip_bundle(&["gfx1100"]));
+    let gpus = |targets: [&str; 2]| targets.map(|target| (String::new(), target.parse().unwrap())).into();
+    space.machine.gpus = gpus(["gfx1036", "gfx1100"]);
+    space.fatcc("explain ./bundle").assert(No, &["The integrated GPU, gfx1036", "HIP_VISIBLE_DEVICES=1"]);
+    space.machine.gpus = gpus(["gfx1030", "gfx1100"]);
+    assert!(!space.fatcc("explain ./bundle").text.contains("Mask"));
 }
 
 #[test]

@@ -2,10 +2,13 @@
 
 mod bad_input;
 mod bundle;
+mod comparing;
 mod explain;
 mod fixtures;
 mod harness;
 mod libraries;
 mod listing;
 mod properties;
+mod ranking;
 mod trim;
+mod unusual;

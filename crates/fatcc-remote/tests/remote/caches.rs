@@ -1,10 +1,15 @@
 //! Each kind of cache against its real server.
 
 use std::fs;
+use std::io::{self, BufRead, BufReader, Write};
+use std::net::{TcpListener, TcpStream};
 use std::os::unix::fs::PermissionsExt;
+use std::thread::{self, JoinHandle};
 
-use fatcc_remote::SharedCache;
+use bazel_remote_apis::build::bazel::remote::execution::v2::ActionResult;
+use fatcc_remote::{FileDigest, SharedCache};
 use fatcc_testkit::servers::{self, Certificates, SECRET, USER};
+use prost::Message;
 
 use crate::{cache, fails, in_parallel, noise, only};
 
@@ -79,6 +84,45 @@ fn http() {
 }
 
 #[test]
+fn bazels_layout_over_http() {
+    let server = servers::nginx();
+    behaves(&server.url_with("layout=bazel"));
+    let stored = |path: String| fs::read(server.store().join("cache").join(path)).unwrap();
+    let entry = FileDigest::of_bytes(b"kept").hex();
+    assert_eq!(stored(format!("cas/{entry}")), b"kept");
+    // bazel-remote takes only a result under a digest, and checks that it has the result's files.
+    let result = stored(format!("ac/{}", FileDigest::of_bytes(format!("fatcc/{KEY}").as_bytes()).hex()));
+    assert_eq!(
+        ActionResult::decode(&result[..]).unwrap().output_files[0].digest.as_ref().unwrap().hash,
+        entry
+    );
+}
+
+#[test]
+fn the_action_cache_of_a_farm() {
+    behaves(&servers::buildbox().url());
+}
+
+/// An HTTP proxy for one connection, which returns the request that it was sent.
+fn tunnel() -> (String, JoinHandle<String>) {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("http://me:pw@{}", listener.local_addr().unwrap());
+    let serve = move || {
+        let (client, _) = listener.accept().unwrap();
+        let lines = BufReader::new(&client).lines().map_while(Result::ok);
+        let request = lines.take_while(|line| !line.is_empty()).collect::<Vec<_>>().join("\n");
+        let server = TcpStream::connect(request.split(' ').nth(1).unwrap()).unwrap();
+        (&client).write_all(b"HTTP/1.1 200 OK\r\n\r\n").unwrap();
+        for (from, to) in [(&client, &server), (&server, &client)] {
+            let (mut from, mut to) = (from.try_clone().unwrap(), to.try_clone().unwrap());
+            thread::spawn(move || io::copy(&mut from, &mut to));
+        }
+        request
+    };
+    (url, thread::spawn(serve))
+}
+
+#[test]
 fn https() {
     let certificates = Certificates::generate();
     let server = servers::nginx_tls(&certificates);
@@ -89,6 +133,16 @@ fn https() {
     reads_with(&anonymous, &[("FATCC_REMOTE_CACHE_TOKEN", SECRET)]);
     fails(cache(&anonymous).put(KEY, vec![1]), "401 Unauthorized; check the credentials");
     fails(cache(&url.replace(SECRET, "wrong-horse")).get(KEY), "401");
+    let (proxy, request) = tunnel();
+    reads_with(&url, &[("https_proxy", &proxy)]);
+    let request = request.join().unwrap();
+    assert!(request.starts_with("CONNECT ") && request.contains("Basic bWU6cHc="), "{request}");
+    fails(
+        SharedCache::open_with(&url, &only(&[("HTTPS_PROXY", &proxy)])).unwrap().get(KEY),
+        "through HTTPS_PROXY",
+    );
+    reads_with(&url, &[("HTTPS_PROXY", &proxy), ("NO_PROXY", "example.com, localhost, 127.0.0.0/8")]);
+
     let strangers = Certificates::generate();
     fails(cache(&url.replace(&certificates.authority(), &strangers.authority())).get(KEY), "TLS failed");
 }
@@ -118,4 +172,29 @@ fn s3() {
     fs::create_dir(home.path().join(".aws")).unwrap();
     fs::write(home.path().join(".aws/credentials"), profiles).unwrap();
     reads_with(&anonymous, &[("HOME", home.path().to_str().unwrap()), ("AWS_PROFILE", "ci")]);
+
+    let config = format!(
+        "[profile team]\r\nendpoint_url = {endpoint}\r\naws_access_key_id = {USER}\r\naws_secret_access_key = {SECRET}\r\n"
+    );
+    fs::write(home.path().join(".aws/config"), config).unwrap();
+    reads_with(bucket, &[("HOME", home.path().to_str().unwrap()), ("AWS_PROFILE", "team")]);
+}
+
+#[test]
+fn a_bucket_may_be_named_in_the_host() {
+    let certificates = Certificates::generate();
+    for (style, host) in [("", "s3.invalid"), ("&style=virtual", "builds.s3.invalid")] {
+        // Only the proxy hears of that host.
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let proxy = format!("http://{}", listener.local_addr().unwrap());
+        let asked = thread::spawn(move || {
+            BufReader::new(listener.accept().unwrap().0).lines().next().unwrap().unwrap()
+        });
+        let url = format!("s3://builds?endpoint=https://s3.invalid&ca={}{style}", certificates.authority());
+        fails(
+            SharedCache::open_with(&url, &only(&[("HTTPS_PROXY", &proxy)])).unwrap().get(KEY),
+            "HTTPS_PROXY",
+        );
+        assert_eq!(asked.join().unwrap(), format!("CONNECT {host}:443 HTTP/1.1"));
+    }
 }

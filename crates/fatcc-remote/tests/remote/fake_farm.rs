@@ -35,6 +35,8 @@ pub enum Step {
     Conclude(Code),
     /// Fail the call.
     Refuse(Code, &'static str),
+    /// Fail the call, and ask for a pause of this many seconds.
+    Defer(u8),
     /// Name the operation, then close the stream.
     Break,
     /// Report a stage, then nothing more.
@@ -51,6 +53,9 @@ pub struct State {
     pub corrupts: bool,
     pub inlines: bool,
     pub claims_to_have_all: bool,
+    /// A limit that its capabilities do not show.
+    pub largest_message: Option<usize>,
+    pub results: HashMap<String, ActionResult>,
     pub hangs_in: Option<&'static str>,
     pub blobs: HashMap<String, Vec<u8>>,
     pub calls: Vec<&'static str>,
@@ -93,6 +98,7 @@ impl FakeFarm {
             .add_service(content_addressable_storage_server::ContentAddressableStorageServer::new(
                 service.clone(),
             ))
+            .add_service(action_cache_server::ActionCacheServer::new(service.clone()))
             .add_service(byte_stream_server::ByteStreamServer::new(service.clone()))
             .add_service(execution_server::ExecutionServer::new(service.clone()));
         runtime.spawn(router.serve_with_incoming(incoming.with_nodelay(Some(true))));
@@ -118,6 +124,10 @@ pub fn name_of(bytes: &[u8]) -> String {
 
 fn require(condition: bool, rule: &str) -> Result<(), Status> {
     if condition { Ok(()) } else { Err(Status::invalid_argument(rule)) }
+}
+
+fn require_sha256(function: i32) -> Result<(), Status> {
+    require(function == digest_function::Value::Sha256 as i32, "every call must name its digest function")
 }
 
 fn any(type_name: &str, value: Vec<u8>) -> Any {
@@ -147,6 +157,9 @@ impl State {
     }
 
     fn check_batch(&self, size: usize) -> Result<(), Status> {
+        if self.largest_message.is_some_and(|limit| size > limit) {
+            return Err(Status::resource_exhausted("received message larger than max"));
+        }
         let limit = self.capabilities.cache_capabilities.as_ref().unwrap().max_batch_total_size_bytes;
         require(limit == 0 || size as i64 <= limit, "a batch must be within the limit")
     }
@@ -165,6 +178,7 @@ impl State {
         if let Some(digest) = digests.find(|digest| !self.blobs.contains_key(&name(digest))) {
             return Err(missing(digest));
         }
+        let key = name(request.action_digest.as_ref().unwrap());
         self.executions.push((request, action, command));
         let digest = root.files.into_iter().find(|file| file.name == "in").unwrap().digest.unwrap();
         let contents = self.serve(&name(&digest)).filter(|_| self.inlines).unwrap_or_default();
@@ -172,7 +186,13 @@ impl State {
             self.blobs.remove(&name(&digest));
         }
         let output = OutputFile { path: "out".into(), digest: Some(digest), contents, ..Default::default() };
-        Ok(ActionResult { output_files: vec![output], stderr_raw: b"a warning".into(), ..Default::default() })
+        let result = ActionResult {
+            output_files: vec![output],
+            stderr_raw: b"a warning".into(),
+            ..Default::default()
+        };
+        self.results.insert(key, result.clone());
+        Ok(result)
     }
 
     /// An operation's name is its request in hexadecimal, so there is nothing to remember.
@@ -198,6 +218,16 @@ impl State {
             Step::CachedFailure => done(Ok(ActionResult { exit_code: 137, ..Default::default() }), true),
             Step::Conclude(code) => done(Err(rpc::Status { code: code as i32, ..Default::default() }), false),
             Step::Refuse(code, message) => return Err(Status::new(code, message)),
+            Step::Defer(seconds) => {
+                let details = vec![any("google.rpc.RetryInfo", vec![1 << 3 | 2, 2, 1 << 3, seconds])];
+                let status =
+                    rpc::Status { code: Code::ResourceExhausted as i32, message: String::new(), details };
+                return Err(Status::with_details(
+                    Code::ResourceExhausted,
+                    "busy",
+                    status.encode_to_vec().into(),
+                ));
+            }
             Step::Break => at(execution_stage::Value::Executing).boxed(),
             Step::Stay(stage) => at(stage).chain(stream::pending()).boxed(),
             Step::Freeze => {
@@ -239,6 +269,7 @@ impl execution_server::Execution for Service {
         let (headers, _, request) = request.into_parts();
         let mut state = self.enter("Execute", &request.instance_name).await?;
         state.headers = headers;
+        require_sha256(request.digest_function)?;
         state.step(request)
     }
 
@@ -247,6 +278,21 @@ impl execution_server::Execution for Service {
         let bytes = (0..name.len()).step_by(2).map(|at| u8::from_str_radix(&name[at..at + 2], 16).unwrap());
         let request = ExecuteRequest::decode(&bytes.collect::<Vec<_>>()[..]).unwrap();
         self.enter("WaitExecution", INSTANCE).await?.step(request)
+    }
+}
+
+#[tonic::async_trait]
+impl action_cache_server::ActionCache for Service {
+    async fn get_action_result(&self, request: Request<GetActionResultRequest>) -> Reply<ActionResult> {
+        let request = request.into_inner();
+        let state = self.enter("GetActionResult", &request.instance_name).await?;
+        require_sha256(request.digest_function)?;
+        let known = state.results.get(&name(&request.action_digest.unwrap())).cloned();
+        Ok(known.ok_or(Status::not_found("no such action"))?.into())
+    }
+
+    async fn update_action_result(&self, _: Request<UpdateActionResultRequest>) -> Reply<ActionResult> {
+        Err(Status::permission_denied("only workers write results"))
     }
 }
 
@@ -299,6 +345,7 @@ impl content_addressable_storage_server::ContentAddressableStorage for Service {
         request: Request<FindMissingBlobsRequest>,
     ) -> Reply<FindMissingBlobsResponse> {
         let state = self.enter("FindMissingBlobs", &request.get_ref().instance_name).await?;
+        require_sha256(request.get_ref().digest_function)?;
         let mut missing_blob_digests = request.into_inner().blob_digests;
         missing_blob_digests
             .retain(|digest| !state.claims_to_have_all && !state.blobs.contains_key(&name(digest)));
@@ -310,6 +357,7 @@ impl content_addressable_storage_server::ContentAddressableStorage for Service {
         request: Request<BatchUpdateBlobsRequest>,
     ) -> Reply<BatchUpdateBlobsResponse> {
         let mut state = self.enter("BatchUpdateBlobs", &request.get_ref().instance_name).await?;
+        require_sha256(request.get_ref().digest_function)?;
         state.check_batch(request.get_ref().encoded_len())?;
         let responses = request.into_inner().requests.into_iter().map(|item| {
             let failure = state.store(name(item.digest.as_ref().unwrap()), item.data).err();
@@ -325,6 +373,7 @@ impl content_addressable_storage_server::ContentAddressableStorage for Service {
         request: Request<BatchReadBlobsRequest>,
     ) -> Reply<BatchReadBlobsResponse> {
         let state = self.enter("BatchReadBlobs", &request.get_ref().instance_name).await?;
+        require_sha256(request.get_ref().digest_function)?;
         let responses = request.into_inner().digests.into_iter().map(|digest| {
             let data = state.serve(&name(&digest));
             let status =

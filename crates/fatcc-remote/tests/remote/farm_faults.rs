@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 use std::fs;
+use std::time::Instant;
 
 use bazel_remote_apis::build::bazel::remote::execution::v2::ServerCapabilities;
 use bazel_remote_apis::build::bazel::remote::execution::v2::execution_stage::Value::{Executing, Queued};
@@ -68,13 +69,43 @@ fn batches_keep_to_the_limit_and_larger_blobs_are_streamed() {
 }
 
 #[test]
-fn a_farm_with_no_batch_limit_still_has_that_of_grpc() {
+fn a_limit_that_a_farm_does_not_state_is_assumed_or_learned() {
+    for (limit, refusals) in [(2 << 20, false), (500_000, true)] {
+        let setup = Setup::new("", []);
+        setup.fake.state().capabilities.cache_capabilities.as_mut().unwrap().max_batch_total_size_bytes = 0;
+        setup.fake.state().largest_message = Some(limit);
+        let batches = |first_size: usize| {
+            let (before, mut action) =
+                (setup.fake.count("BatchUpdateBlobs"), setup.action(LARGE + first_size));
+            action.inputs.extend((0..20).map(|n| setup.input(&format!("file{n}"), 200_000 + first_size + n)));
+            assert!(setup.farm.execute(&action).unwrap().outputs[0].1 == noise(LARGE + first_size));
+            setup.fake.count("BatchUpdateBlobs") - before
+        };
+        let (first, second) = (batches(0), batches(100));
+        assert_eq!(first > second + 1, refusals, "{first} batches, and then {second}");
+    }
+}
+
+#[test]
+fn a_pause_that_the_farm_asks_for_is_kept_unless_it_is_long() {
+    let started = Instant::now();
+    Setup::new("", [Step::Defer(1)]).succeeds(SMALL);
+    assert!(started.elapsed().as_secs() >= 1);
+    let setup = Setup::new("", [Step::Defer(100)]);
+    fails(setup.run(SMALL), "busy");
+    assert_eq!(setup.submissions(), (1, 0));
+}
+
+#[test]
+fn a_known_result_is_fetched_without_sending_anything() {
     let setup = Setup::new("", []);
-    setup.fake.state().capabilities.cache_capabilities.as_mut().unwrap().max_batch_total_size_bytes = 0;
-    let mut action = setup.action(3 << 20);
-    action.inputs.extend([setup.input("a", 2 << 20), setup.input("b", 4 << 20)]);
-    setup.farm.execute(&action).unwrap();
-    assert_eq!((setup.fake.count("BatchUpdateBlobs"), setup.fake.count("Write")), (2, 1));
+    assert!(setup.farm.cached(&setup.action(SMALL)).unwrap().is_none());
+    assert!(setup.fake.state().uploads.is_empty());
+    setup.succeeds(SMALL);
+    setup.fake.state().calls.clear();
+    let outcome = farm(&setup.fake.url).cached(&setup.action(SMALL)).unwrap().unwrap();
+    assert!(outcome.outputs[0].1 == noise(SMALL));
+    assert_eq!(setup.fake.state().calls, ["GetCapabilities", "GetActionResult", "BatchReadBlobs"]);
 }
 
 #[test]

@@ -2,9 +2,11 @@
 
 mod builds;
 mod cache;
+mod clangd;
 mod cmake;
 mod dialect;
 mod differential;
+mod farm;
 mod faults;
 mod files;
 mod generated;
@@ -19,7 +21,9 @@ mod native;
 mod oracle;
 mod preambles;
 mod remote;
+mod report;
 mod separate;
+mod settings;
 mod space;
 mod stages;
 mod upgrade;

@@ -51,6 +51,48 @@ fn nested_includes_are_shared_and_built_once() {
 }
 
 #[test]
+fn one_preamble_serves_two_spellings_only_if_they_come_to_the_same() {
+    for (common, opening, built) in [
+        (F.to_owned(), "#include \"bare.h\"", 3),
+        (format!("#include \"first.h\"\n{F}"), "#include \"bare.h\"\n#include \"first.h\"", 3),
+        // The same headers, read in another order.
+        (format!("#define LATE\n#include \"first.h\"\n{F}"), "#include \"bare.h\"\n#include \"first.h\"", 0),
+    ] {
+        let space = sharing(&format!("{opening}\n{COMMON}"), &common, USES_F);
+        space.write("first.h", "#pragma once\n#ifdef LATE\nint late;\n#else\nint early;\n#endif\n");
+        space.write("sibling.cu", COMMON).write("another.cu", COMMON);
+        space.fatcc(&format!("{HIP} -O2 -c sibling.cu")).ok();
+        assert_eq!(space.counter("preambles", "built"), 3);
+        assert_eq!(is_invisible(&space, "-O2"), built, "{common}");
+        assert_eq!(space.counter("preambles", "built"), 3, "{common}");
+    }
+}
+
+#[test]
+fn an_eager_preamble_can_miss_an_overload_which_verifying_shows() {
+    let common = "namespace n { struct S {}; template <class T> __host__ __device__ int pick(T) { return 1; } }\n\
+                  template <class T> __host__ __device__ int call(T t) { return pick(t); }\n\
+                  inline __host__ __device__ int f() { return call(n::S()); }";
+    let overload = "namespace n { __host__ __device__ int pick(S) { return 2; } }";
+    let eager = |space: &Space, more: &str| {
+        space
+            .run(&format!("env FATCC_PREAMBLE=eager {more} fatcc {HIP} -O2 -cuid=unit -c k.cu -o eager.o"))
+            .ok()
+    };
+    let space = sharing(COMMON, common, USES_F);
+    eager(&space, "");
+    assert_eq!((space.counter("preambles", "used"), is_invisible(&space, "-O2")), (3, 3));
+    assert_eq!(space.machine_code("eager.o"), space.machine_code("clang.o"));
+
+    space.append("k.cu", overload);
+    eager(&space, "");
+    is_invisible(&space, "-O2");
+    assert!(space.machine_code("eager.o") != space.machine_code("clang.o"));
+    eager(&space, "FATCC_VERIFY=100").says("warning: ");
+    space.assert_same("eager.o", "clang.o");
+}
+
+#[test]
 fn a_lone_compile_builds_none_until_it_is_repeated() {
     let space = Space::new();
     space.append("bare.h", &ballast());

@@ -1,4 +1,4 @@
-//! Shared caches and build farms, against real servers.
+//! Shared caches against real servers, and servers of either kind that fail.
 
 use std::fs;
 use std::net::TcpListener;
@@ -19,8 +19,8 @@ fn second_machine_only_downloads(url: &str) {
 }
 
 #[test]
-fn redis_http_s3_and_a_folder() {
-    for start in [servers::redis, servers::nginx, servers::s3] {
+fn redis_http_s3_an_action_cache_and_a_folder() {
+    for start in [servers::redis, servers::nginx, servers::s3, servers::buildbox] {
         let server = start();
         second_machine_only_downloads(&server.url());
     }
@@ -63,7 +63,8 @@ fn a_server_that_is_down_or_silent_costs_one_warning() {
             ("FATCC_REMOTE_CACHE", format!("http://user:hunter2@{address}/c?timeout=1")),
             ("FATCC_REMOTE_EXEC", format!("grpc://{address}?timeout=1&header.key=hunter2")),
         ] {
-            let space = Space::new().with_clang(22).with(variable, url);
+            let space =
+                Space::new().with_clang(22).with(variable, url).with("FATCC_REMOTE_PLACEMENT", "farm");
             let ran = space
                 .fatcc(&format!("{CUDA} -cuid=unit --trace=trace.json -c k.cu"))
                 .ok()
@@ -75,31 +76,4 @@ fn a_server_that_is_down_or_silent_costs_one_warning() {
             space.like_clang(22, &format!("{CUDA} k.cu"));
         }
     }
-}
-
-#[test]
-fn a_farm_gives_the_same_code() {
-    let farm = servers::buildbox();
-    let space = Space::new().with_clang(22).with("FATCC_REMOTE_EXEC", farm.url());
-    space.write(
-        "real.cu",
-        "#include <cassert>\n__global__ void k(float *p) { assert(p); *p = sinf(*p) * p[1] + p[2]; }\n",
-    );
-    let work = space.like_clang(22, "-O2 --offload-arch=sm_90 real.cu");
-    assert_eq!(
-        ["remote back end", "remote ptxas", "back end", "ptxas"].map(|step| work.count(step)),
-        [1, 1, 0, 0],
-        "{:?}",
-        work.0
-    );
-
-    space.append("k.cu", "__global__ void bad() { asm(\"nonsense;\"); }\n");
-    let args = "-nogpuinc --offload-arch=sm_90 -c k.cu";
-    assert_eq!(
-        space.fatcc(args).fails("nonsense").stderr,
-        space.run(&format!("env FATCC_REMOTE_EXEC= fatcc {args}")).stderr
-    );
-
-    let work = Space::new().with("FATCC_REMOTE_EXEC", farm.url()).like_clang(19, &format!("{HIP} -O2 k.cu"));
-    assert_eq!([work.count("remote back end"), work.count("back end")], [2, 0], "{:?}", work.0);
 }

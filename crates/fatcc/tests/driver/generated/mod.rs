@@ -1,6 +1,7 @@
 //! Generated programs, each compiled plainly and with a preamble. Nothing may differ.
 //!
-//! `FATCC_GENERATED_PROGRAMS` and `FATCC_GENERATED_SEED` choose a longer or another run.
+//! `FATCC_GENERATED_PROGRAMS` and `FATCC_GENERATED_SEED` choose a longer or another run. `FATCC_GENERATED_ASPECT=object`
+//! passes over the other kinds of difference, for a build of fatcc that has many.
 
 mod constructs;
 mod program;
@@ -23,6 +24,8 @@ struct Program {
     flags: String,
     /// The folder of the header.
     folder: &'static str,
+    /// What the source includes before the header, which includes it too. Its sibling has only the header.
+    opening: &'static str,
     header: Items,
     source: Items,
 }
@@ -48,7 +51,7 @@ impl Program {
         if fs::read_to_string(space.path(&header)).ok().as_ref() != Some(&text) {
             space.write(&header, text);
         }
-        space.write("k.cu", format!("#include \"shared.h\"\n{}\n", self.source.join("\n")));
+        space.write("k.cu", format!("{}#include \"shared.h\"\n{}\n", self.opening, self.source.join("\n")));
         space.write("sibling.cu", "#include \"shared.h\"\n");
     }
 
@@ -79,20 +82,21 @@ impl Program {
             ("message", compiles && plain.messages != ours.messages),
             ("depfile", plain.depfile != ours.depfile),
         ];
+        let aspect = std::env::var("FATCC_GENERATED_ASPECT").unwrap_or_default();
         differences
             .into_iter()
-            .find(|(_, differs)| *differs)
+            .find(|(what, differs)| *differs && what.contains(&aspect))
             .map_or(Ok(if compiles { Same::Object } else { Same::Failure }), |(what, _)| Err(what))
     }
 
     fn report(&self) -> String {
-        let Self { clang, flags, header, source, .. } = self;
+        let Self { clang, flags, opening, header, source, .. } = self;
         let space = Space::new();
         self.write(&space);
         let [plain, ours] = ["off", "on"].map(|cache| self.compile(&space, cache).messages);
         let (header, source) = (header.join("\n"), source.join("\n"));
         format!(
-            "clang {clang} {flags}\n// header\n{header}\n// source\n{source}\n// plain\n{plain}// with a preamble\n{ours}"
+            "clang {clang} {flags}\n// header\n{header}\n// source\n{opening}{source}\n// plain\n{plain}// with a preamble\n{ours}"
         )
     }
 
@@ -150,7 +154,9 @@ fn a_preamble_changes_nothing() {
         for _ in 0..SOURCES {
             let (mut composer, count) = (declared.clone(), random.usize(..8));
             let source = [composer.items(&mut random, count), composer.ending(&mut random)].concat();
-            let program = Program { clang, flags: flags.clone(), folder, header: header.clone(), source };
+            let opening = if random.usize(..4) == 0 { "#include \"bare.h\"\n" } else { "" };
+            let program =
+                Program { clang, flags: flags.clone(), folder, opening, header: header.clone(), source };
             match program.compare(&space) {
                 Ok(kind) => *same.entry(kind).or_default() += 1,
                 Err(difference) => {

@@ -22,7 +22,7 @@ __global__ void fill(int *p) { *p = ON_DEVICE; }
 int main() { scale<3><<<1, 1>>>(nullptr); return ON_HOST; }
 ";
 
-const TWO_TARGETS: &str =
+pub const TWO_TARGETS: &str =
     "-gencode=arch=compute_80,code=sm_80 -gencode=arch=compute_90,code=[sm_90,compute_90]";
 
 fn values(on_device: u32, on_host: u32) -> String {
@@ -30,17 +30,17 @@ fn values(on_device: u32, on_host: u32) -> String {
 }
 
 /// A folder with `n.cu`, and CUDA 12.9's nvcc on PATH.
-fn nvcc_space() -> Space {
+pub fn nvcc_space() -> Space {
     let space = Space::new().with_tools_of(&cuda12()).with("FATCC_CLANG", "absent");
     space.write("n.cu", SOURCE).write("values.h", values(1, 0));
     space
 }
 
 /// All that a command leaves.
-struct Outcome {
+pub struct Outcome {
     status: Option<i32>,
     stdout: String,
-    stderr: String,
+    pub stderr: String,
     files: BTreeMap<String, Vec<u8>>,
 }
 
@@ -83,7 +83,7 @@ fn comparable(space: &Space, name: &str, line: &str) -> Vec<u8> {
 
 /// Runs a compiler's command by itself, and then behind fatcc, twice. Returns the compiler's own result.
 #[track_caller]
-fn is_transparent(space: &Space, line: &str) -> Outcome {
+pub fn is_transparent(space: &Space, line: &str) -> Outcome {
     let expected = Outcome::of(space, line);
     for _ in 0..2 {
         Outcome::of(space, &format!("fatcc {line}")).assert_equals(&expected, line);
