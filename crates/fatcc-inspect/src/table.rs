@@ -6,7 +6,7 @@ use crate::text::{Report, printable};
 /// No column is padded beyond this, so that one long name cannot widen every row.
 const MAX_WIDTH: usize = 60;
 /// However narrow the terminal, a name has this much room.
-const LEAST_NAME_WIDTH: usize = 50;
+const LEAST_NAME_WIDTH: usize = 32;
 
 /// Adds a table to a report. A heading that starts with `>` aligns its column to the right.
 pub fn table(

@@ -39,7 +39,7 @@ fn an_entry_of_an_unknown_kind_is_not_judged_and_is_kept() {
     let output = space.fatcc("explain ./new.fatbin --gpu T4");
     output.assert(No, &["unknown (1 of 1 unit)"]);
     assert!(!output.text.contains("does not load") && !output.text.contains("rebuild"), "{}", output.text);
-    space.succeed("trim ./new.fatbin --gpu H100 -o ./trimmed.fatbin");
+    space.succeed("trim ./new.fatbin --gpu A100 -o ./trimmed.fatbin");
     assert_eq!(kinds("trimmed.fatbin"), ["\"other\"", "\"cubin\""]);
 }
 
@@ -63,7 +63,7 @@ fn objects_for_link_time_optimisation_are_listed() {
     let cuda = format!("-xcuda --cuda-path={} --offload-arch=sm_80", cuda12_classic().display());
     for major in [19, 22] {
         for (flags, target) in [(&cuda[..], "sm_80"), ("-xhip --offload-arch=gfx90a", "gfx90a")] {
-            let common = "-c -O1 -w -nogpuinc -nogpulib -include prelude.h -Xarch_host";
+            let common = "-c -O1 -w -nogpuinc -nogpulib -include prelude.h";
             space.tool(llvm(major, "clang++"), &format!("{flags} {common} -flto second.cu -o lto.o"));
             assert!(space.read("lto.o").starts_with(b"BC"));
             space.fatcc("inspect ./lto.o --kernels").assert(Yes, &[target, "spill"]);

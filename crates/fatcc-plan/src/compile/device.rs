@@ -108,15 +108,21 @@ fn cubin(unit: &GpuUnit<'_>, target: Target, ptx: &File, sm: Sm, draft: &mut Dra
 /// Asks a pass for the reports that the user wants, under names that tell the targets apart.
 fn report_flags(unit: &GpuUnit<'_>, side: Side) -> Vec<OsString> {
     let flags = Flags::of(unit.setup.request, side);
+    let named = |flag: &str, extension: &str| {
+        let mut word = joined(flag, unit.names.report(side));
+        word.push(extension);
+        word
+    };
     let mut words = Vec::new();
-    for (wanted, flag, extension) in [
-        (flags.last_value("-ftime-trace").is_some(), "-ftime-trace=", ".json"),
-        (flags.wants_optimization_record(), "-foptimization-record-file=", ".opt.yaml"),
-    ] {
-        if wanted {
-            let mut word = joined(flag, unit.names.report(side));
-            word.push(extension);
-            words.push(word);
+    if flags.wants_optimization_record() {
+        words.push(named("-foptimization-record-file=", ".opt.yaml"));
+    }
+    // clang's driver profiles only the host pass.
+    if flags.has(&["-ftime-trace"]) || flags.last_value("-ftime-trace=").is_some() {
+        const GRANULARITY: &str = "-ftime-trace-granularity=";
+        let granularity = flags.last_value(GRANULARITY).map(|value| joined(GRANULARITY, value));
+        for word in [named("-ftime-trace=", ".json")].into_iter().chain(granularity) {
+            words.extend(["-Xclang".into(), word]);
         }
     }
     words

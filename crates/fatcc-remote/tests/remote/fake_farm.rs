@@ -55,6 +55,7 @@ pub struct State {
     pub claims_to_have_all: bool,
     /// A limit that its capabilities do not show.
     pub largest_message: Option<usize>,
+    pub remembers: bool,
     pub results: HashMap<String, ActionResult>,
     pub hangs_in: Option<&'static str>,
     pub blobs: HashMap<String, Vec<u8>>,
@@ -191,7 +192,7 @@ impl State {
             stderr_raw: b"a warning".into(),
             ..Default::default()
         };
-        self.results.insert(key, result.clone());
+        self.results.extend(self.remembers.then(|| (key, result.clone())));
         Ok(result)
     }
 

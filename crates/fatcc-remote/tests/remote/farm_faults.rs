@@ -82,7 +82,7 @@ fn a_limit_that_a_farm_does_not_state_is_assumed_or_learned() {
             setup.fake.count("BatchUpdateBlobs") - before
         };
         let (first, second) = (batches(0), batches(100));
-        assert_eq!(first > second + 1, refusals, "{first} batches, and then {second}");
+        assert_eq!(first > second, refusals, "{first} batches, and then {second}");
     }
 }
 
@@ -99,11 +99,12 @@ fn a_pause_that_the_farm_asks_for_is_kept_unless_it_is_long() {
 #[test]
 fn a_known_result_is_fetched_without_sending_anything() {
     let setup = Setup::new("", []);
+    setup.fake.state().remembers = true;
     assert!(setup.farm.cached(&setup.action(SMALL)).unwrap().is_none());
     assert!(setup.fake.state().uploads.is_empty());
     setup.succeeds(SMALL);
     setup.fake.state().calls.clear();
-    let outcome = farm(&setup.fake.url).cached(&setup.action(SMALL)).unwrap().unwrap();
+    let outcome = farm(&setup.fake.url).execute(&setup.action(SMALL)).unwrap();
     assert!(outcome.outputs[0].1 == noise(SMALL));
     assert_eq!(setup.fake.state().calls, ["GetCapabilities", "GetActionResult", "BatchReadBlobs"]);
 }

@@ -49,22 +49,6 @@ pub(crate) fn one_file() -> Vec<Row> {
     rows
 }
 
-pub(crate) fn twelve_ggml_files() -> Vec<PathBuf> {
-    let names = "acc arange clamp concat diagmask norm pad pool2d scale softmax tsembd upscale";
-    names.split(' ').map(ggml_source).collect()
-}
-
-pub(crate) fn ggml() -> Vec<Row> {
-    let lab = Lab::new();
-    lab.write_makefile(&twelve_ggml_files(), &ggml_flags().join(" "));
-    let [ours, clangs, nvccs] =
-        [(fatcc(&THREE), "ours"), (clang_cuda(&THREE), "clang"), (nvcc(&THREE), "nvidia")]
-            .map(|(compile, out)| time(&mut lab.make(2, &compile, out)));
-    lab.assert_same("ours", "clang");
-    let case = "12 ggml files, 3 targets, empty cache";
-    vec![Row::new(case, ours, "clang 22", clangs), Row::new(case, ours, "nvcc 12.9", nvccs)]
-}
-
 pub(crate) fn rocprim() -> Vec<Row> {
     let (lab, targets) = (Lab::new(), ["gfx908", "gfx90a", "gfx1030"]);
     lab.write_makefile(&crate::rocprim::write_sources(&lab), "-O3 -std=c++17");

@@ -6,7 +6,7 @@ use fatcc_testkit::{cuda12, ggml, ggml_flags, installed, succeed};
 
 use crate::Row;
 use crate::builds::{THREE, ggml_source};
-use crate::lab::{Lab, clang_cuda, fatcc, let_files_settle, median, nvcc, ours};
+use crate::lab::{Lab, clang_cuda, fatcc, let_files_settle, median, nvcc, ours, time};
 
 /// The median times of commands that take turns.
 pub(crate) fn alternate<const N: usize>(rounds: usize, mut run: impl FnMut(usize) -> f64) -> [f64; N] {
@@ -40,7 +40,10 @@ pub(crate) fn host_edit_and_no_edit() -> Vec<Row> {
     lab.time(&lines[0]);
     edit(1);
     lines.iter().for_each(|line| _ = lab.time(line));
-    let edited = median((2..5).map(|number| (edit(number), lab.time(&lines[0])).1).collect());
+    let [eager, edited] = [("eager", 2), ("on", 7)].map(|(mode, first)| {
+        let compile = |number| (edit(number), time(lab.command(&lines[0]).env("FATCC_PREAMBLE", mode))).1;
+        median(Vec::from_iter((first..first + 5).map(compile)).split_off(2))
+    });
     let [ccaches, sccaches] = [&lines[1], &lines[2]].map(|line| lab.time(line));
     lab.time(&format!("{sccache} --stop-server"));
     succeed(&mut lab.command("cmp ours.o clang.o"));
@@ -49,6 +52,7 @@ pub(crate) fn host_edit_and_no_edit() -> Vec<Row> {
     let case = "norm.cu, 3 targets, host code edited";
     vec![
         Row::new(case, edited, "ccache 4.14 + clang 22", ccaches),
+        Row::new(format!("{case}, eager"), eager, "ccache 4.14 + clang 22", ccaches),
         Row::new(case, edited, "sccache 0.16 + nvcc 12.9", sccaches),
         Row::new(
             "norm.cu, 3 targets, nothing changed",
@@ -57,6 +61,39 @@ pub(crate) fn host_edit_and_no_edit() -> Vec<Row> {
             ccache_unchanged,
         ),
     ]
+}
+
+/// The first three compiles of a PyTorch extension whose kernel is being edited.
+pub(crate) fn extension() -> Vec<Row> {
+    let (lab, include) = (Lab::new(), installed("torch/torch/include").display().to_string());
+    let compile = format!("-O3 -std=c++17 -I{include} -I{include}/torch/csrc/api/include -cuid=unit -c k.cu");
+    let edit = |factor: usize| {
+        let kernel =
+            format!("template <class T> __global__ void scale(T *x) {{ x[threadIdx.x] *= {factor}; }}");
+        let launch = "scale<<<1, x.numel()>>>(x.data_ptr<scalar_t>());";
+        let run = format!(
+            "void run(torch::Tensor x) {{ AT_DISPATCH_FLOATING_TYPES(x.scalar_type(), \"run\", [&] {{ {launch} }}); }}"
+        );
+        lab.write("k.cu", format!("#include <torch/all.h>\n{kernel}\n{run}\n"));
+        let_files_settle();
+    };
+    let mut rows = Vec::new();
+    for mode in ["eager", "on"] {
+        lab.empty_cache();
+        let line = format!("{} {compile} -o ours.o", fatcc(&THREE[..1]));
+        let [cold, first, later] =
+            [2, 3, 4].map(|factor| (edit(factor), time(lab.command(&line).env("FATCC_PREAMBLE", mode))).1);
+        let case = |edit: &str| format!("a PyTorch extension, one target, {edit}, preambles {mode}");
+        rows.extend(
+            [(case("first edit"), first), (case("second edit"), later)]
+                .map(|(case, time)| Row::new(case, time, "its first compile", cold)),
+        );
+    }
+    let clangs = lab.time(&format!("{} {compile} -o clang.o", clang_cuda(&THREE[..1])));
+    succeed(&mut lab.command("cmp ours.o clang.o"));
+    let cold = rows.last().map_or(0.0, |row| row.theirs);
+    rows.push(Row::new("a PyTorch extension, one target, empty cache", cold, "clang 22", clangs));
+    rows
 }
 
 pub(crate) fn inspect() -> Vec<Row> {

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use std::{env, fs, thread};
 
 use fatcc_testkit::{DEBIAN_ROCM, cuda12, cuda12_classic, isolate, llvm, succeed};
+use serde_json::Value;
 use tempfile::TempDir;
 
 pub(crate) struct Lab(TempDir);
@@ -57,6 +58,19 @@ pub(crate) fn time(command: &mut Command) -> f64 {
     started.elapsed().as_secs_f64()
 }
 
+/// The seconds that a report shows for the steps of these names.
+pub(crate) fn spent(report: &Value, steps: &[&str]) -> f64 {
+    let all = report["steps"].as_array().expect("steps").iter();
+    all.filter(|step| steps.iter().any(|name| step["name"] == *name))
+        .filter_map(|step| step["time"].as_f64())
+        .sum()
+}
+
+/// A number from a variable.
+pub(crate) fn setting(name: &str, default: u64) -> u64 {
+    env::var(name).map_or(default, |value| value.parse().expect("a number"))
+}
+
 /// Waits until the files just written are old enough for any cache to trust their dates.
 pub(crate) fn let_files_settle() {
     thread::sleep(Duration::from_millis(2200));
@@ -95,25 +109,35 @@ impl Lab {
         time(&mut self.command(line))
     }
 
+    /// What `fatcc cache report` says of the last build.
+    pub(crate) fn report(&self) -> Value {
+        let report = succeed(&mut self.command(&format!("{} cache report --json", ours("fatcc"))));
+        serde_json::from_str(&report).expect("JSON")
+    }
+
     pub(crate) fn empty_cache(&self) {
         let _ = fs::remove_dir_all(self.path("cache"));
     }
 
-    /// A Makefile that compiles each source into the folder `$(OUT)` with `$(COMPILE)`.
+    /// A Makefile that compiles each source into the folder `$(OUT)` with `$(COMPILE)`, as far as `$(STAGE)`.
     pub(crate) fn write_makefile(&self, sources: &[PathBuf], flags: &str) {
         let stem = |source: &PathBuf| source.file_stem().unwrap_or_default().display().to_string();
         let objects: Vec<String> =
             sources.iter().map(|source| format!("$(OUT)/{}.o", stem(source))).collect();
         let rule = |source| {
             format!(
-                "$(OUT)/{0}.o:\n\t$(COMPILE) {flags} $(ID:%=%{0}) -c {1} -o $@\n",
+                "$(OUT)/{0}.o:\n\t$(COMPILE) {flags} $(ID:%=%{0}) $(STAGE) {1} -o $@\n",
                 stem(source),
                 source.display()
             )
         };
         self.write(
             "Makefile",
-            format!("all: {}\n{}", objects.join(" "), sources.iter().map(rule).collect::<String>()),
+            format!(
+                "STAGE = -c\nall: {}\n{}",
+                objects.join(" "),
+                sources.iter().map(rule).collect::<String>()
+            ),
         );
     }
 

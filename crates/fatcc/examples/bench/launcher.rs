@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use fatcc_testkit::{ggml, ggml_flags, installed};
 
 use crate::Row;
-use crate::builds::{THREE, ggml_source, twelve_ggml_files};
+use crate::builds::{THREE, ggml_source};
 use crate::edits::alternate;
 use crate::lab::{Lab, let_files_settle, nvcc, ours, time};
 
@@ -92,7 +92,8 @@ pub(crate) fn target_added() -> Vec<Row> {
     let sccache = Sccache::start(&lab);
     lab.write_makefile(&sources, &format!("-O3 -std=c++17 --expt-relaxed-constexpr -I{}", folder.display()));
     let build = |launcher: &str, targets: &[&str], out| {
-        time(&mut lab.make(2, &format!("{launcher} {}", nvcc(targets)), out))
+        // Their host code does not compile, since their build takes only the device's.
+        time(lab.make(2, &format!("{launcher} {}", nvcc(targets)), out).arg("STAGE=-fatbin"))
     };
     let four = ["sm_80", "sm_86", "sm_89", "sm_90"];
     let [ours, sccaches] =
@@ -112,7 +113,7 @@ pub(crate) fn target_added() -> Vec<Row> {
 pub(crate) fn ggml_from_empty_cache() -> Vec<Row> {
     let lab = Lab::new();
     let sccache = Sccache::start(&lab);
-    lab.write_makefile(&twelve_ggml_files(), &ggml_flags().join(" "));
+    lab.write_makefile(&crate::drawn::draw(1, 12), &ggml_flags().join(" "));
     let [ours, nvccs, sccaches] =
         [(&ours("fatcc")[..], "ours"), ("", "nvidia"), (&sccache.1, "sccache-objects")]
             .map(|(launcher, out)| time(&mut lab.make(2, &format!("{launcher} {}", nvcc(&THREE)), out)));

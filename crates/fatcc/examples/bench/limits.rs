@@ -1,16 +1,15 @@
-//! How fatcc behaves when things are large, or scarce, or far away.
+//! How fatcc behaves when things are large or scarce.
 
 use std::fs;
 use std::path::PathBuf;
 
 use fatcc_cache::{Key, Store};
-use fatcc_testkit::{ggml_flags, servers};
-use serde_json::Value;
+use fatcc_testkit::ggml_flags;
 
 use crate::Row;
 use crate::builds::{THREE, ggml_source};
 use crate::edits::alternate;
-use crate::lab::{self, Lab, fatcc, let_files_settle, time};
+use crate::lab::{self, Lab, fatcc, let_files_settle};
 
 /// Flags under which clang reads no header, so that fatcc's own work shows.
 const BARE: &str = "-x hip -nogpuinc -nogpulib -O1";
@@ -129,48 +128,4 @@ fn own_ticks(parent: u32, name: &str) -> u64 {
         Some(stat.split(' ').skip(13).take(2).filter_map(|ticks| ticks.parse::<u64>().ok()).sum())
     };
     children.split_whitespace().filter_map(ticks).max().unwrap_or(0)
-}
-
-/// The seconds that a trace shows for each activity, and how many times it occurs.
-fn spent(lab: &Lab, activities: &[&str]) -> (f64, usize) {
-    let trace: Value =
-        serde_json::from_slice(&fs::read(lab.path("trace.json")).expect("a trace")).expect("JSON");
-    let events = trace["traceEvents"].as_array().expect("events").iter();
-    let chosen = events
-        .filter(|event| activities.is_empty() || activities.iter().any(|activity| event["cat"] == *activity));
-    chosen
-        .fold((0.0, 0), |(time, count), event| (time + event["dur"].as_f64().unwrap_or(0.0) / 1e6, count + 1))
-}
-
-pub(crate) fn farm() -> Vec<Row> {
-    let (lab, server) = (Lab::new(), servers::buildbox());
-    let compile = |names: &[&str]| {
-        let sources: String = names.iter().map(|name| format!(" {}", ggml_source(name).display())).collect();
-        lab.command(&format!("{} {} --trace=trace.json -c{sources}", fatcc(&THREE), ggml_flags().join(" ")))
-    };
-    time(&mut compile(&["acc", "clamp", "concat", "norm", "pad", "scale", "softmax", "upscale"]));
-    let share = spent(&lab, &["back end", "ptxas"]).0 / spent(&lab, &[]).0;
-    let best = |workers: f64| 1.0 / (1.0 - share).max(share * 2.0 / workers);
-    eprintln!(
-        "{:.0}% of the tools' time is back ends and ptxas; beside 2 local cores, 8 workers could give {:.1}x and 64 could give {:.1}x",
-        share * 100.0,
-        best(8.0),
-        best(64.0)
-    );
-
-    // The first run uploads the tools.
-    let runs = [Some("arange"), Some("pool2d"), None].map(|remote| {
-        let mut command = compile(&[remote.unwrap_or("pool2d")]);
-        command.arg("--offload-jobs=1").envs(remote.map(|_| ("FATCC_REMOTE_EXEC", server.url())));
-        lab.empty_cache();
-        time(&mut command);
-        [&["remote ptxas", "ptxas"][..], &["remote back end", "back end"]]
-            .map(|activities| spent(&lab, activities))
-            .map(|(time, count)| time / count as f64)
-    });
-    let [_, [far_ptxas, far_back_end], [ptxas, back_end]] = runs;
-    vec![
-        Row::new("ptxas on a farm, per job", far_ptxas, "here", ptxas),
-        Row::new("a back end on a farm, per job", far_back_end, "here", back_end),
-    ]
 }

@@ -4,7 +4,9 @@
 
 mod builds;
 mod chart;
+mod drawn;
 mod edits;
+mod farm;
 mod lab;
 mod launcher;
 mod limits;
@@ -38,9 +40,12 @@ type Case = fn() -> Vec<Row>;
 /// Each case, with whether it runs when none is named.
 const CASES: &[(&str, Case, bool)] = &[
     ("one-file", builds::one_file, true),
-    ("ggml", builds::ggml, true),
+    ("ggml", drawn::twelve, true),
+    ("ggml-g", drawn::twelve_with_debug_info, true),
+    ("ggml-48", drawn::forty_eight, false),
     ("rocprim", builds::rocprim, true),
     ("edit", edits::host_edit_and_no_edit, true),
+    ("torch", edits::extension, true),
     ("inspect", edits::inspect, true),
     ("nvcc-unchanged", launcher::nothing_changed, true),
     ("nvcc-edit", launcher::norm_edited, true),
@@ -53,7 +58,9 @@ const CASES: &[(&str, Case, bool)] = &[
     ("full-cache", limits::full_cache, false),
     ("growth", limits::growth, false),
     ("memory", limits::memory, false),
-    ("farm", limits::farm, false),
+    ("farm-overhead", farm::overhead, false),
+    ("farm-clang", farm::simulated_with_clang, false),
+    ("farm-nvcc", farm::simulated_with_nvcc, false),
     ("cmake-20", projects::first_objects_of_ggml, false),
     ("cmake-all", projects::all_of_ggml, false),
     ("candle", projects::candle, false),

@@ -33,7 +33,7 @@ fn whole_passes_of_clang_give_the_same_code_and_messages() {
         "real.cu",
         "#include <cassert>\n__global__ void k(float *p) { assert(p); *p = sinf(*p) * p[1] + p[2]; }\n",
     );
-    let work = space.like_clang(22, "-O2 -g --offload-arch=sm_90 real.cu");
+    let work = space.like_clang(22, "-O2 -Xarch_host -g --offload-arch=sm_90 real.cu");
     assert_eq!(on_farm(&space), "1 remote device pass, 1 remote host pass, 1 remote ptxas");
     assert_eq!(
         ["front end", "back end", "host pass", "ptxas"].map(|step| work.count(step)),
@@ -84,8 +84,17 @@ fn steps_of_nvcc_and_plain_compiles_give_the_same() {
         format!("clang-22 -g -Wall -MMD -c {absolute}"),
     ] {
         assert!(is_transparent(&space, &line).stderr.contains("spare"));
-        assert_eq!(on_farm(&space), "1 remote compile", "{line}");
+        assert_eq!(on_farm(&space), "1 remote C or C++", "{line}");
     }
+    space.write("parser.c", "#line 3 \"/elsewhere/parser.y\"\nint parse(void) { return 0; }\n");
+    is_transparent(&space, "gcc -g -c parser.c");
+
+    // This farm's workers have /proc, and a folder of their own.
+    let farm = SimulatedFarm::start(Conduct::with(2));
+    let space = sending_all(space, &farm.url);
+    on_farm(&space);
+    is_transparent(&space, "gcc -Os -g -c src/plain.c");
+    assert_eq!(on_farm(&space), "1 remote C or C++");
 }
 
 #[test]

@@ -56,15 +56,15 @@ fn one_preamble_serves_two_spellings_only_if_they_come_to_the_same() {
         (F.to_owned(), "#include \"bare.h\"", 3),
         (format!("#include \"first.h\"\n{F}"), "#include \"bare.h\"\n#include \"first.h\"", 3),
         // The same headers, read in another order.
-        (format!("#define LATE\n#include \"first.h\"\n{F}"), "#include \"bare.h\"\n#include \"first.h\"", 0),
+        (format!("#define LATE\n#include \"first.h\"\n{F}"), "#include \"bare.h\"\n#include \"first.h\"", 6),
     ] {
         let space = sharing(&format!("{opening}\n{COMMON}"), &common, USES_F);
         space.write("first.h", "#pragma once\n#ifdef LATE\nint late;\n#else\nint early;\n#endif\n");
         space.write("sibling.cu", COMMON).write("another.cu", COMMON);
         space.fatcc(&format!("{HIP} -O2 -c sibling.cu")).ok();
         assert_eq!(space.counter("preambles", "built"), 3);
-        assert_eq!(is_invisible(&space, "-O2"), built, "{common}");
-        assert_eq!(space.counter("preambles", "built"), 3, "{common}");
+        assert_eq!(is_invisible(&space, "-O2"), 3, "{common}");
+        assert_eq!(space.counter("preambles", "built"), built, "{common}");
     }
 }
 

@@ -95,7 +95,7 @@ fn names_stay_text_in_a_browser() {
 
     // The page forbids scripts, so another one looks at it.
     let probe = "<iframe src=page.html onload=\"const page = this.contentDocument; document.body.textContent = JSON.stringify({\
-        cell: encodeURI(page.querySelector('td').textContent), tip: encodeURI(page.querySelector('rect title').textContent),\
+        cell: encodeURIComponent(page.querySelector('td').textContent), tip: encodeURIComponent(page.querySelector('rect title').textContent),\
         width: Math.max(...[...page.querySelectorAll('rect')].map(bar => bar.getBoundingClientRect().width)),\
         headings: page.querySelectorAll('h1').length, others: page.querySelectorAll('img, script, link, [src], [href]').length})\"\
         width=1000></iframe>";
@@ -104,11 +104,9 @@ fn names_stay_text_in_a_browser() {
                  --disable-background-networking --no-proxy-server '--host-resolver-rules=MAP * ~NOTFOUND'";
     let dom =
         space.run(&format!("chromium {flags} --dump-dom file://{}/probe.html", space.root())).ok().stdout;
-    let seen: Value =
-        serde_json::from_str(&dom[dom.find('{').unwrap()..=dom.rfind('}').unwrap()].replace("&amp;", "&"))
-            .unwrap();
-    let encoded = "%3Cimg%20src=x%20onerror=alert(1)%3E%20&amp;%20%3Ch1%3E%C3%A9.cu";
-    assert!(seen["cell"] == encoded && seen["tip"].as_str().unwrap().ends_with(encoded), "{seen}");
+    let seen: Value = serde_json::from_str(&dom[dom.find('{').unwrap()..=dom.rfind('}').unwrap()]).unwrap();
+    let encoded = "%3Cimg%20src%3Dx%20onerror%3Dalert(1)%3E%20%26amp%3B%20%3Ch1%3E%C3%A9.cu";
+    assert!(seen["cell"] == encoded && seen["tip"].as_str().unwrap().contains(encoded), "{seen}");
     assert!(seen["headings"] == 1 && seen["others"] == 0 && seen["width"].as_f64().unwrap() > 10.0, "{seen}");
 }
 

@@ -14,7 +14,7 @@ const USERS: &str = ".cache/config/fatcc/fatcc.toml";
 #[test]
 fn flags_outrank_variables_then_the_project_then_the_user() {
     let space = Space::new();
-    space.write("deep/er/k.hip", "");
+    space.write("deep/er/k.hip", "#include \"../../k.cu\"");
     let targets = |variables: &str, flags: &str| {
         space.run(&format!("env -C deep/er {variables} fatcc -nogpuinc -nogpulib {flags} -c k.hip")).ok();
         space.targets("deep/er/k.o").join(" ")

@@ -1,9 +1,10 @@
 //! The command of gcc's compiler proper, changed to read a mirror and to write what it would write here.
 
-use std::env;
 use std::path::{Path, PathBuf};
+use std::{env, fs};
 
-use fatcc_cache::Stamp;
+use bstr::ByteSlice;
+use fatcc_cache::{Stamp, bytes_of};
 
 use super::mirror::{Mirror, ROOT};
 use crate::machine::locate;
@@ -30,6 +31,8 @@ pub(super) fn in_mirror(
     files: &[(PathBuf, PathBuf)],
 ) -> Option<Vec<String>> {
     let mut there = vec!["-nostdinc".to_owned()];
+    // Real paths on a worker have nothing to do with those here.
+    there.extend((!records_command(args)).then(|| "-fno-canonical-system-headers".to_owned()));
     if files.get(1).is_some_and(|(name, _)| name.ends_with(PREDEFINITIONS)) {
         there.extend(["-include", PREDEFINITIONS].map(String::from));
     }
@@ -38,24 +41,58 @@ pub(super) fn in_mirror(
         let is_path = FOLDER_FLAGS.contains(&previous)
             || (FORCED_FLAGS.contains(&previous) && Path::new(arg).exists())
             || (arg == source && !previous.starts_with("-dumpbase"));
-        there.push(if is_path { mirror.there(arg) } else { arg.clone() });
+        there.push(match previous {
+            "-isystem" => mirror.there(&shortened(arg)),
+            _ if is_path => mirror.there(arg),
+            _ => arg.clone(),
+        });
         previous = arg;
     }
     for folder in built_in {
-        there.extend(["-isystem".to_owned(), mirror.there(folder.to_str()?)]);
+        there.extend(["-isystem".to_owned(), mirror.there(&shortened(folder.to_str()?))]);
     }
     there.extend(prefix_maps(args, mirror)?);
     Some(there)
 }
 
+/// Whether the output may hold the flags, and the names of headers.
+fn records_command(args: &[String]) -> bool {
+    args.iter().any(|arg| arg.starts_with("-g") || arg == "-frecord-gcc-switches")
+}
+
+/// gcc calls a system header by its real path, if that is shorter.
+fn shortened(path: &str) -> String {
+    let real = fs::canonicalize(path).ok().and_then(|real| real.into_os_string().into_string().ok());
+    real.filter(|real| real.len() < path.len()).unwrap_or_else(|| path.to_owned())
+}
+
+/// The headers of `-I` folders that gcc has taken for the system's and so renamed: each by the name that it will keep
+/// on a worker, and by its name here. `None` if it could not be told whether the output depends on that.
+pub(super) fn renamed(args: &[String], files: &[(PathBuf, PathBuf)]) -> Option<Vec<(PathBuf, PathBuf)>> {
+    let mut renamed = Vec::new();
+    for folder in args.windows(2).filter(|pair| pair[0] == "-I").map(|pair| &pair[1]) {
+        let real = shortened(folder);
+        let inside = files.iter().filter_map(|(name, _)| Some((name.strip_prefix(&real).ok()?, name)));
+        renamed.extend(
+            inside
+                .filter(|_| real != *folder)
+                .map(|(rest, name)| (Path::new(folder).join(rest), name.clone())),
+        );
+    }
+    let maps = Vec::from_iter(args.iter().filter_map(|arg| prefix_map(arg)));
+    let is_mapped = |name: &Path| maps.iter().any(|(_, old, _)| bytes_of(name).starts_with(old.as_bytes()));
+    renamed.iter().all(|(there, _)| !records_command(args) && !is_mapped(there)).then_some(renamed)
+}
+
+/// The flag, the old prefix and the new.
+fn prefix_map(arg: &str) -> Option<(&str, &str, &str)> {
+    let flag = PREFIX_MAPS.into_iter().find(|flag| arg.starts_with(flag))?;
+    arg[flag.len()..].rsplit_once('=').map(|(old, new)| (flag, old, new))
+}
+
 /// The maps that take the mirror out of the output, with the user's own applied. The last that matches wins.
 fn prefix_maps(args: &[String], mirror: &Mirror) -> Option<Vec<String>> {
-    let parts = |arg: &'_ String| -> Option<(&str, String, String)> {
-        let flag = PREFIX_MAPS.into_iter().find(|flag| arg.starts_with(flag))?;
-        let (old, new) = arg[flag.len()..].rsplit_once('=')?;
-        Some((flag, old.to_owned(), new.to_owned()))
-    };
-    let users: Vec<_> = args.iter().filter_map(parts).collect();
+    let users = Vec::from_iter(args.iter().filter_map(|arg| prefix_map(arg)));
     // An empty prefix matches both kinds of path.
     if users.iter().any(|(_, old, _)| old.is_empty()) {
         return None;
@@ -64,17 +101,45 @@ fn prefix_maps(args: &[String], mirror: &Mirror) -> Option<Vec<String>> {
         let alike = users.iter().filter(move |(_, old, _)| old.starts_with('/') == is_absolute);
         alike.map(|(flag, old, new)| format!("{flag}{}={new}", mirror.there(old)))
     };
-    let folder = working_folder()?;
-    let mut for_debugging = users.iter().rev().filter(|(flag, ..)| *flag != PREFIX_MAPS[2]);
-    let recorded =
-        for_debugging.find_map(|(_, old, new)| Some(format!("{new}{}", folder.strip_prefix(old)?)));
 
     let mut maps = vec![format!("{}{ROOT}/=/", PREFIX_MAPS[0])];
     maps.extend(moved(true));
     maps.push(format!("{}{}=", PREFIX_MAPS[0], mirror.working_folder));
     maps.extend(moved(false));
-    maps.push(format!("{}{FOLDER_THERE}={}", PREFIX_MAPS[1], recorded.unwrap_or(folder)));
+    if records_command(args) {
+        let recorded = recorded_folder(args)?;
+        let to_recorded = |folder: &str| format!("{}{folder}={recorded}", PREFIX_MAPS[1]);
+        // A sandbox without /proc mostly works in its root. `shows_workers_folder` finds any that does not.
+        maps.push(to_recorded("/"));
+        // gcc maps the recorded folder a second time, and then only the user's maps may apply.
+        maps.extend(recorded.starts_with('/').then(|| to_recorded(&recorded)));
+        let absolute = users.iter().filter(|(_, old, _)| old.starts_with('/'));
+        maps.extend(absolute.map(|(flag, old, new)| format!("{flag}{old}={new}")));
+        maps.push(to_recorded(FOLDER_THERE));
+    }
     Some(maps)
+}
+
+/// The working folder, as debug information has it here. `None` if assembly would have it with escapes.
+fn recorded_folder(args: &[String]) -> Option<String> {
+    let folder = working_folder()?;
+    let mut maps =
+        args.iter().rev().filter_map(|arg| prefix_map(arg)).filter(|(flag, ..)| *flag != PREFIX_MAPS[2]);
+    let mapped = maps.find_map(|(_, old, new)| Some(format!("{new}{}", folder.strip_prefix(old)?)));
+    let is_plain =
+        |name: &String| name.bytes().all(|byte| matches!(byte, b' '..=b'~') && !b"\"\\".contains(&byte));
+    Some(mapped.unwrap_or(folder)).filter(is_plain)
+}
+
+/// Whether the map for `/` may have met a longer name, whose rest then follows the recorded folder.
+pub(super) fn shows_workers_folder(args: &[String], assembly: &[u8]) -> bool {
+    let is_inexact = |folder: String| {
+        let starts = [".string\t", ".ascii\t", " "].map(|before| format!("{before}\"{folder}"));
+        let ends = starts.iter().flat_map(|start| assembly.find_iter(start).map(|at| at + start.len()));
+        let next = Vec::from_iter(ends.filter_map(|end| assembly.get(end).copied()));
+        !next.contains(&b'"') || next.iter().any(|byte| !b"/\"".contains(byte))
+    };
+    records_command(args) && recorded_folder(args).is_none_or(is_inexact)
 }
 
 /// By the name that gcc would give it here.

@@ -7,6 +7,7 @@
 mod cc1plus;
 mod mirror;
 
+use std::collections::HashSet;
 use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -56,12 +57,26 @@ pub(super) struct RemoteCompile<'a> {
 /// What it takes to turn a worker's result into a local one.
 pub(super) struct Sent {
     listing: Vec<u8>,
-    /// Only for gcc.
-    mirror: Option<Mirror>,
+    /// Only for gcc, with the arguments that its compiler would have here.
+    mirror: Option<(Mirror, Vec<String>)>,
+    /// The name there and the name here of each header for which they differ.
+    renamed: Vec<(PathBuf, PathBuf)>,
     /// gcc's assembler runs here, on the file that it names last.
     assembler: Option<Launch>,
     /// Whether the worker words its messages as this machine would.
     has_same_locale: bool,
+}
+
+impl Sent {
+    /// Each file of a list once, in order, by its name here. gcc lists a file again for each way that it is reached.
+    fn files_in(&self, names: impl IntoIterator<Item = Vec<u8>>) -> Vec<Vec<u8>> {
+        let name_here = |name: Vec<u8>| match self.renamed.iter().find(|(there, _)| bytes_of(there) == name) {
+            Some((_, here)) => bytes_of(here).to_vec(),
+            None => name.strip_prefix(b"./").unwrap_or(&name).to_vec(),
+        };
+        let mut seen = HashSet::new();
+        names.into_iter().map(name_here).filter(|name| seen.insert(name.clone())).collect()
+    }
 }
 
 impl RemoteCompile<'_> {
@@ -107,7 +122,8 @@ impl RemoteCompile<'_> {
             outputs: vec![OUTPUT.into(), DEPFILE.into()],
             ..FarmJob::default()
         };
-        let mut sent = Sent { listing, mirror: None, assembler: None, has_same_locale: true };
+        let mut sent =
+            Sent { listing, mirror: None, renamed: Vec::new(), assembler: None, has_same_locale: true };
 
         if args[0] == "-cc1" && later.is_empty() {
             let quoted = mirror::quoted_by(&files)?.into_iter().map(|file| (file.clone(), file));
@@ -129,9 +145,11 @@ impl RemoteCompile<'_> {
             job.args =
                 cc1plus::in_mirror(&args, &source, &mirror, &self.local.built_in_folders(worker)?, &files)?;
             job.args.extend(["-MD", DEPFILE, "-MT", "all"].map(String::from));
-            job.inputs = mirror.inputs(&files, worker, self.cache)?;
+            sent.renamed = cc1plus::renamed(&args, &files)?;
+            let also = sent.renamed.iter().map(|(there, _)| (there.clone(), there.clone()));
+            job.inputs = mirror.inputs(&Vec::from_iter(files.into_iter().chain(also)), worker, self.cache)?;
             sent.has_same_locale = cc1plus::send_locale(&mut job, worker);
-            sent.mirror = Some(mirror);
+            sent.mirror = Some((mirror, args));
         }
         self.sent = Some(sent);
         Some(job)
@@ -166,13 +184,20 @@ impl Portable for RemoteCompile<'_> {
         };
         let scratch = worker.build.scratch.path.clone();
         let as_here = |text: &[u8]| {
-            let text = sent.mirror.as_ref().map_or_else(|| text.to_vec(), |mirror| mirror.as_here(text));
+            let text = sent.mirror.as_ref().map_or_else(|| text.to_vec(), |(mirror, _)| mirror.as_here(text));
             text.replace(SCRATCH_THERE, bytes_of(&scratch))
         };
         let read_there = depfile::prerequisites(listed).into_iter().map(|name| as_here(&name));
-        let plain = |name: Vec<u8>| name.strip_prefix(b"./").map_or_else(|| name.clone(), <[u8]>::to_vec);
-        if !read_there.map(plain).eq(depfile::prerequisites(&sent.listing).into_iter().map(plain)) {
+        if sent.files_in(read_there) != sent.files_in(depfile::prerequisites(&sent.listing)) {
             return Err(Rejected::MayDiffer("the worker read other headers"));
+        }
+        let shows =
+            |name: &PathBuf| [output, &outcome.stderr].iter().any(|text| text.contains_str(bytes_of(name)));
+        if sent.renamed.iter().any(|(there, _)| shows(there)) {
+            return Err(Rejected::MayDiffer("the worker has another name for a header"));
+        }
+        if sent.mirror.as_ref().is_some_and(|(_, args)| cc1plus::shows_workers_folder(args, output)) {
+            return Err(Rejected::MayDiffer("the output holds a path of the worker's"));
         }
         if !sent.has_same_locale && !outcome.stderr.is_empty() {
             return Err(Rejected::MayDiffer("the worker lacks this locale"));

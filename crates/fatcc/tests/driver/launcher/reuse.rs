@@ -76,13 +76,6 @@ fn another_checkout_on_another_machine() {
 }
 
 #[test]
-fn ptxas_runs_on_a_farm() {
-    let farm = fatcc_testkit::servers::buildbox();
-    let space = nvcc_space().with("FATCC_REMOTE_EXEC", farm.url());
-    assert_eq!(steps(&space, "-arch=sm_80"), [1, 1, 0, 1]);
-}
-
-#[test]
 fn every_step_can_be_verified() {
     let space = nvcc_space().with("FATCC_VERIFY", "100");
     is_transparent(&space, "nvcc -arch=sm_80 -MD -c n.cu");
