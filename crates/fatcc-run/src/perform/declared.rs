@@ -78,7 +78,7 @@ fn key(worker: &Worker<'_>, cache: &Cache<'_>, dated: &[PathBuf]) -> Option<Dige
     let mut key =
         Key::new("tool run 2").field("tool", cache.identities.tool_with(&command.program, &command.starts)?);
     for arg in &command.args {
-        key = key.field("arg", bytes_of(&arg.resolve(|file| name_of(file))));
+        key = key.field("arg", bytes_of(&arg.resolve(name_of)));
     }
     for (name, value) in &command.variables {
         if !SEARCH_VARIABLES.iter().any(|search| name == search) {

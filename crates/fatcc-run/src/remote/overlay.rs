@@ -36,6 +36,8 @@ impl Overlay {
         if may_collide(&named) {
             return None;
         }
+        // clang crashes on `-include` unless its working folder is there.
+        roots.push(json!({ "type": "file", "name": ".fatcc-folder", "external-contents": DESCRIPTION }));
         let description =
             json!({ "version": 0, "use-external-names": false, "fallthrough": false, "roots": roots });
         std::fs::write(&path, description.to_string()).ok()?;

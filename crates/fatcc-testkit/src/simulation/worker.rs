@@ -2,6 +2,7 @@
 
 use std::fs::{self, Permissions};
 use std::os::unix::fs::PermissionsExt;
+use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::{Arc, Mutex};
@@ -83,7 +84,7 @@ pub(super) fn run(state: &Mutex<State>, action: &Option<Digest>) -> (ActionResul
         Some(api::OutputFile { path: path.clone(), digest, ..Default::default() })
     };
     let result = ActionResult {
-        exit_code: output.status.code().unwrap_or(137),
+        exit_code: output.status.code().unwrap_or_else(|| 128 + output.status.signal().unwrap_or(0)),
         output_files: command.output_paths.iter().filter_map(made).collect(),
         stdout_raw: output.stdout,
         stderr_raw: output.stderr,

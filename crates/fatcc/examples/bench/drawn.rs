@@ -7,7 +7,7 @@ use fatcc_testkit::{ggml, ggml_flags};
 
 use crate::Row;
 use crate::builds::THREE;
-use crate::lab::{Lab, clang_cuda, fatcc, nvcc, setting, spent, time};
+use crate::lab::{Lab, clang_cuda, fatcc, nvcc, profile, setting, spent, time};
 
 /// From all the files of the CUDA back end but its template instances, which are in a folder of their own.
 pub(crate) fn draw(seed: u64, count: usize) -> Vec<PathBuf> {
@@ -56,14 +56,10 @@ fn over_seeds(count: usize, variant: &str, [for_clang, for_nvcc]: [&str; 2], mod
             }
             let report = lab.report();
             let limit = theirs / (spent(&report, &["back end", "ptxas"]) / 2.0);
-            let steps = report["steps"].as_array().expect("steps").iter().take(8);
-            let profile = Vec::from_iter(
-                steps.map(|step| format!("{} {:.1} s", step["name"], step["time"].as_f64().unwrap_or(0.0))),
-            );
             eprintln!(
                 "  preambles {mode}: {ours:.1} s, {:.2}x of at most {limit:.1}x; {}",
                 theirs / ours,
-                profile.join(", ")
+                profile(&report)
             );
             let case = format!("{count} ggml files{variant}, 3 targets, empty cache, preambles {mode}");
             rows.push(Row::new(case, ours, peer, theirs));

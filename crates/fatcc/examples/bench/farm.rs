@@ -1,14 +1,15 @@
 //! Build farms: what an action costs on a real one, and what many workers give on a simulated one.
 
 use std::fs;
+use std::path::PathBuf;
 use std::process::Command;
 
 use fatcc_testkit::simulation::{Conduct, SimulatedFarm};
-use fatcc_testkit::{ggml, ggml_flags, servers};
+use fatcc_testkit::{ggml_flags, servers};
 
 use crate::Row;
 use crate::builds::{THREE, ggml_source};
-use crate::lab::{Lab, fatcc, memory, nvcc, ours, setting, spent, time};
+use crate::lab::{Lab, fatcc, memory, nvcc, ours, profile, setting, spent, time};
 
 const WIDE: usize = 200;
 
@@ -52,11 +53,11 @@ pub(crate) fn overhead() -> Vec<Row> {
 }
 
 pub(crate) fn simulated_with_clang() -> Vec<Row> {
-    simulated("clang", &fatcc(&THREE))
+    simulated(&fatcc(&THREE))
 }
 
 pub(crate) fn simulated_with_nvcc() -> Vec<Row> {
-    simulated("nvcc", &behind_fatcc(&THREE))
+    simulated(&behind_fatcc(&THREE))
 }
 
 /// The seconds of CPU of the children that have ended: of themselves, and of all that they have waited for.
@@ -75,67 +76,79 @@ fn private_memory_of_children(pid: u32) -> u64 {
         .sum()
 }
 
-/// ggml's heavy files are its instances of the templates for multiplying quantised matrices.
-fn simulated(path: &str, compiler: &str) -> Vec<Row> {
-    let lab = Lab::new();
-    let instances = fs::read_dir(ggml().join("src/ggml-cuda/template-instances")).expect("ggml").flatten();
-    let mut sources = Vec::from_iter(
-        instances.map(|file| file.path()).filter(|file| file.to_string_lossy().contains("/mmq-")),
-    );
-    sources.sort();
-    sources.truncate(setting("FATCC_BENCH_FILES", 8) as usize);
-    lab.write_makefile(&sources, &ggml_flags().join(" "));
-    let case =
-        |farm: &str| format!("{path}: {} heavy ggml files, 3 targets, simulation of {farm}", sources.len());
-    let assert_same = || {
-        if path == "clang" {
-            lab.assert_same("farmed", "local")
-        } else {
-            _ = lab.assert_same_device_code("farmed", "local")
-        }
-    };
+/// Heavy files of ggml: instances of its templates for multiplying matrices.
+fn heavy_files(count: u64) -> Vec<PathBuf> {
+    (1..=count)
+        .map(|number| ggml_source(&format!("template-instances/mmf-instance-ncols_{number}")))
+        .collect()
+}
 
-    let cpu = cpu_of_children();
-    let local = time(&mut lab.make(2, compiler, "local"));
-    let local_cpu = cpu_of_children() - cpu;
+struct Simulation<'a> {
+    lab: Lab,
+    farm: SimulatedFarm,
+    compiler: &'a str,
+}
 
-    // Each action really runs once, while no more run than there are cores.
-    let farm = SimulatedFarm::start(Conduct::with(2));
-    let url = format!("{}?queue-timeout=3600", farm.url);
-    lab.empty_cache();
-    time(sending_all(&mut lab.make(2, compiler, "farmed"), &url));
-    assert_same();
+impl Simulation<'_> {
+    /// The wall time and the CPU time of a build without the farm.
+    fn local(&self) -> (f64, f64) {
+        self.lab.empty_cache();
+        let cpu = cpu_of_children();
+        (time(&mut self.lab.make(2, self.compiler, "local")), cpu_of_children() - cpu)
+    }
 
-    let mut rows = Vec::new();
-    for (name, conduct) in [
-        ("8 workers", Conduct::with(8)),
-        ("64 workers", Conduct::with(64)),
-        ("512 workers", Conduct::with(512)),
-        ("64 workers that are 20 times as slow", Conduct { slowness: 20, ..Conduct::with(64) }),
-        ("a full farm", Conduct::with(0)),
-    ] {
+    /// Has each action really run once, while no more run than there are cores.
+    fn rehearse(&self) {
+        self.lab.empty_cache();
+        let url = format!("{}?queue-timeout=3600", self.farm.url);
+        time(sending_all(&mut self.lab.make(2, self.compiler, "farmed"), &url));
+    }
+
+    fn farmed(&self, name: &str, conduct: Conduct, (local, local_cpu): (f64, f64)) -> Row {
+        let Self { lab, farm, compiler } = self;
         farm.state().reset(conduct);
         lab.empty_cache();
         let (mut make, cpu) = (lab.make(WIDE, compiler, "farmed"), cpu_of_children());
         let (wall, own_memory) =
             Lab::watch(make.env("FATCC_REMOTE_EXEC", &farm.url), private_memory_of_children);
-        assert_same();
-        let (cpu, traffic, tools) =
-            (cpu_of_children() - cpu, farm.state().traffic.clone(), lab.report()["tool_time"].as_f64());
-        let (actions, work) = (traffic.actions.max(1), traffic.work.as_secs_f64());
+        let (cpu, traffic) = (cpu_of_children() - cpu, farm.state().traffic.clone());
         eprintln!(
-            "{name}: {cpu:.1} s of CPU here ({:.0}% of the local build's), {:.1} s of tools here, {work:.1} s on the farm; \
-             {} actions, {} at once, {} really run; {} connections; {} kB sent per action; fatcc's own memory {} MB",
+            "{name}: {cpu:.1} s of CPU here, {:.0}% of the local build's; {:.1} s of work on the farm; {} actions, {} at once, \
+             {} really run; {} connections; {} kB sent per action; fatcc's own memory {} MB",
             100.0 * cpu / local_cpu,
-            tools.unwrap_or(0.0),
+            traffic.work.as_secs_f64(),
             traffic.actions,
             traffic.most_actions_at_once,
             traffic.actions_really_run,
             traffic.connections,
-            traffic.bytes_received / actions / 1000,
+            traffic.bytes_received / traffic.actions.max(1) / 1000,
             own_memory / 1_000_000,
         );
-        rows.push(Row::new(case(name), wall, "no farm", local));
+        eprintln!("  {}", profile(&lab.report()));
+        let path = if compiler.contains("nvcc") {
+            lab.assert_same_device_code("farmed", "local");
+            "nvcc"
+        } else {
+            lab.assert_same("farmed", "local");
+            "clang"
+        };
+        Row::new(format!("{path}: heavy ggml files, 3 targets, simulation of {name}"), wall, "no farm", local)
     }
+}
+
+fn simulated(compiler: &str) -> Vec<Row> {
+    let simulation = Simulation { lab: Lab::new(), farm: SimulatedFarm::start(Conduct::with(2)), compiler };
+    let choose = |count| simulation.lab.write_makefile(&heavy_files(count), &ggml_flags().join(" "));
+    choose(setting("FATCC_BENCH_FILES", 8));
+    let local = simulation.local();
+    simulation.rehearse();
+    let mut rows = Vec::from_iter(
+        [8, 64, 512]
+            .map(|workers| simulation.farmed(&format!("{workers} workers"), Conduct::with(workers), local)),
+    );
+    choose(2);
+    let (local, slow) = (simulation.local(), Conduct { slowness: 20, ..Conduct::with(64) });
+    rows.push(simulation.farmed("a farm that is 20 times as slow", slow, local));
+    rows.push(simulation.farmed("a full farm", Conduct::with(0), local));
     rows
 }

@@ -66,6 +66,15 @@ pub(crate) fn spent(report: &Value, steps: &[&str]) -> f64 {
         .sum()
 }
 
+/// The costliest steps of a report.
+pub(crate) fn profile(report: &Value) -> String {
+    let steps = report["steps"].as_array().expect("steps").iter().take(10);
+    let part = |step: &Value| {
+        format!("{} {:.1} s", step["name"].as_str().unwrap_or("?"), step["time"].as_f64().unwrap_or(0.0))
+    };
+    Vec::from_iter(steps.map(part)).join(", ")
+}
+
 /// A number from a variable.
 pub(crate) fn setting(name: &str, default: u64) -> u64 {
     env::var(name).map_or(default, |value| value.parse().expect("a number"))

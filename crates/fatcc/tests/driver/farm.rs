@@ -58,6 +58,13 @@ fn whole_passes_of_clang_give_the_same_code_and_messages() {
     let space = sending_all(Space::new(), &farm.url());
     space.like_clang(19, &format!("{HIP} -O2 -g k.cu"));
     assert_eq!(on_farm(&space), "2 remote device pass, 1 remote host pass");
+
+    // This farm's workers have a folder of their own, and see this machine's files.
+    let farm = SimulatedFarm::start(Conduct::with(2));
+    let space = sending_all(Space::new().with_clang(22), &farm.url);
+    space.write("sub/real.cu", "#include \"../empty.h\"\n__global__ void k() {}\n").write("empty.h", "");
+    space.like_clang(22, &format!("-O2 --offload-arch=sm_90 {}/sub/real.cu", space.root()));
+    assert_eq!(on_farm(&space), "1 remote device pass, 1 remote host pass, 1 remote ptxas");
 }
 
 #[test]
