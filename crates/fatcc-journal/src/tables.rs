@@ -30,14 +30,14 @@ pub(crate) fn overview(summary: &Summary) -> Vec<(&'static str, String)> {
     } else {
         String::new()
     };
-    let busy = 100.0 * summary.tool_time / (summary.wall_time * *cores as f64).max(f64::MIN_POSITIVE);
+    let at_once = summary.tool_time / summary.wall_time.max(1e-6);
     let [slots, memory, preambles] =
         [summary.waited_for_slots, summary.waited_for_memory, summary.waited_for_preambles].map(duration);
     let mut facts = vec![
         ("Commands", format!("{commands} in {}{failed}", duration(summary.wall_time))),
         (
             "Tools",
-            format!("{} here, which is {busy:.0}% of {cores} cores{farm}", duration(summary.tool_time)),
+            format!("{} here, {at_once:.1} at a time on {cores} cores{farm}", duration(summary.tool_time)),
         ),
         ("Steps waited", format!("{slots} for slots, {memory} for memory, {preambles} for preambles")),
         ("Cache", format!("{hits} hits and {misses} misses; it saved {}", duration(summary.saved_by_cache))),

@@ -6,6 +6,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use bstr::ByteSlice;
 use fatcc_journal::{Kind, Micros};
 use fatcc_remote::Outcome;
 
@@ -75,6 +76,8 @@ pub(crate) fn wherever_sooner<P: Portable, E: From<Failure>>(
 
     let Some(outcome) = farm.collect(&submission) else { return here(worker) };
     let (step, exit_code) = (worker.label.step, outcome.exit_code);
+    let complaint =
+        outcome.stderr.lines().next().map(|line| format!(" ({:.200})", line.escape_ascii().to_string()));
     let accepted = (exit_code == 0).then(|| portable.accept(worker, outcome));
     let problem = match accepted {
         Some(Ok(output)) => {
@@ -88,7 +91,7 @@ pub(crate) fn wherever_sooner<P: Portable, E: From<Failure>>(
             return here(worker);
         }
         Some(Err(Rejected::Damaged)) => "returned a damaged result".to_owned(),
-        None => format!("failed with exit code {exit_code}"),
+        None => format!("failed with exit code {exit_code}{}", complaint.unwrap_or_default()),
     };
     // A failure is run again here, so that a worker's fault is not taken for the source's.
     worker.count("build farm", "failed and run here");

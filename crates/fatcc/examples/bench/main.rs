@@ -1,6 +1,7 @@
 //! Runs fatcc and its peers side by side, and prints the manual's tables.
 //!
-//! `cargo build --release --bins --examples && target/release/examples/bench [--chart FILE] [CASE...]`
+//! `cargo build --release --bins --examples && target/release/examples/bench [CASE...]`. With `--chart PAGE`
+//! it runs nothing, and draws the tables of that page into an SVG file beside it.
 
 mod builds;
 mod chart;
@@ -14,6 +15,7 @@ mod nvcc_projects;
 mod projects;
 mod rocprim;
 
+use std::path::Path;
 use std::process::ExitCode;
 use std::{env, fs};
 
@@ -71,11 +73,14 @@ fn seconds(time: f64) -> String {
 }
 
 fn main() -> ExitCode {
-    let mut names: Vec<String> = env::args().skip(1).collect();
-    let chart = names
-        .iter()
-        .position(|name| name == "--chart")
-        .and_then(|at| names.drain(at..names.len().min(at + 2)).nth(1));
+    let names: Vec<String> = env::args().skip(1).collect();
+    if let [flag, page] = &names[..]
+        && flag == "--chart"
+    {
+        let chart = chart::draw(&fs::read_to_string(page).expect("a page of the manual"));
+        fs::write(Path::new(page).with_extension("svg"), chart).expect("a writable chart");
+        return ExitCode::SUCCESS;
+    }
     if let Some(unknown) = names.iter().find(|name| CASES.iter().all(|(known, ..)| known != name)) {
         eprintln!(
             "unknown case '{unknown}'; there are: {}",
@@ -84,14 +89,9 @@ fn main() -> ExitCode {
         return ExitCode::from(2);
     }
     println!("| Case | fatcc | Peer | Its time | Speed-up |\n|---|---|---|---|---|");
-    let mut rows = Vec::new();
-    for (_, case, _) in
-        CASES.iter().filter(
-            |(name, _, usual)| {
-                if names.is_empty() { *usual } else { names.iter().any(|named| named == name) }
-            },
-        )
-    {
+    let is_wanted =
+        |name: &str, usual| if names.is_empty() { usual } else { names.iter().any(|named| named == name) };
+    for (_, case, _) in CASES.iter().filter(|(name, _, usual)| is_wanted(name, *usual)) {
         for row in case() {
             println!(
                 "| {} | {} | {} | {} | {:.2}x |",
@@ -101,9 +101,7 @@ fn main() -> ExitCode {
                 seconds(row.theirs),
                 row.speedup()
             );
-            rows.push(row);
         }
     }
-    chart.into_iter().for_each(|path| fs::write(path, chart::draw(&rows)).expect("a writable chart"));
     ExitCode::SUCCESS
 }
