@@ -1,12 +1,10 @@
 //! Build farms: the same results from a real one, and no harm from one that is full or faulty.
 
-use std::os::unix::process::ExitStatusExt;
-
 use fatcc_testkit::servers;
 use fatcc_testkit::simulation::{Conduct, Fault, SimulatedFarm};
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::Signal;
 
-use crate::faults::{eventually, is_clean};
+use crate::faults::{assert_dies_of, eventually, is_clean};
 use crate::launcher::{TWO_TARGETS, is_transparent, nvcc_space};
 use crate::space::{CUDA, HIP, Space};
 
@@ -144,8 +142,7 @@ fn an_interrupt_cancels_the_actions() {
     let farm = SimulatedFarm::start(Conduct::with(0));
     let space = sending_all(Space::new(), &farm.url);
     let mut child = waiting_for(&farm, &space);
-    kill_process(Pid::from_child(&child), Signal::INT).unwrap();
-    assert_eq!(child.wait().unwrap().signal(), Some(Signal::INT.as_raw()));
+    assert_dies_of(&mut child, Signal::INT);
     eventually("the actions are given up", || farm.state().traffic.actions_now == 0 && is_clean(&space));
     assert!(!space.path("ours.o").exists());
 }

@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
-use std::process::Stdio;
+use std::process::{Child, Stdio};
 use std::time::{Duration, Instant};
 
 use fatcc_testkit::cuda12;
@@ -11,12 +11,21 @@ use rustix::process::{Pid, Signal, kill_process};
 use crate::jobs::Tokens;
 use crate::space::{CUDA, HIP, Space};
 
-pub fn eventually(what: &str, holds: impl Fn() -> bool) {
+pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
     let started = Instant::now();
     while !holds() {
         assert!(started.elapsed() < Duration::from_secs(20), "it never became true that {what}");
         std::thread::sleep(Duration::from_millis(10));
     }
+}
+
+/// Tests that a shell starts in the background inherit an ignored SIGINT, which would lose an early one.
+pub const INTERRUPTIBLE: &str = "env --default-signal=INT";
+
+pub fn assert_dies_of(child: &mut Child, signal: Signal) {
+    kill_process(Pid::from_child(child), signal).unwrap();
+    eventually("the signal ends it", || child.try_wait().unwrap().is_some());
+    assert_eq!(child.wait().unwrap().signal(), Some(signal.as_raw()));
 }
 
 /// Whether no process works in the folder, and no temporary file is left.
@@ -50,14 +59,12 @@ fn signals_at_random_moments() {
         let args = format!("{CUDA} -DROUND={round} k.cu");
         // The depfile goes to a pipe that nothing reads, so the signal always comes before the end.
         let mut child = space
-            .command(&format!("fatcc {args} -cuid=unit -c -o out.o -MD -MF pipe"))
+            .command(&format!("{INTERRUPTIBLE} fatcc {args} -cuid=unit -c -o out.o -MD -MF pipe"))
             .env("MAKEFLAGS", &tokens.flags)
             .spawn()
             .unwrap();
         std::thread::sleep(Duration::from_millis(random.u64(0..900)));
-        kill_process(Pid::from_child(&child), signal).unwrap();
-        let status = child.wait().unwrap();
-        assert_eq!(status.signal(), Some(signal.as_raw()), "{status}");
+        assert_dies_of(&mut child, signal);
         eventually("all is cleaned up", || is_clean(&space) && tokens.free() == 2);
         assert!(!space.path("out.o").exists());
         space.like_clang(22, &args);
@@ -157,8 +164,7 @@ fn a_tool_hangs() {
         let mark = space.path(format!("started{}", signal.as_raw()));
         let mut child = space.command(&format!("fatcc {args}")).env("MARK", &mark).spawn().unwrap();
         eventually("the tool runs", || mark.exists());
-        kill_process(Pid::from_child(&child), signal).unwrap();
-        child.wait().unwrap();
+        assert_dies_of(&mut child, signal);
         eventually("the tool and its child are gone", || is_clean(&space));
     }
     assert!(!space.path("k.o").exists());

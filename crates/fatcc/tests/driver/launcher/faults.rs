@@ -1,12 +1,11 @@
 //! Signals, crashes and limits while nvcc's steps run.
 
-use std::os::unix::process::ExitStatusExt;
 use std::time::Duration;
 
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::Signal;
 
 use super::{Outcome, TWO_TARGETS, is_transparent, nvcc_space, passed_through, values};
-use crate::faults::{eventually, is_clean};
+use crate::faults::{INTERRUPTIBLE, assert_dies_of, eventually, is_clean};
 use crate::jobs::Tokens;
 use crate::space::Space;
 
@@ -25,11 +24,11 @@ fn signals_at_random_moments() {
     space.run("mkfifo pipe").ok();
     for (round, signal) in [Signal::INT, Signal::TERM, Signal::KILL].into_iter().enumerate() {
         space.write("values.h", values(round as u32, 0));
-        let mut command = space.command("fatcc nvcc -arch=sm_80 -c n.cu -MD -MF pipe");
+        let mut command =
+            space.command(&format!("{INTERRUPTIBLE} fatcc nvcc -arch=sm_80 -c n.cu -MD -MF pipe"));
         let mut child = command.env("MAKEFLAGS", &tokens.flags).spawn().unwrap();
         std::thread::sleep(Duration::from_millis(random.u64(300..1500)));
-        kill_process(Pid::from_child(&child), signal).unwrap();
-        assert_eq!(child.wait().unwrap().signal(), Some(signal.as_raw()));
+        assert_dies_of(&mut child, signal);
         eventually("all is cleaned up", || is_clean(&space) && tokens.free() == 2);
         assert!(!space.path("n.o").exists());
         let line = "nvcc -arch=sm_80 -c n.cu";
