@@ -2,7 +2,6 @@
 
 use std::collections::BTreeSet;
 use std::env;
-use std::ffi::OsString;
 use std::hash::{BuildHasher, RandomState};
 use std::io::{self, Write};
 use std::path::Path;
@@ -19,19 +18,9 @@ use fatcc_toolchain::{Toolchain, libraries};
 use crate::environment::Wishes;
 use crate::machine::{self, Finder};
 use crate::report::{Result, become_program, exit_as, print};
-use crate::{cmake, environment, inputs, nvcc_header, queries};
+use crate::{cmake, environment, inputs, nvcc_header};
 
 const USE_NVCC: &str = "FATCC_CODEGEN=nvcc uses NVIDIA's compiler";
-
-/// `args` is the command line that `request` was read from.
-pub(crate) fn compile(request: Request, args: &[OsString], jobserver: Option<Jobserver>) -> Result<ExitCode> {
-    let (store, paths) = (environment::cache()?, request.paths.clone());
-    let finder = Finder::new(&paths, store.as_ref());
-    match queries::answer(&request, args, &finder) {
-        Some(answer) => answer,
-        None => Planned::new(request, &finder)?.carry_out(store, jobserver),
-    }
-}
 
 /// A request that has been understood. Nothing has been run or printed for it yet.
 pub(crate) struct Planned {

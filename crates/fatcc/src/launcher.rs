@@ -12,11 +12,11 @@ use fatcc_cache::{Counters, Store, bytes_of, path_of};
 use fatcc_options::{Dialect, Input, Language, ToolPaths, parse};
 use fatcc_run::{Jobserver, Outcome, Unsuited};
 
-use crate::compile::{Planned, compile};
-use crate::config;
+use crate::compile::Planned;
 use crate::environment::{self, Codegen, Wishes};
 use crate::machine::{Finder, search};
 use crate::report::{Result, become_program, exit_as};
+use crate::{config, queries};
 
 pub(crate) fn launch_or_compile(
     dialect: Dialect,
@@ -30,7 +30,17 @@ pub(crate) fn launch_or_compile(
             let (nvcc, args) = toolkits_nvcc(&args)?;
             launch(Family::Nvcc, &nvcc, &args, jobserver)
         }
-        None => compile(parse(dialect, args.clone(), &config::variable)?, &args, jobserver),
+        None => answer_or_compile(dialect, &args, jobserver),
+    }
+}
+
+fn answer_or_compile(dialect: Dialect, args: &[OsString], jobserver: Option<Jobserver>) -> Result<ExitCode> {
+    let request = parse(dialect, args.to_vec(), &config::variable)?;
+    let (store, paths) = (environment::cache()?, request.paths.clone());
+    let finder = Finder::new(&paths, store.as_ref());
+    match queries::answer(&request, args, &finder) {
+        Some(answer) => answer,
+        None => Planned::new(request, &finder)?.carry_out(store, jobserver),
     }
 }
 
