@@ -138,7 +138,10 @@ impl Simulation<'_> {
 
 fn simulated(compiler: &str) -> Vec<Row> {
     let simulation = Simulation { lab: Lab::new(), farm: SimulatedFarm::start(Conduct::with(2)), compiler };
-    let choose = |count| simulation.lab.write_makefile(&heavy_files(count), &ggml_flags().join(" "));
+    // nvcc gives a source with no external name a new module id each time, and the farm would have to run it again.
+    simulation.lab.write("name.h", "int external_name = 1;\n");
+    let flags = format!("{} -include {}", ggml_flags().join(" "), simulation.lab.path("name.h").display());
+    let choose = |count| simulation.lab.write_makefile(&heavy_files(count), &flags);
     choose(setting("FATCC_BENCH_FILES", 8));
     let local = simulation.local();
     simulation.rehearse();
