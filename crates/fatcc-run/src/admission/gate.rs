@@ -15,8 +15,10 @@ use crate::sync::lock;
 
 /// How often the first in line looks for what other processes have freed.
 const POLL: Duration = Duration::from_millis(4);
-/// A build with a farm has hundreds of processes, so each looks less often the longer it has waited, up to this.
-const LONGEST_POLL: Duration = Duration::from_millis(100);
+/// Looking costs CPU, so it looks less often the longer it has waited, up to this.
+const LONGEST_POLL: Duration = Duration::from_millis(32);
+/// A build with a farm has hundreds of processes that look.
+const LONGEST_POLL_WITH_FARM: Duration = Duration::from_millis(100);
 
 /// Which idle slots a task may have.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -40,7 +42,7 @@ pub(crate) struct Gate {
     limit: usize,
     /// With this many permits out, the last in line may have the spare slot.
     spare_at: Option<usize>,
-    has_farm: bool,
+    longest_poll: Duration,
 }
 
 struct Line {
@@ -88,7 +90,7 @@ impl Gate {
             memory: Ledger::new(settings),
             limit: settings.limit.map_or(usize::MAX, Into::into),
             spare_at: (settings.spare_slot && !has_farm).then_some(settings.slots.get()),
-            has_farm,
+            longest_poll: if has_farm { LONGEST_POLL_WITH_FARM } else { LONGEST_POLL },
         }
     }
 
@@ -121,10 +123,8 @@ impl Gate {
             if permit.is_some() {
                 break;
             }
-            let mut pause = if lacks_memory { 8 * POLL } else { POLL };
-            if self.has_farm {
-                pause = (pause + asked.elapsed() / 16).min(LONGEST_POLL);
-            }
+            let shortest = if lacks_memory { 8 * POLL } else { POLL };
+            let pause = (shortest + asked.elapsed() / 16).min(self.longest_poll);
             let paused = Instant::now();
             line = self.moved.wait_timeout(line, pause).unwrap_or_else(PoisonError::into_inner).0;
             if lacks_memory {
@@ -140,7 +140,7 @@ impl Gate {
     /// A permit with `bytes` of memory, if that takes no wait and keeps no task waiting.
     pub(crate) fn enter_if_idle(&self, idle: Idle, bytes: impl FnOnce() -> u64) -> Option<Permit<'_>> {
         let mut line = lock(&self.line);
-        if idle == Idle::Any && line.last_look.is_some_and(|when| when.elapsed() < LONGEST_POLL) {
+        if idle == Idle::Any && line.last_look.is_some_and(|when| when.elapsed() < self.longest_poll) {
             return None;
         }
         let is_free = line.lanes.len() < self.limit && !line.demand.exists();

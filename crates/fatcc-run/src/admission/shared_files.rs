@@ -9,6 +9,9 @@ pub(super) fn open_shared(path: &Path) -> Option<File> {
 
 /// Whether a process has been stopped, as by Ctrl-Z. What it holds is then lent to the others.
 pub(super) fn is_suspended(pid: u64) -> bool {
+    if pid == u64::from(std::process::id()) {
+        return false;
+    }
     let status = fs::read_to_string(format!("/proc/{pid}/stat")).unwrap_or_default();
     status.rsplit_once(") ").is_some_and(|(_, state)| state.starts_with('T'))
 }

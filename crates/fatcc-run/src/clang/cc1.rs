@@ -17,6 +17,7 @@ pub(super) const CLANG: Conventions = Conventions {
     crash_messages: &["PLEASE submit a bug report", "failed due to signal"],
     memory_messages: &["LLVM ERROR: out of memory", "std::bad_alloc'", "unable to execute command: Killed"],
     timing_lines: &[],
+    gains_from_huge_pages: true,
 };
 
 /// One option, with its value if that is a word of its own.

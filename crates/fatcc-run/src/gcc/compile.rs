@@ -32,6 +32,7 @@ const GCC: Conventions = Conventions {
         "LLVM ERROR: out of memory",
     ],
     timing_lines: &[],
+    gains_from_huge_pages: false,
 };
 
 /// The variables that change what gcc prints.
@@ -382,16 +383,16 @@ impl Prepared<'_> {
         let listed: Vec<_> = files.iter().filter_map(|file| Some((file, sources.get(file)?))).collect();
         let mut contents: HashMap<u64, Vec<Digest>> = HashMap::new();
         let mut candidates: HashSet<PathBuf> = HashSet::new();
+        let mut searched: HashSet<(&[u8], bool)> = HashSet::new();
         for (file, source) in &listed {
             contents.entry(source.size).or_default().push(source.digest);
             for include in &source.scan.includes {
                 candidates.extend((!include.angled).then(|| beside(file, &include.name)));
-                candidates.extend(
-                    self.search
-                        .folders(include.angled)
-                        .map(|(folder, _)| folder.join(path_of(&include.name))),
-                );
+                searched.insert((&include.name, include.angled));
             }
+        }
+        for (name, angled) in searched {
+            candidates.extend(self.search.folders(angled).map(|(folder, _)| folder.join(path_of(name))));
         }
         for file in files {
             candidates.remove(file);

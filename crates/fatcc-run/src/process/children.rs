@@ -23,7 +23,7 @@ use crate::sync::lock;
 /// How often a running tool is looked at.
 const TICK: Duration = Duration::from_millis(50);
 
-/// A compiler spends a tenth of its time on page faults and TLB misses, unless its heap grows in large steps of huge pages.
+/// clang spends a tenth of its time on page faults and TLB misses, unless its heap grows in large steps of huge pages.
 const HEAP_IN_HUGE_PAGES: &str = "glibc.malloc.hugetlb=1:glibc.malloc.top_pad=0x2000000:\
     glibc.malloc.mmap_threshold=0x2000000:glibc.malloc.trim_threshold=0x8000000";
 
@@ -81,10 +81,12 @@ impl Children {
             .args(&launch.args)
             .envs(launch.variables.iter().cloned())
             .env("TMPDIR", &scratch.path)
-            .env("GLIBC_TUNABLES", std::env::var_os("GLIBC_TUNABLES").unwrap_or(HEAP_IN_HUGE_PAGES.into()))
             .stdin(stdin)
             .stdout(Stdio::piped())
             .stderr(Stdio::piped());
+        if launch.conventions.gains_from_huge_pages && std::env::var_os("GLIBC_TUNABLES").is_none() {
+            command.env("GLIBC_TUNABLES", HEAP_IN_HUGE_PAGES);
+        }
         if let Some(folder) = &launch.folder {
             command.current_dir(folder);
         }

@@ -28,6 +28,8 @@ pub(crate) struct Conventions {
     pub memory_messages: &'static [&'static str],
     /// What marks a line of its messages that differs from run to run.
     pub timing_lines: &'static [&'static str],
+    /// Whether it is faster with its heap in huge pages. NVIDIA's tools are slower, and gcc is the same.
+    pub gains_from_huge_pages: bool,
 }
 
 /// Those of ptxas and the other programs of the CUDA toolkit.
@@ -36,6 +38,7 @@ pub(crate) const NVIDIA_TOOL: Conventions = Conventions {
     crash_messages: &[],
     memory_messages: &["Memory allocation failure", "std::bad_alloc'", "out of memory"],
     timing_lines: &["Compile time = "],
+    gains_from_huge_pages: false,
 };
 
 impl Launch {

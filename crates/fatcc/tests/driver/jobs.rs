@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::io::Write;
 
-use fatcc_testkit::{cuda12, installed};
+use fatcc_testkit::{cuda12, installed, llvm};
 
 use crate::space::Space;
 
@@ -93,13 +93,16 @@ fn the_host_pass_goes_first_once_edits_spare_the_back_ends() {
 }
 
 #[test]
-fn tools_get_huge_pages_unless_the_user_tunes_glibc() {
-    let space = space("echo \"$GLIBC_TUNABLES\" > \"${0%/*}/tunables\"");
+fn only_clang_gets_huge_pages_unless_the_user_tunes_glibc() {
+    let note = |file: &str| format!("echo \"$GLIBC_TUNABLES\" > \"${{0%/*}}/{file}\"");
+    let space = space(&note("of-ptxas")).with("FATCC_CLANG", "./clang");
+    space.script("clang", &format!("{}; exec {} \"$@\"", note("of-clang"), llvm(22, "clang++").display()));
     let compile = "fatcc -nogpuinc --ptxas-path=./ptxas --offload-arch=sm_80 -c k.cu";
     space.run(&format!("env -u GLIBC_TUNABLES {compile}")).ok();
-    assert!(space.text("tunables").starts_with("glibc.malloc.hugetlb=1:"));
+    assert!(space.text("of-clang").starts_with("glibc.malloc.hugetlb=1:"));
+    assert_eq!(space.text("of-ptxas"), "\n");
     space.run(&format!("env GLIBC_TUNABLES= {compile}")).ok();
-    assert_eq!(space.text("tunables"), "\n");
+    assert_eq!(space.text("of-clang"), "\n");
 }
 
 #[test]
