@@ -128,25 +128,21 @@ impl Lab {
         let _ = fs::remove_dir_all(self.path("cache"));
     }
 
-    /// A Makefile that compiles each source into the folder `$(OUT)` with `$(COMPILE)`, as far as `$(STAGE)`.
+    /// A Makefile that compiles each source into the folder `$(OUT)` with `$(COMPILE)`.
     pub(crate) fn write_makefile(&self, sources: &[PathBuf], flags: &str) {
         let stem = |source: &PathBuf| source.file_stem().unwrap_or_default().display().to_string();
         let objects: Vec<String> =
             sources.iter().map(|source| format!("$(OUT)/{}.o", stem(source))).collect();
         let rule = |source| {
             format!(
-                "$(OUT)/{0}.o:\n\t$(COMPILE) {flags} $(ID:%=%{0}) $(STAGE) {1} -o $@\n",
+                "$(OUT)/{0}.o:\n\t$(COMPILE) {flags} $(ID:%=%{0}) -c {1} -o $@\n",
                 stem(source),
                 source.display()
             )
         };
         self.write(
             "Makefile",
-            format!(
-                "STAGE = -c\nall: {}\n{}",
-                objects.join(" "),
-                sources.iter().map(rule).collect::<String>()
-            ),
+            format!("all: {}\n{}", objects.join(" "), sources.iter().map(rule).collect::<String>()),
         );
     }
 

@@ -87,13 +87,33 @@ pub(crate) fn torch_edited() -> Vec<Row> {
     vec![Row::new("nvcc: a file with torch/all.h, one target, a kernel edited", ours, NVCC, nvccs)]
 }
 
+/// A copy of candle's kernels that compiles to objects, since sccache 0.16 fails on `-fatbin`. Their own build takes
+/// only device code, so they ask for the architecture on the host too; there the copy gives the newest.
+fn candles_kernels_with_host_code(lab: &Lab) -> Vec<PathBuf> {
+    let (folder, sources) = crate::projects::candles_kernels();
+    for file in
+        fs::read_dir(&folder).expect("candle's kernels").flatten().filter(|file| file.path().is_file())
+    {
+        let text = fs::read_to_string(file.path()).expect("text");
+        lab.write(&file.file_name().to_string_lossy(), text.replace("__CUDA_ARCH__", "ARCH"));
+    }
+    lab.write(
+        "arch.h",
+        "#ifdef __CUDA_ARCH__\n#define ARCH __CUDA_ARCH__\n#else\n#define ARCH 900\n#endif\n",
+    );
+    let_files_settle();
+    sources.iter().filter_map(|source| source.file_name()).map(|name| lab.path(name)).collect()
+}
+
 pub(crate) fn target_added() -> Vec<Row> {
-    let (lab, (folder, sources)) = (Lab::new(), crate::projects::candles_kernels());
+    let lab = Lab::new();
     let sccache = Sccache::start(&lab);
-    lab.write_makefile(&sources, &format!("-O3 -std=c++17 --expt-relaxed-constexpr -I{}", folder.display()));
+    lab.write_makefile(
+        &candles_kernels_with_host_code(&lab),
+        "-O3 -std=c++17 --expt-relaxed-constexpr -include arch.h",
+    );
     let build = |launcher: &str, targets: &[&str], out| {
-        // Their host code does not compile, since their build takes only the device's.
-        time(lab.make(2, &format!("{launcher} {}", nvcc(targets)), out).arg("STAGE=-fatbin"))
+        time(&mut lab.make(2, &format!("{launcher} {}", nvcc(targets)), out))
     };
     let four = ["sm_80", "sm_86", "sm_89", "sm_90"];
     let [ours, sccaches] =
@@ -127,10 +147,11 @@ pub(crate) fn c_and_cxx_unchanged() -> Vec<Row> {
     let files = ["src", "src/ggml-cpu"].into_iter().flat_map(|folder| fs::read_dir(ggml().join(folder)));
     let is_source = |path: &PathBuf| path.extension().is_some_and(|end| end == "c" || end == "cpp");
     let sources: Vec<PathBuf> = files.flatten().flatten().map(|file| file.path()).filter(is_source).collect();
-    let flags = format!(
-        "-O1 -D_GNU_SOURCE -DGGML_VERSION=__FILE__ -DGGML_COMMIT=__FILE__ -I{0}/include -I{0}/src -I{0}/src/ggml-cpu -MD",
-        ggml().display()
-    );
+    // CMake writes this header.
+    lab.write("ggml-version.h", "#define GGML_VERSION \"0\"\n#define GGML_COMMIT \"0\"\n");
+    let_files_settle();
+    let flags =
+        format!("-O1 -D_GNU_SOURCE -I. -I{0}/include -I{0}/src -I{0}/src/ggml-cpu -MD", ggml().display());
     let build = |(launcher, out): &(String, &str)| -> f64 {
         fs::create_dir_all(lab.path(out)).expect("a writable folder");
         let compile = |(index, source): (usize, &PathBuf)| {
