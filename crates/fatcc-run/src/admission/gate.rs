@@ -1,7 +1,7 @@
 //! The line in which tasks wait for a slot and for memory.
 
 use std::cmp::Reverse;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -47,6 +47,8 @@ pub(crate) struct Gate {
 
 struct Line {
     waiting: BTreeSet<Ticket>,
+    /// The tasks that would take an idle slot, each with whether it is likely to end without one.
+    standing_by: BTreeMap<Ticket, bool>,
     slots: Slots,
     /// A number for each permit that is out; a trace draws a lane for each.
     lanes: BTreeSet<usize>,
@@ -78,6 +80,7 @@ impl Gate {
             .unwrap_or_default();
         let line = Mutex::new(Line {
             waiting: BTreeSet::new(),
+            standing_by: BTreeMap::new(),
             slots,
             lanes: BTreeSet::new(),
             demand,
@@ -99,9 +102,15 @@ impl Gate {
         lock(&self.line).waiting.insert(ticket);
     }
 
+    /// Holds a task's place for an idle slot while the farm has it.
+    pub(crate) fn stand_by(&self, ticket: Ticket, can_do_without: bool) {
+        lock(&self.line).standing_by.insert(ticket, can_do_without);
+    }
+
     pub(crate) fn leave(&self, ticket: Ticket) {
         let mut line = lock(&self.line);
         line.waiting.remove(&ticket);
+        line.standing_by.remove(&ticket);
         self.after_change(&mut line);
     }
 
@@ -138,16 +147,24 @@ impl Gate {
     }
 
     /// A permit with `bytes` of memory, if that takes no wait and keeps no task waiting.
-    pub(crate) fn enter_if_idle(&self, idle: Idle, bytes: impl FnOnce() -> u64) -> Option<Permit<'_>> {
+    pub(crate) fn enter_if_idle(
+        &self,
+        ticket: Ticket,
+        idle: Idle,
+        bytes: impl FnOnce() -> u64,
+    ) -> Option<Permit<'_>> {
         let mut line = lock(&self.line);
-        if idle == Idle::Any && line.last_look.is_some_and(|when| when.elapsed() < self.longest_poll) {
+        let has_just_looked = line.last_look.is_some_and(|when| when.elapsed() < self.longest_poll);
+        if (idle == Idle::Any && has_just_looked) || !is_next(&line.standing_by, ticket) {
             return None;
         }
         let is_free = line.lanes.len() < self.limit && !line.demand.exists();
         let slot =
             is_free.then(|| line.slots.take_shared_from(usize::from(idle == Idle::AllButOne))).flatten();
         let permit = slot.and_then(|slot| self.admit(&mut line, slot, bytes(), Duration::ZERO));
-        if idle == Idle::Any && permit.is_none() {
+        if permit.is_some() {
+            line.standing_by.remove(&ticket);
+        } else if idle == Idle::Any {
             line.last_look = Some(Instant::now());
         }
         permit
@@ -188,6 +205,12 @@ impl Gate {
     }
 }
 
+/// Idle slots go by urgency, as others do: if the farm fails to deliver, a long chain that began last would run alone.
+fn is_next(standing_by: &BTreeMap<Ticket, bool>, ticket: Ticket) -> bool {
+    let own = (standing_by.get(&ticket) == Some(&true), ticket);
+    standing_by.iter().all(|(&other, &can_do_without)| own <= (can_do_without, other))
+}
+
 impl Drop for Permit<'_> {
     fn drop(&mut self) {
         self.memory.release();
@@ -198,5 +221,22 @@ impl Drop for Permit<'_> {
             line.slots.give_back(slot);
         }
         self.gate.after_change(&mut line);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_idle_slot_goes_to_the_longest_chain_that_needs_one() {
+        let [long, middling, short] = [9, 5, 1].map(|time| Ticket { urgency: Reverse(time), task: 0 });
+        let next = |standing_by: &[(Ticket, bool)]| {
+            [long, middling, short].map(|ticket| is_next(&standing_by.iter().copied().collect(), ticket))
+        };
+        assert_eq!(next(&[]), [true; 3]);
+        assert_eq!(next(&[(long, false), (middling, false)]), [true, false, false]);
+        assert_eq!(next(&[(long, true), (middling, false)]), [false, true, false]);
+        assert_eq!(next(&[(long, true), (middling, true)]), [true, false, true]);
     }
 }

@@ -61,18 +61,25 @@ pub(crate) fn wherever_sooner<P: Portable, E: From<Failure>>(
     let submission = Arc::new(submission);
     worker.release_slot();
 
+    let mut is_in_hand = false;
+    worker.stand_by(is_in_hand);
     while !submission.ends_within(POLL) {
         if worker.is_stopped() {
             return Err(Failure::Stopped.into());
         }
-        if !build.options.always_remote
-            && worker.take_idle_slot(Idle::Any)
+        if build.options.always_remote {
+            continue;
+        }
+        is_in_hand = submission.is_executing() && (is_in_hand || farm.is_winning());
+        worker.stand_by(is_in_hand);
+        if worker.take_idle_slot(Idle::Any)
             && let Some(result) = race(worker, &submission, &here)
         {
             farm.note_loss(&submission, Duration::from_micros(preparation));
             return result;
         }
     }
+    worker.release_slot();
 
     let Some(outcome) = farm.collect(&submission) else { return here(worker) };
     let (step, exit_code) = (worker.label.step, outcome.exit_code);

@@ -194,12 +194,16 @@ impl<'a> Worker<'a> {
         Ok(self.permit.insert(permit))
     }
 
+    pub(super) fn stand_by(&self, can_do_without: bool) {
+        self.build.gate.stand_by(self.ticket, can_do_without);
+    }
+
     /// Takes a slot that no other task wants, if there is one now.
     pub(super) fn take_idle_slot(&mut self, idle: Idle) -> bool {
         if self.permit.is_some() || idle == Idle::AllButOne {
             self.release_slot();
         }
-        self.permit = self.build.gate.enter_if_idle(idle, || self.memory_needed());
+        self.permit = self.build.gate.enter_if_idle(self.ticket, idle, || self.memory_needed());
         self.permit.is_some()
     }
 
