@@ -177,6 +177,30 @@ fn what_a_precompiled_header_would_change() {
 }
 
 #[test]
+fn a_headers_variables_are_initialised_before_the_sources() {
+    let declared = "extern int n; extern thread_local int t; int next(); __attribute__((pure)) int peek();\n\
+                    struct S { int v; }; struct D { int v; ~D(); }; extern S s;";
+    for (variable, passes_with_preamble) in [
+        ("static int a = n;", 2),
+        ("inline int a = n;", 2),
+        ("static const int &a = n + 1;", 2),
+        ("static int a = peek();", 2),
+        ("static int a = t;", 2),
+        ("static S copy = s;\n#define a copy.v", 2),
+        ("int a = n;", 3),
+        ("static int a = next();", 3),
+        ("static D d{n};\n#define a d.v", 3),
+    ] {
+        let space = sharing(
+            COMMON,
+            &format!("{declared}\n{variable}"),
+            "inline int b = next(); int c = next(); int get() { return a; }",
+        );
+        assert_eq!(is_invisible(&space, "-O2"), passes_with_preamble, "{variable}");
+    }
+}
+
+#[test]
 fn state_that_a_precompiled_header_loses() {
     let launch = "template <class F> __global__ void apply(F f, int *p) { *p = f(*p); }";
     let quiet = "#pragma GCC diagnostic ignored \"-Wunused-variable\"";

@@ -5,10 +5,10 @@ use std::collections::HashSet;
 use bstr::ByteSlice;
 
 use super::doubt::Doubt;
-use super::order;
 use super::survey::{ANY_SCOPE, Facts};
 use super::symbols::{first_global, globals, qualified_name};
 use super::tokens::{is_word, words};
+use super::{initializers, order};
 use crate::clang::cc1::Cc1;
 
 /// What device code may use without defining it.
@@ -36,6 +36,9 @@ pub(super) fn check_ir(ir: &[u8], cc1: &Cc1, facts: &Facts) -> Result<(), Doubt>
     }
     if !order::keeps_order(ir, &facts.reordered) {
         return Err(Doubt::FunctionOrder);
+    }
+    if !initializers::keep_their_order(ir) {
+        return Err(Doubt::InitializerOrder);
     }
     if !cc1.is_device() && has_misregistered_variable(ir, cc1.has("-fgpu-rdc")) {
         return Err(Doubt::UnregisteredVariable);

@@ -61,6 +61,7 @@ pub(in crate::clang) enum Doubt {
     UnregisteredVariable,
     SourcePositions,
     FunctionOrder,
+    InitializerOrder,
     PrivateFields,
 }
 
@@ -77,6 +78,7 @@ impl fmt::Display for Doubt {
             Self::UnregisteredVariable => "a device variable may not be registered as it should",
             Self::SourcePositions => "bitcode holds the position of inline assembly",
             Self::FunctionOrder => "functions of its headers are out of order",
+            Self::InitializerOrder => "a variable may be initialised out of order",
             Self::PrivateFields => "the source may complete a class with private fields",
         })
     }

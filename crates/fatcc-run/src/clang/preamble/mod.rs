@@ -15,6 +15,7 @@ mod audit;
 mod build;
 mod choose;
 mod doubt;
+mod initializers;
 mod mode;
 mod names;
 mod order;

@@ -11,6 +11,8 @@ pub const PRELUDE: &str = r#"#pragma once
 #define HD __host__ __device__
 #define PRAGMA(text) _Pragma(#text)
 int opaque();
+__attribute__((pure)) int peek();
+extern int changing;
 int upload(const volatile void *);
 template <class F> __global__ void apply(F f, int *p) { *p = f(*p); }
 template <class F> int launch(F f) { apply<<<1, 1>>>(f, nullptr); return 0; }
@@ -26,6 +28,8 @@ pub const DECLARATIONS: &[Construct] = &[
     ("int NAME = HOST;", "NAME", ""),
     ("static int NAME = opaque();", "NAME", ""),
     ("inline int NAME = opaque() + HOST;", "NAME", ""),
+    ("static int NAME = changing;", "NAME", ""),
+    ("inline int NAME = peek() + changing;", "NAME", ""),
     ("extern int NAME;;;int NAME = 4;", "NAME", ""),
     ("static const int NAME = [] { return opaque() + HOST; }();", "NAME", ""),
     ("const int NAME = [](int x) { return x + opaque(); }(2);", "NAME", ""),

@@ -177,7 +177,7 @@ fn a_preamble_changes_nothing() {
     );
     assert_eq!(differences, 0);
     assert!(
-        same[&Same::Object] > programs / 2 && counts["used"] > programs / 4,
+        same[&Same::Object] > programs / 2 && counts["used"] > programs / 8,
         "the run should try preambles in earnest"
     );
 }
