@@ -3,6 +3,9 @@
 //! The driver tells it, through a pipe, of each tool that it starts and each jobserver token that it
 //! takes. When the pipe closes, the janitor ends the tools, returns the tokens and removes the
 //! temporary folder. After an ordinary exit there is nothing left for it to do.
+//!
+//! Moving a token and telling of it are two system calls. A kill between them loses the token,
+//! which is safer than returning it twice.
 
 use std::collections::HashSet;
 use std::io::{self, BufRead, Write};
