@@ -79,6 +79,7 @@ pub(crate) fn wherever_sooner<P: Portable, E: From<Failure>>(
             return result;
         }
     }
+    // Others would go on yielding idle slots to a task that still stood by.
     worker.release_slot();
 
     let Some(outcome) = farm.collect(&submission) else { return here(worker) };

@@ -6,7 +6,7 @@ use bstr::ByteSlice;
 
 use super::doubt::Doubt;
 use super::survey::{ANY_SCOPE, Facts};
-use super::symbols::{first_global, globals, qualified_name};
+use super::symbols::{first_global, globals, is_discardable, qualified_name};
 use super::tokens::{is_word, words};
 use super::{initializers, order};
 use crate::clang::cc1::Cc1;
@@ -164,11 +164,4 @@ fn is_device_function(symbol: &[u8], facts: &Facts) -> bool {
     let (scope, name) = qualified_name(symbol);
     facts.device_functions.contains(&(scope, name.clone()))
         || facts.device_functions.contains(&(ANY_SCOPE.to_vec(), name))
-}
-
-fn is_discardable(definition: &[u8]) -> bool {
-    let linkage = definition.strip_prefix(b"define ").unwrap_or_default();
-    ["linkonce", "internal", "weak", "available_externally"]
-        .iter()
-        .any(|kind| linkage.starts_with(kind.as_bytes()))
 }

@@ -5,10 +5,7 @@
 
 use bstr::ByteSlice;
 
-use super::symbols::globals;
-
-/// The linkages of variables that other objects cannot count on.
-const DISCARDABLE: &[&str] = &["internal", "private", "linkonce", "weak"];
+use super::symbols::{globals, is_discardable};
 
 /// Whether each initialiser shows that its variable is emitted even if nothing uses it.
 pub(super) fn keep_their_order(ir: &[u8]) -> bool {
@@ -40,7 +37,7 @@ fn stores_to_external_variable(line: &[u8], ir: &[u8]) -> bool {
     let address = line.strip_prefix(b"  store ").and_then(|operands| operands.rsplit_once_str(", ptr @"));
     let name = address.and_then(|(_, rest)| rest.split_once_str(", align "));
     name.and_then(|(name, _)| rest_of_line(ir, &[b"@", name, b" = "]))
-        .is_some_and(|variable| !DISCARDABLE.iter().any(|linkage| variable.starts_with(linkage.as_bytes())))
+        .is_some_and(|variable| !is_discardable(variable))
 }
 
 fn rest_of_line<'a>(ir: &'a [u8], beginning: &[&[u8]]) -> Option<&'a [u8]> {

@@ -17,6 +17,14 @@ pub(super) fn first_global(line: &[u8]) -> Option<&[u8]> {
     globals(line).next()
 }
 
+/// Whether other objects cannot count on a definition: a function's first line, or what follows a variable's `= `.
+pub(super) fn is_discardable(definition: &[u8]) -> bool {
+    let linkage = definition.strip_prefix(b"define ").unwrap_or(definition);
+    ["linkonce", "internal", "private", "weak", "available_externally"]
+        .iter()
+        .any(|kind| linkage.starts_with(kind.as_bytes()))
+}
+
 /// The innermost scope and the name of a symbol, as the survey has them.
 pub(super) fn qualified_name(symbol: &[u8]) -> (Vec<u8>, Vec<u8>) {
     let options = DemangleOptions::new().no_params().no_return_type();
