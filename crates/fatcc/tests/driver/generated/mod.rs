@@ -142,7 +142,7 @@ fn settings(random: &mut Rng) -> (u32, String, &'static str) {
 
 #[test]
 fn a_preamble_changes_nothing() {
-    let (programs, first) = (setting("FATCC_GENERATED_PROGRAMS", 80), setting("FATCC_GENERATED_SEED", 1));
+    let (programs, first) = (setting("FATCC_GENERATED_PROGRAMS", 80), setting("FATCC_GENERATED_SEED", 41));
     let (mut same, mut differences) = (BTreeMap::<Same, u64>::new(), 0);
     let mut counts = BTreeMap::<String, u64>::new();
     for seed in first..first + programs / SOURCES {
@@ -177,7 +177,7 @@ fn a_preamble_changes_nothing() {
     );
     assert_eq!(differences, 0);
     assert!(
-        same[&Same::Object] > programs / 2 && counts["used"] > programs / 8,
+        same[&Same::Object] > programs / 2 && counts["used"] > programs / 4,
         "the run should try preambles in earnest"
     );
 }
