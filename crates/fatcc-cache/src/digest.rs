@@ -33,7 +33,7 @@ impl fmt::Display for Digest {
 pub struct Key(blake3::Hasher);
 
 impl Key {
-    /// A key for one kind of entry. Change the kind when its contents change in form or meaning.
+    /// A key for one kind of entry. The store adds the build of fatcc, so no kind has a version.
     pub fn new(kind: &str) -> Self {
         Self(blake3::Hasher::new()).field("kind", kind)
     }

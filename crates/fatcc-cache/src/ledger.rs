@@ -12,8 +12,11 @@ use std::thread;
 use std::time::{Duration, Instant, SystemTime};
 
 use serde::{Deserialize, Serialize};
+use tempfile::TempPath;
 
 const NAME: &str = "ledger.json";
+/// On a file system without `flock`, whoever makes this file has the lock.
+const LOCK_NAME: &str = "ledger.lock";
 /// The lock is held for microseconds, or seconds during an eviction, unless its holder has been suspended.
 const PATIENCE: Duration = Duration::from_secs(2);
 
@@ -42,6 +45,12 @@ pub(crate) struct Ledger {
     is_stuck: AtomicBool,
 }
 
+/// The open ledger. Dropping it unlocks it.
+struct Locked {
+    file: File,
+    _lock_file: Option<TempPath>,
+}
+
 pub(crate) fn on_disk(size: u64) -> u64 {
     size.next_multiple_of(4096)
 }
@@ -55,15 +64,20 @@ impl Ledger {
         self.folder.join(NAME).exists()
     }
 
-    fn lock(&self) -> io::Result<File> {
+    fn lock(&self) -> io::Result<Locked> {
         let path = self.folder.join(NAME);
-        let file = File::options().read(true).write(true).create(true).truncate(false).open(path)?;
-        let started = Instant::now();
+        let open = || File::options().read(true).write(true).create(true).truncate(false).open(&path);
+        let (file, started) = (open()?, Instant::now());
         loop {
             match file.try_lock() {
-                Ok(()) => return Ok(file),
-                Err(TryLockError::Error(error)) => return Err(error),
+                Ok(()) => return Ok(Locked { file, _lock_file: None }),
                 Err(TryLockError::WouldBlock) => {}
+                Err(TryLockError::Error(_)) => {
+                    if let Some(lock_file) = self.make_lock_file(started)? {
+                        // NFS shows another machine's writes only to a later `open`.
+                        return Ok(Locked { file: open()?, _lock_file: Some(lock_file) });
+                    }
+                }
             }
             if started.elapsed() > PATIENCE || self.is_stuck.load(Ordering::Relaxed) {
                 self.is_stuck.store(true, Ordering::Relaxed);
@@ -74,10 +88,19 @@ impl Ledger {
         }
     }
 
+    /// Nothing removes the lock file of a process that was killed, so one that outlasts our patience is taken over.
+    fn make_lock_file(&self, started: Instant) -> io::Result<Option<TempPath>> {
+        let path = self.folder.join(LOCK_NAME);
+        match File::create_new(&path) {
+            Err(error) if error.kind() != io::ErrorKind::AlreadyExists => Err(error),
+            Err(_) if started.elapsed() < PATIENCE / 2 => Ok(None),
+            _ => TempPath::try_from_path(path).map(Some),
+        }
+    }
+
     /// Changes the totals, and evicts entries if they are then over `limit`.
     pub(crate) fn update<T>(&self, limit: u64, change: impl FnOnce(&mut Totals) -> T) -> io::Result<T> {
-        let mut file = self.lock()?;
-        let mut text = Vec::new();
+        let (Locked { file, .. }, mut text) = (&mut self.lock()?, Vec::new());
         file.read_to_end(&mut text)?;
         let mut totals = serde_json::from_slice(&text)
             .unwrap_or_else(|_| Totals { bytes: self.evict(u64::MAX).bytes, ..Totals::default() });

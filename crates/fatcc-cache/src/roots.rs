@@ -1,32 +1,69 @@
-//! Folders whose place must not matter: toolchains, and checkouts under a prefix map.
+//! Folders whose place must not matter: toolchains, checkouts under a prefix map, and the working folder.
 
-use std::path::PathBuf;
+use std::env;
+use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
+use serde::{Deserialize, Serialize};
 
-use crate::bytes_of;
+use crate::text::is_within;
+use crate::{bytes_of, path_of};
+
+/// A folder, and the marker that stands for it. No path can hold a marker.
+///
+/// A result that depends on where the folder is keeps this as a tie.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Root {
+    #[serde(with = "serde_bytes")]
+    marker: Vec<u8>,
+    #[serde(with = "serde_bytes")]
+    folder: Vec<u8>,
+}
+
+impl Root {
+    fn new(name: &str, folder: &Path) -> Self {
+        // A compiler may go by the real path, which therefore must be the same.
+        let real = folder.canonicalize().ok().filter(|real| real != folder).unwrap_or_default();
+        let marker = [b"\0", name.as_bytes(), bytes_of(&real), b"\0"].concat();
+        Self { marker, folder: bytes_of(folder).trim_end_with(|end| end == '/').to_vec() }
+    }
+
+    /// Where it is.
+    pub fn folder(&self) -> &Path {
+        path_of(&self.folder)
+    }
+
+    /// Tools escape odd characters, and gcc makes one name of a path by turning `/` into `#`.
+    fn is_named_in(&self, text: &[u8]) -> bool {
+        let runs = self.folder.split(|byte| !byte.is_ascii_alphanumeric() && !b"/._-+".contains(byte));
+        let plain = runs.max_by_key(|run| run.len()).unwrap_or_default();
+        text.contains_str(plain) || text.contains_str(plain.replace("/", "#"))
+    }
+}
 
 /// Turns paths below some folders into a form that is the same on every machine, and back.
 #[derive(Clone, Debug, Default)]
 pub struct Roots {
-    /// A marker that no path can hold, and its folder. The longest folder comes first.
-    roots: Vec<(Vec<u8>, Vec<u8>)>,
+    /// The longest folder comes first.
+    named: Vec<Root>,
+    /// Unless a named root holds it.
+    working_folder: Option<Root>,
 }
 
 impl Roots {
-    /// Roots from their names and folders.
+    /// Roots from their names and folders, and the working folder.
     pub fn new(named: &[(String, PathBuf)]) -> Self {
-        let root = |(name, folder): &(String, PathBuf)| {
-            (format!("\0{name}\0").into_bytes(), bytes_of(folder).trim_end_with(|end| end == '/').to_vec())
-        };
-        let mut roots: Vec<_> = named.iter().map(root).filter(|(_, folder)| !folder.is_empty()).collect();
-        roots.sort_by_key(|(_, folder)| std::cmp::Reverse(folder.len()));
-        Self { roots }
+        let mut named: Vec<Root> = named.iter().map(|(name, folder)| Root::new(name, folder)).collect();
+        named.retain(|root| !root.folder.is_empty());
+        named.sort_by_key(|root| std::cmp::Reverse(root.folder.len()));
+        let folder = bytes_of(&env::current_dir().unwrap_or_default()).to_vec();
+        let is_held = named.iter().any(|root| is_within(&folder, &root.folder));
+        Self { named, working_folder: (!is_held).then(|| Root { marker: b"\0.\0".into(), folder }) }
     }
 
-    /// `text` with a marker for each root that it names.
+    /// `text` with a marker for each named root in it.
     pub fn hide(&self, text: &[u8]) -> Vec<u8> {
-        self.roots.iter().fold(text.to_vec(), |text, (marker, folder)| {
+        self.named.iter().fold(text.to_vec(), |text, Root { marker, folder }| {
             if text.len() < folder.len() {
                 return text;
             }
@@ -43,13 +80,24 @@ impl Roots {
         })
     }
 
+    /// The root that a path lies in.
+    pub(crate) fn holding(&self, path: &[u8]) -> Option<&Root> {
+        self.each().find(|root| is_within(path, &root.folder))
+    }
+
+    /// A path with a marker for the root that it lies in, be that the working folder.
+    pub(crate) fn hide_path(&self, path: &[u8]) -> Vec<u8> {
+        self.holding(path)
+            .map_or_else(|| path.to_vec(), |root| [&root.marker, &path[root.folder.len()..]].concat())
+    }
+
     /// `text` with this machine's folder for each marker.
     pub fn reveal(&self, text: &[u8]) -> Vec<u8> {
         let mut revealed = Vec::with_capacity(text.len() + 64);
         let mut rest = text;
         while let Some(start) = rest.find_byte(0) {
-            let root = self.roots.iter().find(|(marker, _)| rest[start..].starts_with(marker));
-            let (skipped, shown) = root.map_or((1, &[0][..]), |(marker, folder)| (marker.len(), folder));
+            let root = self.each().find(|root| rest[start..].starts_with(&root.marker));
+            let (skipped, shown) = root.map_or((1, &[0][..]), |root| (root.marker.len(), &root.folder));
             revealed.extend_from_slice(&rest[..start]);
             revealed.extend_from_slice(shown);
             rest = &rest[start + skipped..];
@@ -58,18 +106,32 @@ impl Roots {
         revealed
     }
 
-    /// The roots that an output names, and which it is therefore tied to, each as its marker and folder.
-    pub fn named_in(&self, output: &[u8]) -> Vec<(Vec<u8>, Vec<u8>)> {
-        self.roots.iter().filter(|(_, folder)| output.contains_str(folder)).cloned().collect()
+    /// The roots that an output names, and which it is therefore tied to.
+    pub fn named_in(&self, output: &[u8]) -> Vec<Root> {
+        self.each().filter(|root| root.is_named_in(output)).cloned().collect()
     }
 
     /// Every root, for an output that cannot be searched.
-    pub fn all(&self) -> Vec<(Vec<u8>, Vec<u8>)> {
-        self.roots.clone()
+    pub fn all(&self) -> Vec<Root> {
+        self.each().cloned().collect()
     }
 
-    /// Whether each of these roots is in the same place here.
-    pub fn agree_with(&self, ties: &[(Vec<u8>, Vec<u8>)]) -> bool {
-        ties.iter().all(|tie| self.roots.contains(tie))
+    /// The working folder, unless a named root holds it.
+    pub fn working_folder(&self) -> Option<&Root> {
+        self.working_folder.as_ref()
+    }
+
+    /// Whether a root lies further down in this folder.
+    pub(crate) fn lie_below(&self, folder: &[u8]) -> bool {
+        self.each().any(|root| root.folder != folder && is_within(&root.folder, folder))
+    }
+
+    /// One of these ties whose root is elsewhere here.
+    pub(crate) fn moved<'a>(&self, ties: &'a [Root]) -> Option<&'a Path> {
+        ties.iter().find(|&tie| !self.each().any(|root| root == tie)).map(Root::folder)
+    }
+
+    fn each(&self) -> impl Iterator<Item = &Root> {
+        self.named.iter().chain(&self.working_folder)
     }
 }

@@ -3,18 +3,19 @@
 use std::fs::Metadata;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
-use std::thread;
 use std::time::Duration;
 
 use rustix::time::{ClockId, clock_gettime};
 use serde::{Deserialize, Serialize};
+
+use crate::machine::{self, FileSystem};
 
 const SECOND: i64 = 1_000_000_000;
 /// The coarsest timestamps of any file system in use.
 const COARSEST: i64 = 2 * SECOND;
 
 /// A time, in nanoseconds since the epoch.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Moment(i64);
 
 impl Moment {
@@ -22,22 +23,10 @@ impl Moment {
         Self(seconds.saturating_mul(SECOND).saturating_add(nanoseconds))
     }
 
-    fn on(clock: ClockId) -> Self {
-        let time = clock_gettime(clock);
-        Self::new(time.tv_sec, time.tv_nsec)
-    }
-
     /// Now.
     pub fn now() -> Self {
-        Self::on(ClockId::Realtime)
-    }
-
-    /// Waits, a few milliseconds at most, until every later change to a file is stamped later than this.
-    /// The kernel stamps files from a clock that lags by up to a tick.
-    pub fn wait_until_past(self) {
-        for _ in (0..20).take_while(|_| Self::on(ClockId::RealtimeCoarse) < self) {
-            thread::sleep(Duration::from_millis(1));
-        }
+        let time = clock_gettime(ClockId::Realtime);
+        Self::new(time.tv_sec, time.tv_nsec)
     }
 
     /// How long ago this was.
@@ -46,11 +35,14 @@ impl Moment {
     }
 }
 
-/// The identity and last change of a file or folder.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+/// A device, and a file's number on it.
+pub(crate) type Inode = (u64, u64);
+
+/// The identity and last change of a file or folder. It means nothing on another machine.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Stamp {
-    inode: (u64, u64),
-    size: u64,
+    pub(crate) inode: Inode,
+    pub(crate) size: u64,
     modified: Moment,
     /// Unlike `modified`, no program can set this.
     changed: Moment,
@@ -68,17 +60,8 @@ impl Stamp {
         Self { inode: (file.dev(), file.ino()), size: file.size(), modified, changed }
     }
 
-    pub(crate) fn inode(self) -> (u64, u64) {
-        self.inode
-    }
-
     pub(crate) fn modified_second(self) -> i64 {
         self.modified.0.div_euclid(SECOND)
-    }
-
-    /// A write sets both times. A rename sets only one.
-    pub(crate) fn last_change_was_a_write(self) -> bool {
-        self.changed == self.modified
     }
 
     /// Whether both stamps are of one file, by whatever path.
@@ -86,14 +69,15 @@ impl Stamp {
         self.inode == other.inode
     }
 
-    /// Whether the file may have changed at or after `moment`.
-    pub fn changed_since(self, moment: Moment) -> bool {
-        let rounding = if self.changed.0 % SECOND == 0 { COARSEST } else { 0 };
-        self.changed.0.saturating_add(rounding) >= moment.0
-    }
-
-    /// The stamp, if it is old enough that any further change must give another.
-    pub fn settled(self) -> Option<Self> {
-        (self.changed.0.saturating_add(COARSEST) < Moment::now().0).then_some(self)
+    /// The stamp, if any further change to the file at `path` must give another: it is old enough, and this
+    /// machine's kernel made it.
+    pub fn trusted(self, path: &Path) -> Option<Self> {
+        let is_local = || match machine::file_system(path, self.inode.0) {
+            FileSystem::Local => true,
+            FileSystem::Overlay => self.changed.0 % SECOND != 0,
+            FileSystem::Other => false,
+        };
+        let is_settled = self.changed.0.saturating_add(COARSEST) < Moment::now().0;
+        (is_settled && machine::boot().is_some() && is_local()).then_some(self)
     }
 }

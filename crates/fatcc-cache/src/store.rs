@@ -11,7 +11,7 @@ use serde::de::DeserializeOwned;
 use tempfile::NamedTempFile;
 
 use crate::ledger::{Counters, Ledger, Usage, on_disk};
-use crate::{Digest, entry};
+use crate::{Digest, Key, entry};
 
 /// The folder of this layout; another layout gets another, and both can share a cache folder.
 const LAYOUT: &str = "v1";
@@ -21,6 +21,7 @@ const LAYOUT: &str = "v1";
 pub struct Store {
     folder: PathBuf,
     ledger: Ledger,
+    build: Digest,
     /// The most bytes that it keeps.
     pub limit: u64,
 }
@@ -46,16 +47,21 @@ pub fn make_private(folder: &Path) -> io::Result<()> {
 }
 
 impl Store {
-    /// Opens a cache folder, making it if need be.
-    pub fn open(root: &Path, limit: u64) -> io::Result<Self> {
+    /// Opens a cache folder, making it if need be. `build` stands for the program: it sees no entry of another's.
+    pub fn open(root: &Path, limit: u64, build: Digest) -> io::Result<Self> {
         let folder = std::path::absolute(root.join(LAYOUT))?;
         make_private(&folder)?;
-        Ok(Self { ledger: Ledger::of(folder.clone()), folder, limit })
+        Ok(Self { ledger: Ledger::of(folder.clone()), folder, build, limit })
     }
 
     /// The private folder of this layout. Eviction leaves alone whatever else is kept in it.
     pub fn folder(&self) -> &Path {
         &self.folder
+    }
+
+    /// What the entry of a key is called, here and in a shared cache.
+    pub fn name_of(&self, key: Digest) -> Digest {
+        Key::new("name").field("build", self.build).field("key", key).finish()
     }
 
     fn path(&self, key: Digest) -> PathBuf {
@@ -65,6 +71,7 @@ impl Store {
 
     /// The body of an entry. Reading it makes it the most recently used.
     pub fn get(&self, key: Digest) -> Option<Vec<u8>> {
+        let key = self.name_of(key);
         let (mut file, mut sealed) = (File::open(self.path(key)).ok()?, Vec::new());
         file.read_to_end(&mut sealed).ok()?;
         let _ = file.set_modified(SystemTime::now());
@@ -73,6 +80,7 @@ impl Store {
 
     /// Stores an entry, or drops it if the folder will not take it.
     pub fn put(&self, key: Digest, body: &[u8]) {
+        let key = self.name_of(key);
         let _ = self.install(key, body.len() as u64, |file| file.write_all(&entry::seal(key, body)));
     }
 
@@ -171,9 +179,9 @@ impl Store {
         DirBuilder::new().recursive(true).mode(0o700).create(&folder)?;
         let file = File::create(folder.join(&key.to_string()[..3]))?;
         match file.try_lock() {
-            Ok(()) => Ok(Some(Lock(file))),
             Err(fs::TryLockError::WouldBlock) => Ok(None),
-            Err(fs::TryLockError::Error(error)) => Err(error),
+            // On a file system without locks, some work is done twice.
+            Ok(()) | Err(fs::TryLockError::Error(_)) => Ok(Some(Lock(file))),
         }
     }
 }

@@ -1,13 +1,11 @@
 //! gcc takes two `#pragma once` headers for one if they have the same contents and the same date.
 
 use std::collections::{BTreeMap, HashMap};
-use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use bstr::ByteSlice;
 use serde::{Deserialize, Serialize};
 
-use crate::{Moment, Roots, Sources, Stamp, bytes_of, path_of};
+use crate::{Digest, Roots, Stamp, path_of};
 
 /// Headers with the same contents.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -23,29 +21,19 @@ fn by_date(stamps: impl Iterator<Item = Stamp>) -> Vec<usize> {
     stamps.enumerate().map(|(index, stamp)| *first.entry(stamp.modified_second()).or_insert(index)).collect()
 }
 
-fn may_be_read_once(path: &Path) -> bool {
-    fs::read(path).ok().is_none_or(|text| text.contains_str("once") || text.contains_str("import"))
-}
-
 impl Twins {
-    /// `None` if one of the files has changed since that moment.
-    pub(crate) fn among(
-        files: &[PathBuf],
-        since: Moment,
-        sources: &Sources,
-        roots: &Roots,
-    ) -> Option<Vec<Self>> {
-        let mut alike: BTreeMap<_, Vec<(&Path, Stamp)>> = BTreeMap::new();
-        for file in files {
-            let source = sources.get(file).filter(|source| !source.stamp.changed_since(since))?;
-            alike.entry(source.digest.0).or_default().push((file, source.stamp));
+    /// `headers` are those that may be read only once, with roots hidden.
+    pub(crate) fn among(headers: Vec<(Vec<u8>, Digest, Stamp)>) -> Vec<Self> {
+        let mut alike: BTreeMap<_, Vec<(Vec<u8>, Stamp)>> = BTreeMap::new();
+        for (path, digest, stamp) in headers {
+            alike.entry(digest.0).or_default().push((path, stamp));
         }
-        let groups = alike.into_values().filter(|group| group.len() > 1 && may_be_read_once(group[0].0));
-        let twins = groups.map(|group| Self {
-            paths: group.iter().map(|(path, _)| roots.hide(bytes_of(path))).collect(),
+        alike.retain(|_, group| group.iter().any(|(_, stamp)| !stamp.same_file(group[0].1)));
+        let twins = |group: Vec<(Vec<u8>, Stamp)>| Self {
             dates: by_date(group.iter().map(|&(_, stamp)| stamp)),
-        });
-        Some(twins.collect())
+            paths: group.into_iter().map(|(path, _)| path).collect(),
+        };
+        alike.into_values().map(twins).collect()
     }
 
     /// One of them, if they no longer share dates as they did.

@@ -11,7 +11,7 @@ fn key(number: u8) -> Digest {
 #[test]
 fn the_least_recently_used_go_first() {
     let folder = tempfile::tempdir().unwrap();
-    let store = Store::open(folder.path(), 5 * 4096).unwrap();
+    let store = Store::open(folder.path(), 5 * 4096, key(0)).unwrap();
     for number in 0..6 {
         store.put(key(number), b"body");
         std::thread::sleep(Duration::from_millis(12));
@@ -23,7 +23,7 @@ fn the_least_recently_used_go_first() {
 #[test]
 fn a_lock_ends_with_its_holder() {
     let folder = tempfile::tempdir().unwrap();
-    let store = Store::open(folder.path(), 1 << 20).unwrap();
+    let store = Store::open(folder.path(), 1 << 20, key(0)).unwrap();
     let held = store.try_lock(key(1)).unwrap();
     assert!(held.is_some() && store.try_lock(key(1)).unwrap().is_none());
     drop(held);

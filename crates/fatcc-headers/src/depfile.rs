@@ -1,7 +1,11 @@
-//! Dependency lists in make's syntax, as clang writes them.
+//! Dependency lists in make's syntax, as gcc and clang write them.
 
 /// The prerequisites of the first rule.
 pub fn prerequisites(depfile: &[u8]) -> Vec<Vec<u8>> {
+    first_rule(depfile).into_iter().skip_while(|word| !word.ends_with(b":")).skip(1).collect()
+}
+
+fn first_rule(depfile: &[u8]) -> Vec<Vec<u8>> {
     let mut words: Vec<Vec<u8>> = Vec::new();
     let mut word = Vec::new();
     let mut rest = depfile;
@@ -25,12 +29,68 @@ pub fn prerequisites(depfile: &[u8]) -> Vec<Vec<u8>> {
         }
     }
     words.push(word);
+    words.retain(|word| !word.is_empty());
     words
-        .into_iter()
-        .skip_while(|word| !word.ends_with(b":"))
-        .skip(1)
-        .filter(|word| !word.is_empty())
-        .collect()
+}
+
+/// Where a compiler breaks the lines of a rule.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Layout {
+    /// Before a name that, quoted, would pass column 72.
+    Gcc,
+    /// Before one that, unquoted, would leave no room for a backslash in 75.
+    Clang,
+}
+
+/// The one rule of a compiler's depfile. Its names are not quoted.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Rule {
+    /// What it makes.
+    pub targets: Vec<Vec<u8>>,
+    /// The source comes first.
+    pub files: Vec<Vec<u8>>,
+    /// Whether each header has an empty rule too.
+    pub has_phony_rules: bool,
+}
+
+impl Rule {
+    /// `None` unless writing it again gives just this text.
+    pub fn read(depfile: &[u8], layout: Layout) -> Option<Self> {
+        let start = &depfile[..depfile.len().min(64)];
+        let mut targets = (!start.contains(&0)).then(|| first_rule(depfile))?;
+        let files = targets.split_off(targets.iter().position(|word| word.ends_with(b":"))? + 1);
+        targets.last_mut()?.pop();
+        let rule = Self { targets, files, has_phony_rules: rules(depfile).nth(1).is_some() };
+        (rule.write(layout) == depfile).then_some(rule)
+    }
+
+    /// Its text.
+    pub fn write(&self, layout: Layout) -> Vec<u8> {
+        const GCCS_WIDTH: usize = 72;
+        let targets = self.targets.iter().map(|target| quote_for_make(target));
+        if layout == Layout::Clang {
+            return write(&Vec::from_iter(targets).join(&b' '), &self.files, self.has_phony_rules);
+        }
+        let (mut text, mut column) = (Vec::new(), 0);
+        for (index, name) in targets.chain(self.files.iter().map(|file| quote_for_make(file))).enumerate() {
+            if column > 0 && column + name.len() > GCCS_WIDTH {
+                text.extend(b" \\\n");
+                column = 0;
+            }
+            let before: &[u8] = if index > 0 { b" " } else { b"" };
+            let after: &[u8] = if index + 1 == self.targets.len() { b":" } else { b"" };
+            let word = [before, &name, after].concat();
+            column += word.len();
+            text.extend(word);
+        }
+        text.push(b'\n');
+        text.extend(phony_rules(&self.files).filter(|_| self.has_phony_rules));
+        text
+    }
+}
+
+fn phony_rules<F: AsRef<[u8]>>(files: &[F]) -> impl Iterator<Item = u8> {
+    files.iter().skip(1).flat_map(|file| [&quote_for_make(file.as_ref())[..], b":\n"].concat())
 }
 
 /// A file's name as make must read it.
@@ -66,10 +126,7 @@ pub fn write<F: AsRef<[u8]>>(targets: &[u8], files: &[F], phony: bool) -> Vec<u8
         column += file.len() + 1;
     }
     text.push(b'\n');
-    for file in files.iter().skip(1).filter(|_| phony) {
-        text.extend(quote_for_make(file.as_ref()));
-        text.extend(b":\n");
-    }
+    text.extend(phony_rules(files).filter(|_| phony));
     text
 }
 

@@ -6,10 +6,12 @@
 //! assert!(scan.guard.is_some());
 //! ```
 
+mod assembly;
 pub mod depfile;
-mod device_functions;
 mod lex;
+mod markers;
 mod scan;
 
-pub use device_functions::device_only_functions;
-pub use scan::{Guard, Hazard, Include, Leading, Scan, scan};
+pub use assembly::assembly_may_read_files;
+pub use markers::LineMarker;
+pub use scan::{Guard, Hazard, Include, Leading, Scan, hazard, scan};

@@ -22,15 +22,13 @@ pub enum Guard {
     Macro(Vec<u8>),
 }
 
-/// A reason why the files that a compile read do not determine its result.
+/// A reason why the contents of the files that a compile read do not determine its result.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Hazard {
-    /// `__DATE__`, `__TIME__` or `__TIMESTAMP__`.
+    /// `__DATE__` or `__TIME__`.
     Clock,
-    /// `#embed`, or an assembler directive that reads a file.
-    OtherFiles,
-    /// `__has_include` of a name that a macro gives.
-    ComputedProbe,
+    /// `__TIMESTAMP__` or `#pragma GCC dependency`.
+    FileDate,
 }
 
 impl Hazard {
@@ -38,8 +36,7 @@ impl Hazard {
     pub fn name(self) -> &'static str {
         match self {
             Self::Clock => "__DATE__ or __TIME__",
-            Self::OtherFiles => "#embed or .incbin",
-            Self::ComputedProbe => "__has_include of a macro",
+            Self::FileDate => "the date of a file, as in __TIMESTAMP__",
         }
     }
 }
@@ -64,11 +61,9 @@ pub struct Leading {
 pub struct Scan {
     /// Each `#include` of a literal name.
     pub includes: Vec<Include>,
-    /// Names in conditions and macros, which `__has_include` or a computed `#include` may look up.
-    pub mentions: Vec<Include>,
     /// Whether it has an `#include` of a macro.
     pub computes_include: bool,
-    /// Whether a condition in it asks if a header exists.
+    /// Whether it asks if a header exists, or embeds a file.
     pub probes: bool,
     /// The worst of its hazards.
     pub hazard: Option<Hazard>,
@@ -78,8 +73,14 @@ pub struct Scan {
     pub leading: Vec<Leading>,
     /// Whether it means something else when included from another file, or sets what a precompiled header forgets.
     pub resists_precompiling: bool,
-    /// How many more pragmas it pushes than it pops.
-    pub open_pragmas: i32,
+}
+
+/// The worst hazard in a text. Most have no sign of one, and are not scanned.
+pub fn hazard(text: &[u8]) -> Option<Hazard> {
+    ["__TIME", "__DATE__", "GCC dependency"]
+        .iter()
+        .any(|sign| text.contains_str(sign))
+        .then(|| scan(text).hazard)?
 }
 
 /// Scans the text of one file.
@@ -105,12 +106,8 @@ pub fn scan(text: &[u8]) -> Scan {
             }
             Piece::Literal(literal) => {
                 scanner.code();
-                scanner.assembly(literal);
                 // The operand of _Pragma.
-                if ["\"GCC ", "\"clang ", "\"push_macro", "\"pop_macro"]
-                    .iter()
-                    .any(|start| literal.starts_with(start.as_bytes()))
-                {
+                if ["\"GCC ", "\"clang "].iter().any(|start| literal.starts_with(start.as_bytes())) {
                     scanner.pragma(&literal[1..]);
                 }
             }
@@ -158,10 +155,6 @@ fn header_name(text: &[u8]) -> Option<Include> {
     Some(Include { name: text[1..=length].to_vec(), angled })
 }
 
-fn names_probe(word: &[u8]) -> bool {
-    word.len() >= 11 && word.to_ascii_lowercase().contains_str("has_include")
-}
-
 impl Scanner {
     fn hazard(&mut self, hazard: Hazard) {
         self.scan.hazard = self.scan.hazard.max(Some(hazard));
@@ -177,16 +170,11 @@ impl Scanner {
     fn builtins(&mut self, code: &[u8]) {
         for word in code.split(|&byte| !is_word(byte)) {
             match word {
-                b"__TIME__" | b"__DATE__" | b"__TIMESTAMP__" => self.hazard(Hazard::Clock),
+                b"__TIME__" | b"__DATE__" => self.hazard(Hazard::Clock),
+                b"__TIMESTAMP__" => self.hazard(Hazard::FileDate),
                 b"__BASE_FILE__" | b"__INCLUDE_LEVEL__" => self.scan.resists_precompiling = true,
                 _ => {}
             }
-        }
-    }
-
-    fn assembly(&mut self, text: &[u8]) {
-        if text.contains_str(".incbin") || text.contains_str(".include ") {
-            self.hazard(Hazard::OtherFiles);
         }
     }
 
@@ -199,9 +187,10 @@ impl Scanner {
                 self.scan.includes.extend(include.clone());
                 self.scan.computes_include |= include.is_none();
             }
-            b"embed" => self.hazard(Hazard::OtherFiles),
-            b"if" | b"elif" => self.expression(rest, None),
-            b"define" => self.expression(split_word(rest).1, Some(split_word(rest).0)),
+            b"embed" => self.scan.probes = true,
+            b"if" | b"elif" | b"define" => {
+                self.scan.probes |= rest.contains_str("__has_include") || rest.contains_str("__has_embed")
+            }
             b"pragma" if rest == b"once" => {
                 self.once |= self.depth == 0;
                 return;
@@ -240,41 +229,9 @@ impl Scanner {
     fn pragma(&mut self, text: &[u8]) {
         for word in text.split(|&byte| !is_word(byte)).take(3) {
             match word {
-                b"push" | b"push_macro" | b"push_options" => self.scan.open_pragmas += 1,
-                b"pop" | b"pop_macro" | b"pop_options" => self.scan.open_pragmas -= 1,
                 b"section" | b"redefine_extname" | b"include_alias" => self.scan.resists_precompiling = true,
-                b"dependency" => self.hazard(Hazard::OtherFiles),
+                b"dependency" => self.hazard(Hazard::FileDate),
                 _ => {}
-            }
-        }
-    }
-
-    /// A condition, or the parameters and body of the macro `defining`.
-    fn expression(&mut self, text: &[u8], defining: Option<&[u8]>) {
-        self.assembly(text);
-        // Where such a macro is used cannot be seen, and a precompiled header forgets what it pushes.
-        self.scan.open_pragmas += i32::from(defining.is_some() && text.contains_str("visibility push"));
-        let starts = text.iter().enumerate().filter(|(_, byte)| b"<\"".contains(byte)).take(256);
-        let names = starts.filter_map(|(index, _)| header_name(&text[index..]));
-        self.scan.mentions.extend(names.filter(|include| include.name.len() < 256));
-
-        let mut rest = text;
-        while let Some(start) = rest.iter().position(|&byte| is_word(byte)) {
-            let (word, after) = split_word(&rest[start..]);
-            rest = after;
-            if word == b"__has_embed" && after.starts_with(b"(") {
-                self.hazard(Hazard::OtherFiles);
-            }
-            if !names_probe(word) {
-                continue;
-            }
-            // A macro whose name says that it probes is checked where it is used instead.
-            let wrapped = defining.is_some_and(names_probe);
-            let operand = after.strip_prefix(b"(").map(<[u8]>::trim_ascii_start);
-            self.scan.probes |= operand.is_some();
-            let renamed = operand.is_none() && defining.is_some() && word.starts_with(b"__has_include");
-            if !wrapped && (renamed || operand.is_some_and(|operand| header_name(operand).is_none())) {
-                self.hazard(Hazard::ComputedProbe);
             }
         }
     }

@@ -1,6 +1,7 @@
 //! Scanning sources, and depfiles.
 
-use fatcc_headers::{Guard, Hazard, depfile, device_only_functions, scan};
+use fatcc_headers::depfile::{Layout, Rule};
+use fatcc_headers::{Guard, Hazard, assembly_may_read_files, depfile, hazard, scan};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 
@@ -36,14 +37,29 @@ fn guards() {
 fn hazards() {
     for (text, expected) in [
         ("// __TIME__\nauto s = \"__DATE__\"; int MY__TIME__;", None),
-        ("#define WHEN __TIMESTAMP__", Some(Hazard::Clock)),
-        ("asm(\".incbin \\\"x\\\"\");", Some(Hazard::OtherFiles)),
-        ("#if defined(__has_include) && __has_include(<a>)\n#define X_HAS_INCLUDE(x) __has_include(x)", None),
-        ("#if X_HAS_INCLUDE(NAME)", Some(Hazard::ComputedProbe)),
-        ("#define HAVE(x) __has_include(x)", Some(Hazard::ComputedProbe)),
-        ("#define HAVE __has_include", Some(Hazard::ComputedProbe)),
+        ("#define WHEN __TIME__", Some(Hazard::Clock)),
+        ("#define WHEN __DATE__ __TIMESTAMP__", Some(Hazard::FileDate)),
+        ("#pragma GCC dependency \"a.y\"", Some(Hazard::FileDate)),
     ] {
-        assert_eq!(scan(text.as_bytes()).hazard, expected, "{text}");
+        assert_eq!(hazard(text.as_bytes()), expected, "{text}");
+    }
+}
+
+#[test]
+fn assembly_that_is_known_to_read_no_file() {
+    for (text, may_read) in [
+        (
+            r#"int f() __asm__ ("" "g"); void h() { asm volatile("mov %0, 1;\n\t" : "=r"(x.include)); }"#,
+            false,
+        ),
+        (r#"auto s = ".incbin"; int plasma(int);"#, false),
+        (r#"asm(".inc" "bin \"x\"");"#, true),
+        (r#"asm(".INCLUDE\t\"x\"");"#, true),
+        (r#"asm("\56incbin \"x\"");"#, true),
+        (r#"asm(R"(.incbin "x")");"#, true),
+        ("asm((text));", true),
+    ] {
+        assert_eq!(assembly_may_read_files(text.as_bytes()), may_read, "{text}");
     }
 }
 
@@ -54,10 +70,6 @@ fn leading_directives_end_at_the_first_code() {
         leading.iter().map(|directive| (directive.line, directive.end)).collect::<Vec<_>>(),
         [(2, 15), (4, 29)]
     );
-    assert_eq!(
-        device_only_functions(b"__device__ int f(int); __host__ __device__ int g(); int h();"),
-        [b"f"]
-    );
 }
 
 proptest! {
@@ -67,5 +79,14 @@ proptest! {
     fn a_depfile_reads_back(files in prop::collection::vec("[a-c #$:\\\\]{0,30}x", 0..6), phony: bool) {
         let expected: Vec<Vec<u8>> = files.iter().map(|file| file.clone().into_bytes()).collect();
         prop_assert_eq!(depfile::prerequisites(&depfile::write(b"pass", &files, phony)), expected);
+    }
+
+    #[test]
+    fn a_rule_reads_back(targets in prop::collection::vec("[a-c ]{0,50}o", 1..3), files in prop::collection::vec("[a-c #$]{0,50}x", 2..6), has_phony_rules: bool) {
+        let [targets, files] = [targets, files].map(|names| names.into_iter().map(String::into_bytes).collect());
+        let rule = Rule { targets, files, has_phony_rules };
+        for layout in [Layout::Gcc, Layout::Clang] {
+            prop_assert_eq!(Rule::read(&rule.write(layout), layout), Some(rule.clone()));
+        }
     }
 }

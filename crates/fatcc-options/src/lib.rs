@@ -15,6 +15,7 @@ mod hipcc;
 mod input;
 mod nvcc;
 mod parser;
+mod plain;
 mod request;
 pub mod response_file;
 mod table;
@@ -26,6 +27,7 @@ pub use error::Error;
 pub use input::{Input, Language};
 pub use nvcc::{Linkage, NvccFlag, Treatment, nvcc_flags};
 pub use parser::Variables;
+pub use plain::{is_plain_compiler_flag, is_plain_tool_word};
 pub use request::*;
 pub use table::joined;
 

@@ -4,7 +4,7 @@ use std::ffi::{OsStr, OsString};
 use std::fmt;
 use std::path::{Path, PathBuf};
 
-use fatcc_options::joined;
+use fatcc_options::{is_plain_tool_word, joined};
 use fatcc_target::Target;
 
 use crate::Pack;
@@ -209,7 +209,7 @@ pub struct Command {
     pub args: Vec<Arg>,
     /// A folder to put first on its `PATH`.
     pub tools: Option<PathBuf>,
-    /// Whether it touches no file but those in `args`, and so can be cached or run elsewhere.
+    /// Whether it is known to touch no file but those in `args`, and so can run in any folder or elsewhere.
     pub self_contained: bool,
 }
 
@@ -251,20 +251,9 @@ impl Command {
         self.words(["-o"]).output("", file)
     }
 
-    /// Marks the command as self-contained, unless one of the user's words for it may name a file.
-    pub(crate) fn self_contained_unless(mut self, users_words: &[OsString]) -> Self {
-        let names_file = |word: &OsString| {
-            let word = word.to_string_lossy();
-            let reads_or_writes = ["-optf", "-o", "-T", "-L", "-l", "-Map", "-map"]
-                .iter()
-                .any(|&flag| word.split('=').next() == Some(flag));
-            reads_or_writes
-                || word.starts_with("-l") && word != "-lineinfo"
-                || word.contains(['/', '@', '.'])
-                || word.contains("file")
-                || word.contains("save-temps")
-        };
-        self.self_contained = !users_words.iter().any(names_file);
+    /// Marks the command as self-contained if each of the user's words for it is known to leave it so.
+    pub(crate) fn self_contained_given(mut self, users_words: &[OsString]) -> Self {
+        self.self_contained = users_words.iter().all(|word| is_plain_tool_word(word));
         self
     }
 

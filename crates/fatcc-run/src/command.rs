@@ -5,11 +5,13 @@ use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
-use fatcc_cache::{Key, Stamp, bytes_of, folder_of};
+use fatcc_cache::{Digest, Key, Stamp, bytes_of, entry, folder_of};
 use fatcc_plan::{Arg, File, quote};
 use rustix::fs::{Access, access};
 
-use crate::process::{Conventions, Launch};
+use crate::process::{Conventions, Launch, terminal};
+use crate::program::Tool;
+use crate::program::variables::{self, Effect};
 
 /// In a word of a command, this stands for the temporary folder. No real argument can hold it.
 pub(crate) const SCRATCH: &str = "\0";
@@ -17,6 +19,8 @@ pub(crate) const SCRATCH: &str = "\0";
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Command {
     pub program: PathBuf,
+    /// What it is told that it is called, if not its path.
+    pub name: Option<OsString>,
     pub args: Vec<Arg>,
     /// Set on top of those that fatcc was given.
     pub variables: Vec<(OsString, OsString)>,
@@ -30,8 +34,8 @@ pub(crate) struct Command {
     pub names_scratch_in: Vec<File>,
     /// Whatever else its result depends on, such as the working folder.
     pub context: Vec<OsString>,
-    /// The programs that it starts, which are part of its identity.
-    pub starts: Vec<PathBuf>,
+    /// Whether it gets our standard input, and a terminal for its messages if we have one.
+    pub shares_terminal: bool,
     pub conventions: Conventions,
 }
 
@@ -74,6 +78,8 @@ impl Command {
         };
         Launch {
             program: from_callers(&self.program),
+            name: self.name.clone(),
+            shares_terminal: self.shares_terminal,
             args: self.args.iter().map(|arg| within(scratch, &arg.resolve(locate))).collect(),
             variables: self.variables.clone(),
             folder: (self.folder == Folder::Scratch).then(|| scratch.to_owned()),
@@ -96,9 +102,22 @@ impl Command {
         line
     }
 
+    /// All that decides how its messages look. A command that does not share the terminal says that by its flags.
+    pub(crate) fn appearance(&self) -> Digest {
+        let set = variables::values(Tool::Nvcc, &[Effect::Appearance], &self.variables);
+        let widths = terminal::widths().filter(|_| self.shares_terminal);
+        // Without a terminal, what it would be does not matter.
+        let set = set
+            .iter()
+            .filter(|(name, _)| widths.is_some() || !["TERM", "COLORTERM", "COLUMNS"].contains(name));
+        let key = set.fold(Key::new("appearance"), |key, (name, value)| key.field(name, bytes_of(value)));
+        key.field("widths", entry::encode(&widths)).finish()
+    }
+
     /// Adds the command to a key, as it is spelled: by the names of its files and not by their contents.
     pub(crate) fn spell(&self, key: Key) -> Key {
         key.field("command", self.line(Path::new(SCRATCH)))
+            .fields("name", self.name.iter().map(bytes_of))
             .field("folder", [self.folder as u8])
             .fields("context", self.context.iter().map(bytes_of))
     }

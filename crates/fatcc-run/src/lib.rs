@@ -11,17 +11,18 @@
 
 // Each group uses only those above it.
 mod label;
-mod machine;
-mod options;
 mod outcome;
 mod ptx;
-mod settings;
+mod role;
 mod sync;
 
-mod process;
-mod wrapper;
+mod settings;
+mod sources;
 
-mod memo;
+mod process;
+mod program;
+
+mod question;
 
 mod admission;
 mod command;
@@ -34,6 +35,8 @@ mod worker;
 mod task;
 
 mod perform;
+mod preprocessed;
+mod tool_run;
 
 mod clang;
 mod gcc;
@@ -45,10 +48,12 @@ mod runner;
 
 pub use ::jobserver::Client as Jobserver;
 pub use admission::jobserver;
-pub use memo::ask;
-pub use options::Variables;
+pub use clang::ClangsPlan;
 pub use outcome::Outcome;
-pub use process::janitor;
+pub use process::{janitor, survive_file_size_limit};
+pub use program::{Tool, identify, interception, locate, variables};
+pub use question::Asker;
 pub use reuse::{History, last_source};
-pub use runner::{Runner, Unsuited, run};
-pub use settings::{Packer, Preambles, Settings};
+pub use role::Role;
+pub use runner::{Unsuited, run, run_for_clang, run_nvcc, run_whole};
+pub use settings::{Packer, Preambles, Settings, Variables};

@@ -1,24 +1,18 @@
 //! The way in: each kind of command line, handed to the scheduler.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::fmt;
 use std::path::Path;
 
 use fatcc_plan::Plan;
 
-use crate::clang::Clang;
+use crate::clang::{Clang, Messages};
 use crate::gcc::Gcc;
 use crate::nvcc::Nvcc;
-use crate::options::{Options, Variables};
 use crate::outcome::Outcome;
 use crate::schedule;
 use crate::settings::Settings;
 use crate::task::Compiler;
-
-/// Runs a plan.
-pub fn run(plan: &Plan, settings: &Settings) -> Outcome {
-    Runner::new(settings).run(plan)
-}
 
 /// Why a compiler's command must be run unchanged. Nothing has been printed for it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -32,68 +26,44 @@ impl fmt::Display for Unsuited {
 
 impl std::error::Error for Unsuited {}
 
-/// Runs builds with the same settings.
-pub struct Runner<'a> {
-    settings: &'a Settings,
-    options: Options,
+/// Runs a plan.
+pub fn run(plan: &Plan, settings: &Settings) -> Outcome {
+    let clang = Clang::new(plan, settings, Messages::Merged);
+    clang.print_remarks();
+    schedule(&clang, settings)
 }
 
-impl<'a> Runner<'a> {
-    /// A runner that trusts its cache.
-    pub fn new(settings: &'a Settings) -> Self {
-        Self { settings, options: Options::default() }
+/// Runs a plan in place of a command of clang, whose driver would print these `warnings`.
+/// If it fails, clang must run: what it leaves behind depends on which of its jobs fails.
+pub fn run_for_clang(plan: &Plan, warnings: &[u8], settings: &Settings) -> Result<Outcome, Unsuited> {
+    match schedule(&Clang::new(plan, settings, Messages::AsClangs(warnings)), settings) {
+        Outcome::Failure(_) if settings.timeout.is_none() => Err(Unsuited("the compile fails")),
+        outcome => Ok(outcome),
     }
+}
 
-    /// Makes this share of the results from the cache or a preamble again, plainly, and warns of any difference.
-    #[must_use]
-    pub fn verifying(self, percent: u8) -> Self {
-        Self { options: Options { verify: percent, ..self.options }, ..self }
+/// Runs a command of nvcc step by step, if that is certain to give what nvcc gives.
+pub fn run_nvcc(program: &Path, args: &[OsString], settings: &Settings) -> Result<Outcome, Unsuited> {
+    let nvcc = Nvcc::new(program, args, settings).map_err(Unsuited)?;
+    match schedule(&nvcc, settings) {
+        Outcome::Failure(_) if nvcc.has_given_up() => Err(Unsuited("a step did not go as expected")),
+        outcome => Ok(outcome),
     }
+}
 
-    /// Lets preambles instantiate the templates that their inline functions need. That is faster, and misses
-    /// any overload or specialisation that a source declares later.
-    #[must_use]
-    pub fn instantiating_early(self, eager: bool) -> Self {
-        Self { options: Options { eager, ..self.options }, ..self }
-    }
+/// Runs a compile by gcc or clang, just as it is written, through the cache. The program is given `name` as its own.
+pub fn run_whole(
+    program: &Path,
+    name: &OsStr,
+    args: &[OsString],
+    settings: &Settings,
+) -> Result<Outcome, Unsuited> {
+    Ok(schedule(&Gcc::new(program, name, args, settings).map_err(Unsuited)?, settings))
+}
 
-    /// Sends every step that a farm can run there, even one that would end sooner here.
-    #[must_use]
-    pub fn always_remote(self, always_remote: bool) -> Self {
-        Self { options: Options { always_remote, ..self.options }, ..self }
-    }
-
-    /// Has the clients of the shared cache and of the farm look up credentials here, and not in the environment.
-    #[must_use]
-    pub fn with_server_variables(self, cache_variables: Variables, farm_variables: Variables) -> Self {
-        Self { options: Options { cache_variables, farm_variables, ..self.options }, ..self }
-    }
-
-    /// Runs a plan.
-    pub fn run(&self, plan: &Plan) -> Outcome {
-        let clang = Clang::new(plan, self.settings);
-        clang.print_remarks();
-        self.schedule(&clang)
-    }
-
-    /// Runs a command of nvcc step by step, if that is certain to give what nvcc gives.
-    pub fn run_nvcc(&self, program: &Path, args: &[OsString]) -> Result<Outcome, Unsuited> {
-        let nvcc = Nvcc::new(program, args, self.settings).map_err(Unsuited)?;
-        match self.schedule(&nvcc) {
-            Outcome::Failure(_) if nvcc.has_given_up() => Err(Unsuited("a step did not go as expected")),
-            outcome => Ok(outcome),
-        }
-    }
-
-    /// Runs a compile of C or C++ by gcc or clang through the cache, if all that it reads and writes is known.
-    pub fn run_gcc(&self, program: &Path, args: &[OsString]) -> Result<Outcome, Unsuited> {
-        Ok(self.schedule(&Gcc::new(program, args, self.settings).map_err(Unsuited)?))
-    }
-
-    fn schedule(&self, compiler: &dyn Compiler) -> Outcome {
-        keep_freed_memory();
-        schedule::run(compiler, self.settings, self.options)
-    }
+fn schedule(compiler: &dyn Compiler, settings: &Settings) -> Outcome {
+    keep_freed_memory();
+    schedule::run(compiler, settings)
 }
 
 /// A cache hit is short enough for it to matter that glibc hands pages back, or gives each thread its

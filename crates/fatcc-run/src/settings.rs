@@ -7,6 +7,11 @@ use std::time::Duration;
 use fatcc_cache::Store;
 use fatcc_plan::Pack;
 
+use crate::role::Role;
+
+/// Looks up an environment variable for the client of a server.
+pub type Variables = fn(&str) -> Option<String>;
+
 /// Does one of fatcc's own steps, from the paths of its inputs to the path of its output.
 pub type Packer = fn(&Pack, &[PathBuf], &Path) -> Result<(), String>;
 
@@ -19,6 +24,8 @@ pub enum Preambles {
     On,
     /// Under full debug information too, which then lacks the headers' `using` declarations.
     EvenWithDebugInfo,
+    /// They instantiate the templates that their inline functions need, and so miss what a source declares later.
+    Eager,
 }
 
 /// How a plan is run.
@@ -40,10 +47,16 @@ pub struct Settings {
     pub timeout: Option<Duration>,
     /// A private folder through which processes share slots and memory.
     pub runtime_folder: Option<PathBuf>,
-    /// A program that calls [`crate::janitor::serve`] when given [`crate::janitor::FLAG`].
-    pub janitor: Option<PathBuf>,
+    /// fatcc itself, which serves as the janitor and stands in for the tools that wrappers start.
+    pub executable: Option<PathBuf>,
+    /// What this process is to another fatcc.
+    pub role: Role,
     /// The cache.
     pub store: Option<Store>,
+    /// Whether tools are observed where the kernel allows it. Otherwise the preprocessor runs every time.
+    pub may_observe: bool,
+    /// The share of reused results that are made again and compared, in percent.
+    pub verify: u8,
     /// When shared preambles are used.
     pub preambles: Preambles,
     /// Whether a build tool is running, so that more sources are likely to follow.
@@ -52,6 +65,12 @@ pub struct Settings {
     pub remote_cache: Option<String>,
     /// The URL of a build farm.
     pub remote_exec: Option<String>,
+    /// Whether a step that can go to the farm does, even if it would end sooner here.
+    pub always_remote: bool,
+    /// Where the client of the shared cache looks for credentials.
+    pub cache_variables: Variables,
+    /// Where that of the farm does.
+    pub farm_variables: Variables,
     /// Where to write a timeline.
     pub trace: Option<PathBuf>,
     /// Whether messages are coloured.
@@ -74,12 +93,18 @@ impl Settings {
             memory: None,
             timeout: None,
             runtime_folder: None,
-            janitor: None,
+            executable: None,
+            role: Role::Command,
             store: None,
+            may_observe: true,
+            verify: 0,
             preambles: Preambles::Off,
             in_build: false,
             remote_cache: None,
             remote_exec: None,
+            always_remote: false,
+            cache_variables: |_| None,
+            farm_variables: |_| None,
             trace: None,
             color: false,
             progress: false,

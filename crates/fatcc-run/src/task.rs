@@ -2,7 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use fatcc_cache::{Digest, Footprint, Key, Unsafe};
+use fatcc_cache::{Digest, Footprint, Incomplete, Manner, Record};
+use fatcc_headers::depfile::Layout;
 use fatcc_plan::Output;
 
 use crate::command::Command;
@@ -20,6 +21,11 @@ pub(crate) trait Compiler: Sync {
 
     /// What to print on standard error once the tasks of one source have ended. They are in the recipe's order.
     fn report(&self, ended: &[Ended], color: bool) -> Vec<u8>;
+
+    /// What becomes of a file that is in the place of one of its outputs.
+    fn manner(&self, _output: &Output) -> Manner {
+        Manner::Replace
+    }
 }
 
 /// All that a command line does.
@@ -34,8 +40,6 @@ pub(crate) struct Recipe<'a> {
     pub on_failure: OnFailure,
     /// Whether a tool that crashes leaves a folder that reproduces it.
     pub keeps_crashes: bool,
-    /// The files and folders from which the recipe itself was worked out; `None` if they are not all known.
-    pub causes: Option<Vec<PathBuf>>,
 }
 
 /// What becomes of the other tasks when one fails.
@@ -54,22 +58,16 @@ pub(crate) struct Task<'a> {
     pub work: Work<'a>,
 }
 
-type DatedFiles = fn(&[u8]) -> Vec<PathBuf>;
 type InternalStep<'a> = dyn Fn(&Path) -> Result<(), Failure> + Sync + 'a;
 
-/// What a task reads, and so whether its result can be used again.
+/// Whether the result of a task can be used again.
 pub(crate) enum Work<'a> {
-    /// Only the files that its command declares.
-    Declared {
-        may_leave_machine: bool,
-        /// Given the contents of an input, the files whose date and size the tool records.
-        dated_files: Option<DatedFiles>,
+    Cached(Box<dyn Cacheable + 'a>),
+    /// It always runs. A reason is counted in `cache stats`.
+    Unknown {
+        reason: Option<&'static str>,
     },
-    /// A source, and the headers that it leads to.
-    Headers(Box<dyn FrontEnd + 'a>),
-    /// It may read anything, so it always runs. A reason is counted in `cache stats`.
-    Unknown { reason: Option<&'static str> },
-    /// Only the declared files, and fatcc does it by itself, given the temporary folder.
+    /// fatcc does it by itself, from the declared files alone, given the temporary folder.
     Internal(Box<InternalStep<'a>>),
 }
 
@@ -101,14 +99,17 @@ impl From<Failure> for Declined {
     }
 }
 
-/// A program that finds headers, and can tell which it found.
-pub(crate) trait FrontEnd: Sync {
+/// For a command of which too little is known to reuse it without observing it.
+pub(crate) const UNOBSERVED: Declined =
+    Declined::NotCacheable("its files cannot be known without observation");
+
+/// The work of a task whose program is a known tool.
+pub(crate) trait Cacheable: Sync {
     /// What the cache calls it.
     fn step(&self) -> &'static str;
 
-    /// Adds to a key whatever steers it that its command does not show.
-    fn spell(&self, key: Key) -> Key {
-        key
+    fn run_uncached(&self, worker: &mut Worker<'_>) -> Result<Printed, Failure> {
+        worker.run_plainly()
     }
 
     fn prepare<'a>(
@@ -118,38 +119,39 @@ pub(crate) trait FrontEnd: Sync {
     ) -> Result<Box<dyn Compile + 'a>, Declined>;
 }
 
-impl<T: FrontEnd + ?Sized> FrontEnd for &T {
-    fn step(&self) -> &'static str {
-        T::step(self)
-    }
-
-    fn spell(&self, key: Key) -> Key {
-        T::spell(self, key)
-    }
-
-    fn prepare<'a>(
-        &'a self,
-        worker: &mut Worker<'_>,
-        cache: &'a Cache<'a>,
-    ) -> Result<Box<dyn Compile + 'a>, Declined> {
-        T::prepare(self, worker, cache)
-    }
-}
-
-/// A compile of which everything but the headers is known.
+/// Work whose key is known.
 pub(crate) trait Compile {
     fn inputs(&self) -> &Inputs;
 
-    /// The files that make up its product. Any others that it writes come from [`Self::restore`].
+    /// What was learnt from the machine to work out those inputs; `None` if that is not known.
+    fn footprint_of_inputs(&self) -> Option<Footprint> {
+        Some(Footprint::default())
+    }
+
+    /// The temporary files that it writes, but for those that come from [`Self::restore`].
     fn products(&self) -> &[PathBuf];
 
-    /// The places where a change could change its inputs; `None` if they are not all known.
-    fn causes(&self) -> Option<&[PathBuf]>;
+    /// A file of the user's that it writes, and whose name is not among its inputs.
+    fn named_output(&self) -> Option<&Path> {
+        None
+    }
+
+    /// What a result must share with this work, beyond its inputs, if it [is owned](Compiled::is_owned).
+    fn owner(&self) -> Digest {
+        Digest::of(b"")
+    }
+
+    /// That of any depfile that the tool writes by itself.
+    fn depfile_layout(&self) -> Option<Layout> {
+        None
+    }
 
     fn run(&self, worker: &mut Worker<'_>) -> Result<Compiled, Declined>;
 
     /// Completes a hit, from the notes of the run that made it. `None` if they do not serve this compile.
-    fn restore(&self, worker: &Worker<'_>, footprint: &Footprint, notes: &[u8]) -> Option<()>;
+    fn restore(&self, _worker: &Worker<'_>, _notes: &[u8]) -> Option<()> {
+        Some(())
+    }
 
     /// The result with these notes has proved wrong, so the way that led to it must not be taken again.
     fn distrust(&self, _notes: &[u8]) {}
@@ -160,15 +162,21 @@ pub(crate) trait Compile {
     }
 }
 
-/// A compile whose outputs are in place.
+/// Work whose outputs are in place.
 pub(crate) struct Compiled {
     pub printed: Printed,
-    pub footprint: Result<Footprint, Unsafe>,
-    /// The roots whose paths are in the output.
-    pub ties: Vec<(Vec<u8>, Vec<u8>)>,
+    pub record: Result<Record, Incomplete>,
+    /// Whether the result serves only work with the same [owner](Compile::owner).
+    pub is_owned: bool,
     /// The entry that holds the product, if one does already.
     pub product: Option<Digest>,
     pub notes: Vec<u8>,
-    /// Whether any of the work came from the cache.
+    /// Whether any of the work came from the cache or from another machine.
     pub reused_work: bool,
+}
+
+impl Compiled {
+    pub(crate) fn new(printed: Printed, record: Result<Record, Incomplete>) -> Self {
+        Self { printed, record, is_owned: false, product: None, notes: Vec::new(), reused_work: false }
+    }
 }

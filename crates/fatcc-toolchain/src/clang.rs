@@ -18,9 +18,8 @@ pub const OLDEST_CLANG: u32 = 19;
 /// The newest `clang++-N` that is looked for on `PATH`.
 const NEWEST_NAME: u32 = 32;
 
-/// Runs a program and returns all that it prints. The answer holds for as long as the program and the
-/// listed files stay as they are, so it may come from a cache.
-pub type Ask<'a> = &'a dyn Fn(&Path, &[OsString], &[PathBuf]) -> io::Result<String>;
+/// Runs a program with these arguments, and returns all that it prints. The answer may come from a cache.
+pub type Ask<'a> = &'a dyn Fn(&Path, &[OsString]) -> io::Result<String>;
 
 /// A clang.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -73,7 +72,7 @@ impl Clang {
             None => {
                 let version = |path: &Path| {
                     installed_version(path)
-                        .or_else(|| banner_version(&ask(path, &["--version".into()], &[]).ok()?))
+                        .or_else(|| banner_version(&ask(path, &["--version".into()]).ok()?))
                 };
                 let found = candidates(search, rocm)
                     .into_iter()
@@ -117,9 +116,8 @@ impl Clang {
             args.push(["--cuda-path=".as_ref(), cuda.for_clang.as_os_str()].into_iter().collect());
         }
         args.push("/dev/null".into());
-        let watched = Vec::from_iter(cuda.map(|cuda| cuda.include.join("cuda.h")));
-        let answer = ask(&path, &args, &watched)
-            .map_err(|error| format!("cannot run '{}': {error}", path.display()))?;
+        let answer =
+            ask(&path, &args).map_err(|error| format!("cannot run '{}': {error}", path.display()))?;
 
         let field = |name: &str| answer.lines().find_map(|line| line.strip_prefix(name));
         let banner = answer.lines().find(|line| line.contains("clang version"));

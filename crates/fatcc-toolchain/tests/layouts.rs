@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use fatcc_toolchain::{Clang, Cuda, Origin, Rocm, RocmPaths, Search};
 use tempfile::TempDir;
@@ -86,7 +86,7 @@ fn flags_outrank_variables_which_outrank_the_search() {
 
 #[test]
 fn clang_suits_the_rocm_that_is_found() {
-    let ask = |program: &Path, _: &[OsString], _: &[PathBuf]| {
+    let ask = |program: &Path, _: &[OsString]| {
         let major = program.to_str().unwrap().rsplit_once("++-").map_or("20", |(_, major)| major);
         Ok(format!("clang version {major}.0.0\nTarget: x86_64-pc-linux-gnu\nInstalledDir: /bin\n"))
     };

@@ -49,6 +49,10 @@ impl Planned {
         &self.plan
     }
 
+    pub(crate) fn wishes(&self) -> Wishes {
+        Wishes::from(&self.request)
+    }
+
     pub(crate) fn carry_out(self, store: Option<Store>, jobserver: Option<Jobserver>) -> Result<ExitCode> {
         let Self { request, plan, preface } = self;
         print(preface)?;
@@ -62,7 +66,7 @@ impl Planned {
             return Ok(ExitCode::SUCCESS);
         }
         let settings = environment::settings(&Wishes::from(&request), store, jobserver)?;
-        let outcome = environment::runner(&settings)?.run(&plan);
+        let outcome = fatcc_run::run(&plan, &settings);
         if matches!(outcome, Outcome::Failure(_)) && cuda_sources_for_nvcc(&request).next().is_some() {
             let _ =
                 writeln!(io::stderr(), "fatcc: note: clang does not take all that nvcc takes; {USE_NVCC}");
@@ -150,8 +154,8 @@ fn host_library(finder: &Finder<'_>) -> Result<Option<Flag>> {
     let compiler = compiler.ok_or_else(|| {
         format!("the host compiler '{}' is not a program; correct -ccbin, or drop it", named.display())
     })?;
-    // The answer is not remembered: the program is often a wrapper, such as mpicxx, and GCC answers at once.
-    let library = fatcc_run::ask(None, &compiler, &["-print-libgcc-file-name".into()], &[])
+    let library = finder
+        .ask(&compiler, &["-print-libgcc-file-name".into()])
         .map_err(|error| format!("cannot run '{}': {error}", compiler.display()))?;
     let folder = Path::new(library.trim()).parent().filter(|folder| folder.join("crtbegin.o").exists());
     Ok(folder.map(|folder| Flag {

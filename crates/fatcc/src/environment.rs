@@ -8,15 +8,17 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use bytesize::ByteSize;
-use fatcc_cache::Store;
+use fatcc_cache::{Digest, Store};
 use fatcc_options::{Language, Request};
-use fatcc_run::{Jobserver, Preambles, Runner, Settings};
+use fatcc_run::{Jobserver, Preambles, Role, Settings};
 
 use crate::config::{self, Origin};
 use crate::folders::{cache_folder, path_in, runtime_folder};
 use crate::pack;
 use crate::report::Result;
 
+/// It follows the source of this build, so that no entry is read by other code than wrote it.
+const BUILD: Digest = Digest(*include_bytes!(concat!(env!("OUT_DIR"), "/source-digest")));
 const DEFAULT_CACHE_SIZE: u64 = 10_000_000_000;
 
 /// A variable's meaning, if it is set. `expected` says what `read` accepts.
@@ -56,7 +58,7 @@ pub(crate) fn open_cache() -> Result<io::Result<Store>> {
     let limit = variable("FATCC_CACHE_SIZE", A_SIZE, size)?.unwrap_or(DEFAULT_CACHE_SIZE);
     Ok(cache_folder()
         .ok_or_else(|| io::Error::other("there is no home folder; set FATCC_CACHE_DIR"))
-        .and_then(|folder| Store::open(&folder, limit)))
+        .and_then(|folder| Store::open(&folder, limit, BUILD)))
 }
 
 pub(crate) fn cache_is_on() -> Result<bool> {
@@ -66,6 +68,10 @@ pub(crate) fn cache_is_on() -> Result<bool> {
 /// The cache for a build, which does without one that is off or unusable.
 pub(crate) fn cache() -> Result<Option<Store>> {
     Ok(if cache_is_on()? { open_cache()?.ok() } else { None })
+}
+
+pub(crate) fn may_observe() -> Result<bool> {
+    Ok(variable("FATCC_OBSERVE", "on or off", switch)?.unwrap_or(true))
 }
 
 /// The percentage of reused results to make again and compare.
@@ -103,14 +109,13 @@ pub(crate) fn codegen(args: &[OsString]) -> Result<Codegen> {
     Ok(first)
 }
 
-/// What `FATCC_PREAMBLE` says, and whether that is `eager`.
-fn preambles() -> Result<(Preambles, bool)> {
+fn preambles() -> Result<Preambles> {
     let read = |text: &str| match text {
-        "debug" => Some((Preambles::EvenWithDebugInfo, false)),
-        "eager" => Some((Preambles::On, true)),
-        _ => switch(text).map(|on| (if on { Preambles::On } else { Preambles::Off }, false)),
+        "debug" => Some(Preambles::EvenWithDebugInfo),
+        "eager" => Some(Preambles::Eager),
+        _ => switch(text).map(|on| if on { Preambles::On } else { Preambles::Off }),
     };
-    Ok(variable("FATCC_PREAMBLE", "on, off, debug or eager", read)?.unwrap_or((Preambles::On, false)))
+    Ok(variable("FATCC_PREAMBLE", "on, off, debug or eager", read)?.unwrap_or(Preambles::On))
 }
 
 fn url(name: &str) -> Result<Option<String>> {
@@ -131,20 +136,13 @@ fn url(name: &str) -> Result<Option<String>> {
     Ok(url)
 }
 
-pub(crate) fn runner(settings: &Settings) -> Result<Runner<'_>> {
-    let always_remote = variable("FATCC_REMOTE_PLACEMENT", "auto or farm", |text| match text {
+fn always_remote() -> Result<bool> {
+    let read = |text: &str| match text {
         "auto" => Some(false),
         "farm" => Some(true),
         _ => None,
-    })?;
-    Ok(Runner::new(settings)
-        .verifying(verify()?)
-        .instantiating_early(preambles()?.1)
-        .always_remote(always_remote.unwrap_or(false))
-        .with_server_variables(
-            |name| config::variable_for_server("FATCC_REMOTE_CACHE", name),
-            |name| config::variable_for_server("FATCC_REMOTE_EXEC", name),
-        ))
+    };
+    Ok(variable("FATCC_REMOTE_PLACEMENT", "auto or farm", read)?.unwrap_or(false))
 }
 
 /// What a command line says about how it is to be run.
@@ -186,17 +184,23 @@ pub(crate) fn settings(
         memory: variable("FATCC_MEMORY", A_SIZE, size)?,
         timeout: seconds("FATCC_TIMEOUT")?,
         runtime_folder: runtime_folder(),
-        janitor: env::current_exe().ok(),
+        executable: env::current_exe().ok(),
         store,
-        preambles: preambles()?.0,
+        may_observe: may_observe()?,
+        verify: verify()?,
+        role: Role::current(),
+        preambles: preambles()?,
         in_build,
         remote_cache: url("FATCC_REMOTE_CACHE")?,
         remote_exec: url("FATCC_REMOTE_EXEC")?,
+        always_remote: always_remote()?,
+        cache_variables: |name| config::variable_for_server("FATCC_REMOTE_CACHE", name),
+        farm_variables: |name| config::variable_for_server("FATCC_REMOTE_EXEC", name),
         trace: wishes.trace.clone(),
         color: wishes.color.unwrap_or(is_terminal && path_in("NO_COLOR").is_none()),
         // Under make, several processes would fight over the line.
         progress: is_terminal && !in_build && !wishes.verbose,
         verbose: wishes.verbose,
-        ..plain
+        packer: plain.packer,
     })
 }

@@ -2,36 +2,56 @@
 //!
 //! It is for the compiler to refuse a command. Whatever fatcc does not understand, it runs unchanged.
 
-use std::ffi::OsString;
-use std::os::unix::ffi::OsStringExt;
+use std::env;
+use std::ffi::{OsStr, OsString};
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, ExitCode, Stdio};
+use std::process::{Command, ExitCode};
 
 use bstr::ByteSlice;
-use fatcc_cache::{Counters, Store, bytes_of, path_of};
-use fatcc_options::{Dialect, Input, Language, ToolPaths, parse};
-use fatcc_run::{Jobserver, Outcome, Unsuited};
+use fatcc_cache::{Counters, Files, Roots, bytes_of, path_of};
+use fatcc_observe::intercept::Intercepted;
+use fatcc_options::{Dialect, Input, Language, ToolPaths, UnitIds, parse};
+use fatcc_run::{Asker, ClangsPlan, Jobserver, Outcome, Role, Settings, Tool, identify, interception};
+use rustix::fs::{Access, access};
 
 use crate::compile::Planned;
 use crate::environment::{self, Codegen, Wishes};
-use crate::machine::{Finder, search};
+use crate::machine::Finder;
 use crate::report::{Result, become_program, exit_as};
 use crate::{config, queries};
 
+/// It lists the wrappers that have led to this process.
+const WRAPPERS: &str = "FATCC_WRAPPERS";
+
 pub(crate) fn launch_or_compile(
     dialect: Dialect,
-    args: Vec<OsString>,
+    args: &[OsString],
     jobserver: Option<Jobserver>,
 ) -> Result<ExitCode> {
+    config::load()?;
     let first = args.first().filter(|_| dialect == Dialect::Clang);
     match first.map_or(Ok(None), |first| compiler_named(Path::new(first)))? {
-        Some(compiler) => launch(Family::of(&compiler), &compiler, &args[1..], jobserver),
-        None if dialect == Dialect::Nvcc && environment::codegen(&args)? == Codegen::Nvcc => {
-            let (nvcc, args) = toolkits_nvcc(&args)?;
-            launch(Family::Nvcc, &nvcc, &args, jobserver)
+        Some(program) => {
+            launch(&Compiler::new(program, Path::new(&args[0]), &args[0]), &args[1..], jobserver)
         }
-        None => answer_or_compile(dialect, &args, jobserver),
+        None if dialect == Dialect::Nvcc && environment::codegen(args)? == Codegen::Nvcc => {
+            let (nvcc, args) = toolkits_nvcc(args)?;
+            launch(&Compiler { name: nvcc.clone().into(), program: nvcc }, &args, jobserver)
+        }
+        None => answer_or_compile(dialect, args, jobserver),
     }
+}
+
+/// For a compiler that a wrapper has started, or for a link that has a compiler's name.
+pub(crate) fn stand_in(command: &Intercepted<'_>, jobserver: Option<Jobserver>) -> Result<ExitCode> {
+    let program = locate(command.program).ok_or_else(|| not_found(command.program))?;
+    let compiler = Compiler::new(program, command.program, command.name);
+    if Role::current() == Role::Bystander {
+        return become_program(&mut compiler.command(command.args, jobserver.as_ref()));
+    }
+    config::load()?;
+    launch(&compiler, command.args, jobserver)
 }
 
 fn answer_or_compile(dialect: Dialect, args: &[OsString], jobserver: Option<Jobserver>) -> Result<ExitCode> {
@@ -44,6 +64,21 @@ fn answer_or_compile(dialect: Dialect, args: &[OsString], jobserver: Option<Jobs
     }
 }
 
+pub(crate) fn is_named_like_a_compiler(program: &Path) -> bool {
+    let name = program.file_name().unwrap_or_default().to_string_lossy();
+    let has_part = |parts: &[&str]| name.split(['-', '.']).any(|part| parts.contains(&part));
+    !has_part(&["fatcc"])
+        && (name.contains("clang") || has_part(&["nvcc", "hipcc", "gcc", "g++", "cc", "c++"]))
+}
+
+fn locate(name: &Path) -> Option<PathBuf> {
+    fatcc_run::locate(name, &env::var_os("PATH").unwrap_or_default())
+}
+
+fn not_found(compiler: &Path) -> String {
+    format!("cannot find the compiler '{}'; put it on PATH, or give its path", compiler.display())
+}
+
 /// The program that a first argument names, unless it is an option or an input.
 fn compiler_named(first: &Path) -> Result<Option<PathBuf>> {
     let name = first.file_name().unwrap_or_default().to_string_lossy();
@@ -54,11 +89,8 @@ fn compiler_named(first: &Path) -> Result<Option<PathBuf>> {
     if is_input || is_local_file || first.to_string_lossy().starts_with(['-', '@']) {
         return Ok(None);
     }
-    match search().program(first) {
-        None if Family::of(first) != Family::Other && !first.exists() => {
-            Err(format!("cannot find the compiler '{}'; put it on PATH, or give its path", first.display())
-                .into())
-        }
+    match locate(first) {
+        None if is_named_like_a_compiler(first) && !first.exists() => Err(not_found(first).into()),
         found => Ok(found),
     }
 }
@@ -68,7 +100,7 @@ fn toolkits_nvcc(args: &[OsString]) -> Result<(PathBuf, Vec<OsString>)> {
     let (cuda, args) = take_option("--cuda-path=", args);
     let paths = ToolPaths { cuda, ..ToolPaths::default() };
     let nvcc = Finder::new(&paths, None).cuda()?.bin.join("nvcc");
-    let is_ours = |nvcc: &Path| nvcc.canonicalize().ok() == std::env::current_exe().ok();
+    let is_ours = |nvcc: &Path| nvcc.canonicalize().ok() == env::current_exe().ok();
     if !nvcc.is_file() || is_ours(&nvcc) {
         return Err(format!(
             "FATCC_CODEGEN=nvcc needs NVIDIA's '{}'; install it, or set CUDA_PATH to a toolkit that has it",
@@ -89,126 +121,143 @@ fn take_option(name: &str, args: &[OsString]) -> (Option<PathBuf>, Vec<OsString>
     )
 }
 
-/// What a compiler's name suggests. Each path confirms that before it relies on it.
-#[derive(Clone, Copy, PartialEq)]
-enum Family {
-    Nvcc,
-    Hipcc,
-    Clang,
-    Gcc,
-    Other,
+struct Compiler {
+    program: PathBuf,
+    /// What it is told that it is called. gcc and clang find their parts, and choose a language, by that.
+    name: OsString,
 }
 
-impl Family {
-    fn of(compiler: &Path) -> Self {
-        let name = compiler.file_name().unwrap_or_default().to_string_lossy();
-        let has_part = |parts: &[&str]| name.split(['-', '.']).any(|part| parts.contains(&part));
-        if has_part(&["fatcc", "cl"]) {
-            Self::Other
-        } else if has_part(&["nvcc"]) {
-            Self::Nvcc
-        } else if has_part(&["hipcc"]) {
-            Self::Hipcc
-        } else if name.contains("clang") {
-            Self::Clang
-        } else if has_part(&["gcc", "g++", "cc", "c++"]) {
-            Self::Gcc
-        } else {
-            Self::Other
-        }
+impl Compiler {
+    /// `program` was found for `asked`. If that is a link to fatcc, its name would lead the compiler astray.
+    fn new(program: PathBuf, asked: &Path, name: &OsStr) -> Self {
+        let search_path = env::var_os("PATH").unwrap_or_default();
+        let is_itself =
+            fatcc_cache::programs_named(asked, &search_path).next().is_some_and(|first| first == program);
+        Self { name: if is_itself { name.to_owned() } else { program.clone().into() }, program }
+    }
+
+    fn command(&self, args: &[OsString], jobserver: Option<&Jobserver>) -> Command {
+        let mut command = Command::new(&self.program);
+        command.arg0(&self.name).args(args);
+        // The compiler gets the descriptors that it would have inherited.
+        jobserver.inspect(|jobserver| jobserver.configure(&mut command));
+        command
     }
 }
 
-fn launch(
-    family: Family,
-    compiler: &Path,
-    args: &[OsString],
-    jobserver: Option<Jobserver>,
-) -> Result<ExitCode> {
+fn launch(compiler: &Compiler, args: &[OsString], jobserver: Option<Jobserver>) -> Result<ExitCode> {
     let store = environment::cache()?;
-    let uses_descriptor = args.iter().any(|arg| names_descriptor(bytes_of(arg)));
-    let for_gpu = match family {
-        _ if uses_descriptor => None,
-        Family::Clang => plan_for_gpu(compiler, args, store.as_ref()),
-        Family::Hipcc => {
-            behind_hipcc(compiler, args).and_then(|(clang, args)| plan_for_gpu(&clang, &args, store.as_ref()))
-        }
-        Family::Nvcc | Family::Gcc | Family::Other => None,
-    };
-    if let Some(planned) = for_gpu {
-        return planned.carry_out(store, jobserver);
-    }
+    let tool = identify(&Files::new(store.as_ref(), Roots::default()), &compiler.program);
+    let mut settings = environment::settings(&Wishes::default(), store, jobserver)?;
+    let Some(tool) = tool else { return run_wrapper(compiler, args, &settings) };
 
     // No compiler has a flag of this name, so it is ours wherever it stands.
     let (trace, args) = take_option("--trace=", args);
-    let (args, wishes) = (&args[..], Wishes { trace, ..Wishes::default() });
-    let settings = environment::settings(&wishes, store, jobserver)?;
-    let runner = environment::runner(&settings)?;
-    let name = compiler.file_name().unwrap_or_default().display();
-    let explained =
-        |result: std::result::Result<Outcome, Unsuited>| result.map_err(|reason| format!("{name}: {reason}"));
-    let result = match family {
-        _ if uses_descriptor => {
-            Err(format!("{name}: an argument names standard input or another descriptor"))
-        }
-        Family::Nvcc => explained(runner.run_nvcc(compiler, args)),
-        Family::Clang | Family::Gcc => explained(runner.run_gcc(compiler, args)),
-        Family::Hipcc => Err(format!("{name}: no HIP source for a clang that fatcc supports")),
-        Family::Other => Err(format!("another compiler ({name})")),
-    };
-    let reason = match result {
+    (settings.trace, settings.progress) = (trace, false);
+    if let Role::Step(_) = settings.role {
+        // The step has a slot and memory already, and it is the one that may go to a farm.
+        (settings.runtime_folder, settings.remote_exec, settings.timeout) = (None, None, None);
+    }
+    let reason = match run_tool(tool, compiler, &args, &mut settings) {
         Ok(outcome) => return exit_as(outcome),
         Err(reason) => reason,
     };
-    if let Some(store) = &settings.store {
+    count_as_passed_through(compiler, &reason, &settings);
+    let (role, value) = Role::Bystander.variable();
+    become_program(compiler.command(&args, settings.jobserver.as_ref()).env(role, value))
+}
+
+/// The error says why the command must run unchanged.
+fn run_tool(
+    tool: Tool,
+    compiler: &Compiler,
+    args: &[OsString],
+    settings: &mut Settings,
+) -> std::result::Result<Outcome, String> {
+    let Compiler { program, name } = compiler;
+    // What is behind a descriptor can be read only once, and only by the process that has it.
+    if args.iter().any(|arg| {
+        ["/dev/stdin", "/dev/fd/", "/proc/self/fd"].iter().any(|path| bytes_of(arg).contains_str(path))
+    }) {
+        return Err("an argument names standard input or another descriptor".into());
+    }
+    // Each compiler has its own way with that.
+    if !env::temp_dir().is_dir() || access(env::temp_dir(), Access::WRITE_OK).is_err() {
+        return Err("TMPDIR cannot be used".into());
+    }
+    let has_own_name = Path::new(name).file_name() == program.file_name();
+    let result = match tool {
+        Tool::Gnu => return Err("it is not a compiler's driver".into()),
+        _ if settings.role != Role::Command && tool != Tool::Nvcc => {
+            fatcc_run::run_whole(program, name, args, settings)
+        }
+        Tool::Nvcc if has_own_name => fatcc_run::run_nvcc(program, args, settings),
+        Tool::Clang => match has_own_name.then(|| plan_for_gpu(program, args, settings)).flatten() {
+            Some((planned, warnings)) => {
+                let Wishes { jobs, color, .. } = planned.wishes();
+                (settings.limit, settings.color) = (jobs, color.unwrap_or(settings.color));
+                fatcc_run::run_for_clang(planned.plan(), &warnings, settings)
+            }
+            None => fatcc_run::run_whole(program, name, args, settings),
+        },
+        Tool::Gcc => fatcc_run::run_whole(program, name, args, settings),
+        Tool::Nvcc | Tool::Llvm | Tool::Nvidia => return Err("it is not a compiler that fatcc knows".into()),
+    };
+    result.map_err(|reason| reason.to_string())
+}
+
+/// Becomes a program that is no tool that fatcc knows. If that starts one, fatcc is started in its place.
+fn run_wrapper(wrapper: &Compiler, args: &[OsString], settings: &Settings) -> Result<ExitCode> {
+    let mut before = Vec::from_iter(env::var_os(WRAPPERS).iter().flat_map(env::split_paths));
+    let path = wrapper.program.canonicalize()?;
+    // A wrapper may well start itself once more, as it does to ask its compiler something.
+    if before.iter().filter(|&other| *other == path).count() > 1 {
+        let problem =
+            "and fatcc start each other without end; let it start the real compiler, or take fatcc out of it";
+        return Err(format!("'{}' {problem}", wrapper.program.display()).into());
+    }
+    before.push(path);
+    let variables = interception(settings);
+    if variables.is_none() {
+        count_as_passed_through(
+            wrapper,
+            "fatcc has no folder from which a wrapper could load its library",
+            settings,
+        );
+    }
+    let mut command = wrapper.command(args, settings.jobserver.as_ref());
+    become_program(
+        command
+            .envs(variables.into_iter().flatten())
+            .envs(env::join_paths(before).map(|list| (WRAPPERS, list))),
+    )
+}
+
+fn count_as_passed_through(compiler: &Compiler, reason: &str, settings: &Settings) {
+    let reason = format!("{}: {reason}", compiler.program.file_name().unwrap_or_default().display());
+    if let Some(store) = settings.store.as_ref().filter(|_| settings.role == Role::Command) {
         let _ = store.count(&Counters::from([("passed through".to_owned(), [(reason, 1)].into())]));
     }
-    let mut command = Command::new(compiler);
-    // The compiler gets the descriptors that it would have inherited.
-    if let Some(jobserver) = &settings.jobserver {
-        jobserver.configure(&mut command);
-    }
-    become_program(command.args(args))
 }
 
-/// What is behind a descriptor can be read only once, and only by the process that has it.
-fn names_descriptor(arg: &[u8]) -> bool {
-    ["/dev/stdin", "/dev/fd/", "/proc/self/"].iter().any(|path| arg.contains_str(path))
-}
-
-/// The plan for a command of clang that has a CUDA or HIP source.
-fn plan_for_gpu(clang: &Path, args: &[OsString], store: Option<&Store>) -> Option<Planned> {
-    let request = parse(Dialect::Clang, args.to_vec(), &config::variable).ok()?;
+/// The plan for a command of clang that has one CUDA or HIP source, and the warnings of clang's driver.
+fn plan_for_gpu(clang: &Path, args: &[OsString], settings: &Settings) -> Option<(Planned, Vec<u8>)> {
+    let mut request = parse(Dialect::Clang, args.to_vec(), &config::variable).ok()?;
     let is_for_gpu =
-        |input: &Input| matches!(input.language, Language::Gpu(_) | Language::GpuPreprocessed(_));
-    if request.query.is_some() || !request.inputs.iter().any(is_for_gpu) {
+        |input: &&Input| matches!(input.language, Language::Gpu(_) | Language::GpuPreprocessed(_));
+    let is_question = request.query.is_some() || request.dry_run || request.verbose;
+    if is_question || request.inputs.iter().filter(is_for_gpu).count() != 1 {
         return None;
+    }
+    let store = settings.store.as_ref();
+    let ClangsPlan { unit_id, warnings } =
+        ClangsPlan::ask(&Asker::new(store, settings.may_observe), clang, args)?;
+    if request.unit_ids == UnitIds::Hash {
+        request.unit_id = request.unit_id.or(unit_id);
     }
     let paths = request.paths.clone();
-    Planned::new(request, &Finder { clang: Some(clang), ..Finder::new(&paths, store) }).ok()
-}
-
-/// The command of clang that hipcc would run.
-fn behind_hipcc(hipcc: &Path, args: &[OsString]) -> Option<(PathBuf, Vec<OsString>)> {
-    const DRY_RUN: &str = "-###";
-    if args.iter().any(|arg| arg == DRY_RUN)
-        || !args.iter().any(|arg| arg == "-c")
-        || config::variable("HIPCC_VERBOSE").is_some()
-    {
-        return None;
-    }
-    let answer = Command::new(hipcc)
-        .args(args)
-        .arg(DRY_RUN)
-        .env("HIPCC_VERBOSE", "1")
-        .stdin(Stdio::null())
-        .output()
-        .ok()?;
-    let line = answer
-        .stdout
-        .strip_prefix(b"hipcc-cmd: ")
-        .filter(|line| answer.status.success() && !line.contains(&b'$') && !line.contains(&b'`'))?;
-    let mut words =
-        shlex::bytes::split(line)?.into_iter().map(OsString::from_vec).filter(|word| word != DRY_RUN);
-    Some((search().program(PathBuf::from(words.next()?))?, words.collect()))
+    Some((
+        Planned::new(request, &Finder { clang: Some(clang), ..Finder::new(&paths, store) }).ok()?,
+        warnings,
+    ))
 }

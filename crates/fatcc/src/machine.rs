@@ -4,18 +4,19 @@ use std::collections::BTreeSet;
 use std::env;
 use std::ffi::OsString;
 use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::{Command, ExitCode};
 use std::time::Duration;
 
 use fatcc_cache::Store;
 use fatcc_options::ToolPaths;
+use fatcc_run::Asker;
 use fatcc_target::Vendor;
 use fatcc_toolchain::gpus::{Listing, amd_gpus, ask_nvidia_driver, probe};
 use fatcc_toolchain::{Clang, Cuda, Missing, Rocm, RocmPaths, Search, Toolchain};
 
 use crate::config;
-use crate::environment::seconds;
+use crate::environment::{may_observe, seconds};
 use crate::folders::runtime_folder;
 use crate::report::print;
 
@@ -63,16 +64,15 @@ impl<'a> Finder<'a> {
         )
     }
 
-    pub(crate) fn ask(&self, program: &Path, args: &[OsString], watched: &[PathBuf]) -> io::Result<String> {
-        fatcc_run::ask(self.store, program, args, watched)
+    pub(crate) fn ask(&self, program: &Path, args: &[OsString]) -> io::Result<String> {
+        Asker::new(self.store, may_observe().unwrap_or(false)).text(program, args)
     }
 
     /// A clang that suits these toolkits.
     pub(crate) fn around(&self, cuda: Option<Cuda>, rocm: Option<Rocm>) -> Result<Toolchain, Missing> {
-        let clang =
-            Clang::find(&search(), self.clang, (cuda.as_ref(), rocm.as_ref()), &|program, args, watched| {
-                self.ask(program, args, watched)
-            })?;
+        let clang = Clang::find(&search(), self.clang, (cuda.as_ref(), rocm.as_ref()), &|program, args| {
+            self.ask(program, args)
+        })?;
         Ok(Toolchain { clang, cuda, rocm })
     }
 

@@ -77,7 +77,7 @@ fn version(dialect: Dialect, finder: &Finder<'_>) -> Result<String> {
     let mut text = match (dialect, &cuda, &rocm) {
         (Dialect::Nvcc, Some(cuda), _) => {
             // CMake and build scripts look for nvcc's words, and some for the line that they are on.
-            let reported = finder.ask(&cuda.ptxas, &["--version".into()], &[]).unwrap_or_default();
+            let reported = finder.ask(&cuda.ptxas, &["--version".into()]).unwrap_or_default();
             let release = reported.lines().find(|line| line.starts_with("Cuda compilation tools"));
             let release = release.map_or_else(
                 || format!("Cuda compilation tools, release {0}, V{0}.0", cuda.version),

@@ -44,7 +44,7 @@ pub(crate) fn command(
         .writing(output)
         .each_input(inputs)
         .words(["--no-whole-archive"])
-        .self_contained_unless(&users))
+        .self_contained_given(&users))
 }
 
 fn features(id: TargetId, flags: Flags<'_>) -> Vec<String> {

@@ -28,7 +28,7 @@ pub(crate) fn ptxas(
         .input("", ptx)
         .words(&options.users)
         .word_if(setup.request.relocatable, "-c")
-        .self_contained_unless(&options.users))
+        .self_contained_given(&options.users))
 }
 
 /// What fatbinary writes.
@@ -72,7 +72,7 @@ pub(crate) fn fatbinary(
     for (prefix, file) in inputs {
         command = command.input(prefix, file);
     }
-    Ok(command.words(&request.tool_args.fatbinary).self_contained_unless(&request.tool_args.fatbinary))
+    Ok(command.words(&request.tool_args.fatbinary).self_contained_given(&request.tool_args.fatbinary))
 }
 
 pub(crate) fn nvlink(
@@ -93,7 +93,7 @@ pub(crate) fn nvlink(
         .words(users)
         .writing(output)
         .each_input(inputs)
-        .self_contained_unless(users))
+        .self_contained_given(users))
 }
 
 /// clang optimises the bitcode as one module, then runs ptxas and nvlink itself.

@@ -5,10 +5,11 @@ use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
-use fatcc_cache::{SearchPath, bytes_of, path_of};
+use fatcc_cache::{bytes_of, path_of};
 use serde::{Deserialize, Serialize};
 
 use super::listing::without_dot;
+use super::search::SearchPath;
 use crate::process::{Conventions, Launch};
 
 /// Those of clang's driver.
@@ -26,14 +27,10 @@ type Words = Vec<Vec<u8>>;
 /// What the driver would run for a pass, less its source, output and unit id.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Cc1 {
-    /// What to run: the compiler, or the user's wrapper around it.
     pub program: PathBuf,
-    pub real_program: PathBuf,
     options: Vec<Words>,
     /// What the driver itself had to say.
     pub warnings: Vec<u8>,
-    /// The places where a change would change its answer; `None` if they are not all known.
-    pub causes: Option<Vec<PathBuf>>,
 }
 
 pub(super) const WERROR: &str = "-Werror";
@@ -69,12 +66,19 @@ const NOT_INPUTS: &[&str] = &[
     "-objcxx-isystem",
 ];
 
-/// Options whose effects are not all in the output, or whose inputs are not all in the footprint.
+/// Options that lead to files which the preprocessor's output does not name.
+#[rustfmt::skip]
+const NEED_OBSERVING: &[&str] = &[
+    "-include-pch", "-fmodules", "-fmodule-", "-fprebuilt-", "-ivfsoverlay", "-vfsoverlay", "-remap-file", "-iwith", "-iprefix", "-F",
+    "-iframework", "-isystem-after",
+];
+
+/// Options under which the compiler cannot be run for one source as it would be for another, or ended at its IR.
 #[rustfmt::skip]
 const OPAQUE: &[(&str, &[&str])] = &[
-    ("a precompiled header or modules", &["-include-pch", "-emit-pch", "-fmodules", "-fmodule-", "-fprebuilt-", "-emit-module", "-emit-header-unit"]),
+    ("it writes a precompiled header or a module", &["-emit-pch", "-emit-module", "-emit-header-unit"]),
     ("a compiler plugin", &["-load", "-fpass-plugin", "-plugin", "-add-plugin"]),
-    ("an unusual way to find headers", &["-ivfsoverlay", "-vfsoverlay", "-remap-file", "-working-directory", "-iwith", "-iprefix", "-F", "-iframework", "-isystem-after", "-MG"]),
+    ("an unusual way to find headers", &["-working-directory", "-MG"]),
     ("a report on the compile itself", &["-H", "-ftime-", "-print-stats", "-stats-file", "-dependency-", "-header-include-", "-opt-record-file", "-fdump-", "-ast-", "-verify", "-analyze"]),
     ("clang writes files of its own", &["-split-dwarf-output", "-coverage-notes-file", "-stack-usage-file", "-serialize-diagnostic-file"]),
     ("the command line is recorded in the output", &["-fembed-bitcode", "-dwarf-debug-flags", "-record-command-line"]),
@@ -107,7 +111,7 @@ fn steers_preprocessor(words: &Words) -> bool {
 }
 
 impl Cc1 {
-    pub(super) fn new(program: PathBuf, real_program: PathBuf, args: &[Vec<u8>], warnings: Vec<u8>) -> Self {
+    pub(super) fn new(program: PathBuf, args: &[Vec<u8>], warnings: Vec<u8>) -> Self {
         let separate = [
             MACROS,
             FORCED,
@@ -128,7 +132,7 @@ impl Cc1 {
             let value = takes_value(&word).then(|| args.next()).flatten();
             options.push([word].into_iter().chain(value).collect());
         }
-        Self { program, real_program, options, warnings, causes: None }
+        Self { program, options, warnings }
     }
 
     /// Takes out what belongs to one source.
@@ -179,30 +183,32 @@ impl Cc1 {
         self.debug_info().is_some_and(|kind| !kind.starts_with(b"line-"))
     }
 
-    pub(super) fn forced_includes(&self) -> impl Iterator<Item = &Path> {
-        self.values(FORCED).map(path_of)
+    /// Whether the folders that its flags name are all that there is to the search for a header.
+    pub(super) fn finds_headers_plainly(&self) -> bool {
+        let odd_folder = |value: &[u8]| value.starts_with(b"=") || value.ends_with(b".hmap");
+        !self.has_any_of(NEED_OBSERVING) && !self.values(USER_FOLDERS).any(odd_folder)
+    }
+
+    fn has_any_of(&self, prefixes: &[&str]) -> bool {
+        self.options.iter().any(|words| prefixes.iter().any(|prefix| words[0].starts_with(prefix.as_bytes())))
     }
 
     /// Why the pass cannot be cached.
-    pub(super) fn opaque_flag(&self) -> Option<&'static str> {
+    pub(super) fn opaque_flag(&self, is_observed: bool) -> Option<&'static str> {
         if self.options.iter().flatten().any(|word| word.starts_with(b"@")) {
             return Some("a response file that only the compiler reads");
         }
-        let listed = |prefixes: &[&str]| {
-            self.options
-                .iter()
-                .any(|words| prefixes.iter().any(|prefix| words[0].starts_with(prefix.as_bytes())))
-        };
         let reports = |value: &[u8]| {
             ["print", "dump", "debug", "stats", "time", "file", "remarks"]
                 .iter()
                 .any(|word| value.contains_str(word))
         };
-        let odd_folder = |value: &[u8]| value.starts_with(b"=") || value.ends_with(b".hmap");
-        match OPAQUE.iter().find(|(_, prefixes)| listed(prefixes)) {
+        match OPAQUE.iter().find(|(_, prefixes)| self.has_any_of(prefixes)) {
             Some((reason, _)) => Some(reason),
             None if self.values(&["-mllvm"]).any(reports) => Some("a report on the compile itself"),
-            None => self.values(USER_FOLDERS).any(odd_folder).then_some("an unusual way to find headers"),
+            None => {
+                (!is_observed && !self.finds_headers_plainly()).then_some("an unusual way to find headers")
+            }
         }
     }
 

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::PathBuf;
 
 use bstr::ByteSlice;
-use fatcc_cache::{Digest, Key, bytes_of};
+use fatcc_cache::{Digest, Key, Root, bytes_of};
 
 use super::invocation::Invocation;
 use super::ir::{self, Dump, Positions};
@@ -24,15 +24,18 @@ pub(super) struct Compiler<'a> {
     pub inputs: &'a Inputs,
     /// Zero or one.
     pub products: &'a [PathBuf],
+    /// The compiler with its libraries.
+    pub tool: Digest,
+    pub wants_depfile: bool,
 }
 
 /// A pass whose output is in place.
 pub(super) struct Run {
     pub printed: Printed,
-    /// The files that it read, in the order of its depfile.
-    pub files: Vec<PathBuf>,
+    /// The files that it read, in the order of its depfile; `None` if that is not wanted, and would take another run to tell.
+    pub files: Option<Vec<PathBuf>>,
     /// The roots whose paths are in the output.
-    pub ties: Vec<(Vec<u8>, Vec<u8>)>,
+    pub ties: Vec<Root>,
     /// The entry that holds the output, if one does already.
     pub product: Option<Digest>,
     /// Whether any of the work was done before, or on another machine.
@@ -104,7 +107,9 @@ impl Compiler<'_> {
     fn run_or_restore(&self, worker: &mut Worker<'_>, preamble: Option<&Preamble>) -> Result<Ran, Failure> {
         let ran = self.run(worker, preamble)?;
         if let Some(AtIr { next: Next::Restore(body), .. }) = &ran.ir
-            && product::restore(body, self.products).is_none()
+            && product::unpack(body, self.products.len())
+                .and_then(|files| product::write_all(self.products, &files))
+                .is_none()
         {
             let folder = worker.build.scratch.path.display();
             return Err(Failure::ours(format!("cannot write in '{folder}'; is the disk full?")));
@@ -114,7 +119,8 @@ impl Compiler<'_> {
 
     fn run(&self, worker: &mut Worker<'_>, preamble: Option<&Preamble>) -> Result<Ran, Failure> {
         let Invocation { cc1, ours, .. } = self.invocation;
-        let shows_ir = cc1.generates_code() && (cc1.is_device() || preamble.is_some());
+        let shows_ir =
+            cc1.generates_code() && (cc1.is_device() || preamble.is_some()) && worker.build.observes();
         loop {
             let (listing, dump) =
                 (Listing::new(worker), shows_ir.then(|| Dump::new(worker.own_path("ir"))).flatten());
@@ -139,7 +145,17 @@ impl Compiler<'_> {
             let launch = self.invocation.launch(words, more);
             if let Attempt::Ended(finished) = worker.attempt(worker.label.step, &launch, watch)? {
                 let unwatched = || Some(self.examine(dump.as_ref()?.read()?, preamble));
-                let ir = seen.or_else(|| finished.status.success().then(unwatched).flatten());
+                let mut ir = seen.or_else(|| finished.status.success().then(unwatched).flatten());
+                // What a back end makes of other files than its IR cannot serve another source.
+                let read_more = || {
+                    worker
+                        .recording
+                        .as_ref()
+                        .is_none_or(|recording| recording.reads_after_writing_in(&worker.own_path("ir")))
+                };
+                if let Some(AtIr { key, next: Next::GoOn, .. }) = &mut ir {
+                    key.take_if(|_| read_more());
+                }
                 return Ok(Ran { finished, listing, ir });
             }
         }
@@ -160,17 +176,18 @@ impl Compiler<'_> {
         self.invocation.cache.get(key).filter(|body| product::unpack(body, self.products.len()).is_some())
     }
 
-    /// `None` for the host, and for a back end that reads other files too.
+    /// `None` for the host.
     fn back_end_key(&self, text: &[u8]) -> Option<Digest> {
         let Invocation { cache, cc1, source, .. } = self.invocation;
-        if !cc1.is_device() || text.contains_str(".incbin") || text.contains_str(".include ") {
+        if !cc1.is_device() {
             return None;
         }
-        let key = Key::new("back end 2")
-            .field("tool", self.inputs.tool)
-            .fields("flag", cc1.for_back_end().map(|flag| cache.roots.hide(flag)))
+        let key = Key::new("back end")
+            .field("tool", self.tool)
+            .fields("variable", &self.inputs.variables)
+            .fields("flag", cc1.for_back_end().map(|flag| cache.files.roots.hide(flag)))
             .fields("file", &self.inputs.files)
-            .field("source", cache.roots.hide(bytes_of(source)))
+            .field("source", cache.files.roots.hide(bytes_of(source)))
             .field(
                 "ir",
                 ir::digest(text, if cc1.emits_ir() { Positions::Count } else { Positions::Ignored }),
@@ -203,13 +220,13 @@ impl Compiler<'_> {
         let skipped_back_end = matches!(ir, Some(AtIr { next: Next::Restore(_), .. }));
         let mut key = ir.and_then(|ir| ir.key);
         if key.is_some() {
-            let miss = Verdict::Miss("the device code or its flags are new");
+            let miss = Verdict::Miss("the device code or its flags are new".into());
             worker.record(BACK_END, if skipped_back_end { &Verdict::Hit } else { &miss });
         }
         if let (Some(new), false) = (key, skipped_back_end) {
             worker.release_slot();
-            match product::pack(&Printed::default(), self.products).filter(|_| !back_end_spoke) {
-                Some(body) => cache.put(new, &body),
+            match product::read_all(self.products).filter(|_| !back_end_spoke) {
+                Some(files) => cache.put(new, &product::pack(&files)),
                 None => key = None,
             }
         }
@@ -217,16 +234,17 @@ impl Compiler<'_> {
     }
 
     /// The roots whose paths may be in the output, which is in place.
-    pub(super) fn ties(&self, ir: Option<&[u8]>) -> Vec<(Vec<u8>, Vec<u8>)> {
+    pub(super) fn ties(&self, ir: Option<&[u8]>) -> Vec<Root> {
         let Invocation { cache, cc1, .. } = self.invocation;
         // IR shows its strings as text, which PTX, bitcode and compressed debug information do not.
         let hides_strings = (cc1.is_device() && cc1.generates_code())
             || cc1.has("-emit-llvm-bc")
             || cc1.last_value("--compress-debug-sections").is_some();
         match ir {
-            Some(ir) if cc1.is_device() => cache.roots.named_in(ir::body(ir)),
-            _ if hides_strings => cache.roots.all(),
+            Some(ir) if cc1.is_device() => cache.files.roots.named_in(ir::body(ir)),
+            _ if hides_strings => cache.files.roots.all(),
             _ => cache
+                .files
                 .roots
                 .named_in(&self.products.first().and_then(|path| fs::read(path).ok()).unwrap_or_default()),
         }
@@ -237,23 +255,25 @@ impl Compiler<'_> {
         worker: &mut Worker<'_>,
         listing: &Listing,
         preamble: Option<&Preamble>,
-    ) -> Result<Vec<PathBuf>, Failure> {
+    ) -> Result<Option<Vec<PathBuf>>, Failure> {
         let Invocation { cache, cc1, source, .. } = self.invocation;
         let files = listing.files(source);
         let is_precompiled = |path: &PathBuf| preamble.is_some_and(|preamble| preamble.holds(path));
         // Only a depfile lists a header that was asked about and never included, or a sanitizer's list.
-        let asks = |path: &PathBuf| {
-            cache.sources.get(path).is_none_or(|file| file.scan.probes || file.scan.hazard.is_some())
-        };
-        let lists_more = || cc1.mentions(b"list=") || cc1.mentions(b"-fdepfile-entry=");
+        let asks = |path: &PathBuf| cache.sources.get(path).is_none_or(|file| file.scan.probes);
+        let lists_more =
+            || !cc1.finds_headers_plainly() || cc1.mentions(b"list=") || cc1.mentions(b"-fdepfile-entry=");
+        if !listing.has_depfile() && !self.wants_depfile {
+            return Ok(None);
+        }
         if !listing.has_depfile()
             && (lists_more() || files.iter().any(|path| !is_precompiled(path) && asks(path)))
         {
             let listing = Listing::new(worker);
             let more = listing.flags().into_iter().chain(["-Eonly".into(), "-w".into()]);
             worker.run("list headers", &self.invocation.launch(cc1.for_preprocessing(), more))?;
-            return Ok(listing.files(source));
+            return Ok(Some(listing.files(source)));
         }
-        Ok(preamble.map_or_else(|| files.clone(), |preamble| preamble.files_with(source, &files)))
+        Ok(Some(preamble.map_or_else(|| files.clone(), |preamble| preamble.files_with(source, &files))))
     }
 }

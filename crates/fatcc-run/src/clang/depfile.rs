@@ -9,6 +9,7 @@ use fatcc_headers::depfile;
 
 use super::invocation::Invocation;
 use super::listing::{Listing, as_in_depfile};
+use super::search::Found;
 use crate::worker::{Failure, Worker};
 
 /// The places in `files` of those that are not system headers, in the order in which clang lists them.
@@ -34,8 +35,11 @@ pub(super) fn users_among(
 fn users_by_place(invocation: &Invocation<'_>, files: &[PathBuf]) -> Option<Vec<usize>> {
     let Invocation { cache, search, source, cc1, .. } = invocation;
     let is_users = |file: &Path| file == source || !search.is_system(file);
-    let is_misleading = |found: &fatcc_cache::Found| !found.system && !is_users(&found.path);
-    if cc1.mentions(b"system-header-prefix") || invocation.forced_headers().iter().any(is_misleading) {
+    let is_misleading = |found: &Found| !found.system && !is_users(&found.path);
+    if !cc1.finds_headers_plainly()
+        || cc1.mentions(b"system-header-prefix")
+        || invocation.forced_headers().iter().any(is_misleading)
+    {
         return None;
     }
     let users_names: HashSet<&[u8]> = files
@@ -56,8 +60,10 @@ fn users_by_place(invocation: &Invocation<'_>, files: &[PathBuf]) -> Option<Vec<
             }
         } else {
             // A system header that includes one of the user's passes its kind on.
-            let named = scan.includes.iter().chain(scan.mentions.iter().filter(|_| scan.computes_include));
-            let alike = named.filter(|include| {
+            if scan.computes_include && !users_names.is_empty() {
+                return None;
+            }
+            let alike = scan.includes.iter().filter(|include| {
                 include.name.rsplit_str("/").next().is_some_and(|name| users_names.contains(name))
             });
             if alike.filter_map(|include| search.find(include, file)).any(|found| is_users(&found.path)) {

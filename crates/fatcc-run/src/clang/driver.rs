@@ -1,150 +1,123 @@
-//! Asking clang's driver what it would run for a pass. The answer serves every source with the same flags.
+//! Asking clang's driver what it would run.
 
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
-use std::{env, fs};
+use std::process::Output;
+use std::time::Instant;
 
 use bstr::ByteSlice;
 use fatcc_cache::{Key, bytes_of, path_of};
+use fatcc_journal::Kind;
 use fatcc_plan::Pass;
+use serde::{Deserialize, Serialize};
 
-use super::cc1::{CLANG, Cc1};
-use crate::machine::{gcc_folders_below, this_cpu};
-use crate::memo::{Answer, memoized, with_environment};
+use super::cc1::Cc1;
 use crate::process::Launch;
+use crate::question::{Answer, Asker};
 use crate::reuse::Cache;
 use crate::task::Declined;
 use crate::worker::Worker;
-use crate::wrapper::{Unwrapped, script_of};
 
 const NOT_ONE_RUN: Declined = Declined::NotCacheable("it is not one run of the compiler");
 
-/// The flags that name a folder in which the driver looks for GCC, a C library or its own configuration.
-const ROOT_FLAGS: [&str; 8] = [
-    "--gcc-toolchain",
-    "--gcc-install-dir",
-    "--sysroot",
-    "-isysroot",
-    "--config-system-dir",
-    "--config-user-dir",
-    "--prefix",
-    "-B",
-];
-
-pub(super) fn expand(worker: &mut Worker<'_>, cache: &Cache<'_>, pass: &Pass) -> Result<Cc1, Declined> {
-    let (Some(tool), Ok(folder)) = (cache.identities.tool(&pass.clang.program), env::current_dir()) else {
-        return Err(Declined::NotCacheable("the compiler cannot be identified"));
-    };
-    let words: Vec<_> = pass.clang.args.iter().map(|arg| arg.resolve(|_| PathBuf::new())).collect();
-    let words: Vec<&[u8]> = words.iter().map(bytes_of).collect();
-    let is_native = words.iter().any(|word| word.ends_with(b"=native"));
-    let key = with_environment(Key::new("expansion 2"))
-        .field("tool", tool)
-        .field("program", bytes_of(&pass.clang.program))
-        .field("folder", bytes_of(&folder))
-        .field("PWD", bytes_of(&env::var_os("PWD").unwrap_or_default()))
-        .field("language", &pass.language)
-        .fields("arg", &words)
-        .fields("cpu", is_native.then(this_cpu));
-    let mut cc1 = memoized(Some(cache.store), key.finish(), || ask_driver(worker, pass, &words))?;
-    cc1.causes.take_if(|_| is_native);
-    cc1.opaque_flag().map_or(Ok(cc1), |reason| Err(Declined::NotCacheable(reason)))
+/// What `-###` prints.
+struct Listed {
+    commands: Vec<Vec<Vec<u8>>>,
+    warnings: Vec<u8>,
 }
 
-fn ask_driver(worker: &mut Worker<'_>, pass: &Pass, flags: &[&[u8]]) -> Result<Answer<Cc1>, Declined> {
+impl Listed {
+    /// `None` if the driver refuses the command.
+    fn read(output: std::io::Result<Output>) -> Option<Self> {
+        let answer = output
+            .ok()
+            .filter(|output| output.status.success() && !output.stderr.contains_str("error: "))?
+            .stderr;
+        let (commands, rest): (Vec<&[u8]>, Vec<&[u8]>) =
+            answer.lines_with_terminator().partition(|line| line.starts_with(b" \""));
+        let warnings =
+            rest.into_iter().filter(|line| line.contains_str("warning: ") || line.contains_str("note: "));
+        Some(Self {
+            commands: commands.into_iter().map(quoted_words).collect(),
+            warnings: warnings.flatten().copied().collect(),
+        })
+    }
+}
+
+/// What only clang's driver knows of a user's command.
+#[derive(Serialize, Deserialize)]
+pub struct ClangsPlan {
+    /// The id of its first source. It differs between any two commands for which clang's does.
+    pub unit_id: Option<OsString>,
+    /// What the driver prints by itself.
+    pub warnings: Vec<u8>,
+}
+
+impl ClangsPlan {
+    /// `None` if clang refuses the command.
+    pub fn ask(asker: &Asker<'_>, clang: &Path, args: &[OsString]) -> Option<Self> {
+        let launch = Launch {
+            program: clang.to_owned(),
+            args: [&["-###".into()], args].concat(),
+            ..Launch::default()
+        };
+        let answer = asker.ask(
+            Key::new("plan of clang").fields("arg", args.iter().map(bytes_of)),
+            &launch,
+            &[],
+            |output| {
+                let Listed { commands, warnings } = Listed::read(output).ok_or(())?;
+                let unit_id = commands
+                    .concat()
+                    .into_iter()
+                    .find_map(|word| Some(OsString::from_vec(word.strip_prefix(b"-cuid=")?.to_vec())));
+                Ok::<_, ()>(Self { unit_id, warnings })
+            },
+        );
+        answer.ok().map(|answer| answer.value)
+    }
+}
+
+/// The answer serves every source with the same flags.
+pub(super) fn expand(
+    worker: &mut Worker<'_>,
+    cache: &Cache<'_>,
+    pass: &Pass,
+) -> Result<Answer<Cc1>, Declined> {
+    let words = pass.clang.args.iter().map(|arg| arg.resolve(|_| PathBuf::new()).into_vec());
+    let key = Key::new("expansion").field("language", &pass.language).fields("arg", words);
     let bare = Pass { unit_id: None, depfile: None, ..pass.clone() }.command();
     let mut launch = worker.command.launch(&worker.build.scratch.path);
     launch.args = bare.args.iter().map(|arg| arg.resolve(|file| worker.path(file))).collect();
     // Colour is cached too, and taken out where it is not wanted.
     launch.args.extend(["-fcolor-diagnostics", "-###"].map(Into::into));
-    let finished = worker.run_to_end("plan", &launch)?;
-    let answer = &finished.printed.stderr;
-    let commands: Vec<Vec<Vec<u8>>> =
-        answer.lines().filter(|line| line.starts_with(b" \"")).map(quoted_words).collect();
-    let [words] = &commands[..] else { return Err(NOT_ONE_RUN) };
-    let [program, mode, args @ .., _, _, source] = &words[..] else { return Err(NOT_ONE_RUN) };
-    if !finished.status.success() || answer.contains_str("error: ") {
-        return Err(Declined::NotCacheable("clang refuses its flags"));
-    }
-    if mode != b"-cc1" || source != bytes_of(&worker.path(&pass.source)) {
-        return Err(NOT_ONE_RUN);
-    }
+    let arguments = worker.own_path("flags");
+    launch.shorten(&arguments).or(Err(NOT_ONE_RUN))?;
 
-    let (given, real) = (&launch.program, path_of(program));
-    let warnings = answer
-        .lines_with_terminator()
-        .filter(|line| !line.starts_with(b" \"") && line.contains_str("warning: "));
-    let program = if lets_cc1_through(worker, given)? { given } else { real };
+    let (source, started) = (worker.path(&pass.source), Instant::now());
     let ours: Vec<PathBuf> = pass.clang.inputs().map(|file| worker.path(file)).collect();
-    let mut cc1 = Cc1::new(program.to_owned(), real.to_owned(), args, warnings.flatten().copied().collect())
-        .generalized(&ours);
-    if cc1.mentions(bytes_of(&worker.build.scratch.path)) {
-        return Err(Declined::NotCacheable("the command line is recorded in the output"));
-    }
-    if let Some(Unwrapped { route, added, .. }) = Unwrapped::of(given).filter(|unwrapped| unwrapped.is(real))
-    {
-        let flags = flags.iter().map(|flag| flag.to_vec()).chain(added).collect();
-        cc1.causes = causes(&cc1, flags, answer).map(|paths| [paths, route].concat());
-    }
-    Ok(match cc1.causes.clone() {
-        Some(paths) => Answer::while_unchanged(cc1, paths),
-        None => Answer::only_for_now(cc1),
-    })
-}
-
-/// A wrapper script may set up the environment that the compiler needs, so it is used if that can be.
-fn lets_cc1_through(worker: &mut Worker<'_>, program: &Path) -> Result<bool, Declined> {
-    let args = ["-cc1", "-version"].map(Into::into).into();
-    let trial = Launch { program: program.to_owned(), args, conventions: CLANG, ..Launch::default() };
-    Ok(script_of(program).is_some() && worker.run_to_end("plan", &trial)?.status.success())
-}
-
-/// The places where a change would change the driver's answer: configuration files, releases of GCC,
-/// and the toolkits' versions and libraries. `None` if a configuration file leads to others.
-fn causes(cc1: &Cc1, mut flags: Vec<Vec<u8>>, answer: &[u8]) -> Option<Vec<PathBuf>> {
-    let installed = cc1.real_program.parent()?;
-    let mut paths: Vec<PathBuf> =
-        [&cc1.real_program, installed, Path::new("/etc/clang")].map(Path::to_owned).into();
-    paths.extend(env::home_dir().map(|home| home.join(".config/clang")));
-    for file in answer.lines().filter_map(|line| line.strip_prefix(b"Configuration file: ")).map(path_of) {
-        let text = fs::read(file).ok()?.replace("<CFGDIR>", bytes_of(file.parent()?));
-        if text.contains(&b'@') || text.contains_str("--config") || text.find_byteset(b"\"'\\").is_some() {
-            return None;
+    let files = bare.inputs().chain(bare.outputs()).map(|file| worker.path(file));
+    let ignored: Vec<PathBuf> = files.chain([arguments, worker.build.scratch.path.clone()]).collect();
+    let answer = cache.asker.ask(key, &launch, &ignored, |output| {
+        worker.span("plan", Kind::Tool, started);
+        let Listed { commands, warnings } =
+            Listed::read(output).ok_or(Declined::NotCacheable("clang refuses its flags"))?;
+        let [words] = &commands[..] else { return Err(NOT_ONE_RUN) };
+        let [program, mode, args @ .., _, _, last] = &words[..] else { return Err(NOT_ONE_RUN) };
+        if mode != b"-cc1" || last != bytes_of(&source) {
+            return Err(NOT_ONE_RUN);
         }
-        flags.extend(text.fields_with(char::is_whitespace).map(<[u8]>::to_vec));
-        paths.push(file.to_owned());
-    }
-
-    let mut roots = vec![installed.join(".."), "/usr".into()];
-    for (index, flag) in flags.iter().enumerate() {
-        for value in ROOT_FLAGS.iter().filter_map(|name| flag.strip_prefix(name.as_bytes())) {
-            let value = if value.is_empty() {
-                flags.get(index + 1)?
-            } else {
-                value.strip_prefix(b"=").unwrap_or(value)
-            };
-            roots.extend([path_of(value).to_owned(), path_of(value).join("usr")]);
+        let cc1 = Cc1::new(path_of(program).to_owned(), args, warnings).generalized(&ours);
+        match cc1.mentions(bytes_of(&worker.build.scratch.path)) {
+            true => Err(Declined::NotCacheable("the command line is recorded in the output")),
+            false => Ok(cc1),
         }
-    }
-    paths.extend(roots.iter().flat_map(|root| gcc_folders_below(root)));
-    paths.push("/opt/rh".into());
-
-    let named = cc1.named_files().filter(|(_, file)| file.is_absolute());
-    paths.extend(named.filter_map(|(_, file)| file.parent().map(Path::to_owned)));
-    for folder in cc1.search_path().system {
-        let versions = ["cuda.h", "hip/hip_version.h"].map(|name| folder.join(name));
-        paths.extend(versions.into_iter().filter(|file| file.exists()));
-        // The C++ library of this release of GCC may be installed later.
-        let release =
-            folder.ancestors().find(|above| above.ancestors().nth(2).is_some_and(|gcc| gcc.ends_with("gcc")));
-        paths.extend(
-            release
-                .into_iter()
-                .flat_map(|release| [release.to_owned(), release.join("../../../../include/c++")]),
-        );
-    }
-    paths.sort();
-    paths.dedup();
-    Some(paths)
+    })?;
+    answer
+        .value
+        .opaque_flag(worker.build.observes())
+        .map_or(Ok(answer), |reason| Err(Declined::NotCacheable(reason)))
 }
 
 /// The words of a line of `-###`, each in double quotes with backslash escapes.

@@ -1,15 +1,16 @@
-//! One source under one set of flags: how to run the compiler on it, and what such a run has read.
+//! One source under one set of flags, and how to run the compiler on it.
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use fatcc_cache::{Footprint, Moment, Reading, Routes, SearchPath, Unsafe, beside, bytes_of, folder_of};
-use fatcc_headers::{Hazard, Include};
+use fatcc_cache::{Dates, Incomplete, Record, Recording};
 use fatcc_plan::joined;
 
 use super::cc1::Cc1;
+use super::search::{Found, SearchPath};
 use crate::process::Launch;
 use crate::reuse::Cache;
+use crate::worker::Worker;
 
 pub(super) struct Invocation<'a> {
     pub cache: &'a Cache<'a>,
@@ -20,8 +21,6 @@ pub(super) struct Invocation<'a> {
     pub unit_id: Option<&'a OsString>,
     /// The temporary files that the flags name.
     pub ours: Vec<PathBuf>,
-    /// A moment before any of its files was read.
-    pub since: Moment,
 }
 
 impl Invocation<'_> {
@@ -35,46 +34,18 @@ impl Invocation<'_> {
         launch
     }
 
-    /// Call this before the compiler reads anything.
-    pub(super) fn routes(&self) -> Routes {
-        self.since.wait_until_past();
-        let searched = self.search.folders(false).map(|(folder, _)| folder);
-        let forced = self.cc1.forced_includes().chain([self.source.as_path()]).map(folder_of);
-        Routes::to(searched.chain(forced))
-    }
-
-    pub(super) fn tolerated_hazard(&self) -> Option<Hazard> {
-        self.cc1.has("-source-date-epoch").then_some(Hazard::Clock)
-    }
-
-    /// `lines` is any text that was compiled without being in a file.
-    pub(super) fn footprint(
+    /// A precompiled header of the user's holds the dates of its files. With one of ours, those files are in its own footprint.
+    pub(super) fn record(
         &self,
-        routes: &Routes,
-        files: &[PathBuf],
-        lines: &[u8],
-        preamble: Option<&Footprint>,
-    ) -> Result<Footprint, Unsafe> {
-        let flags = fatcc_headers::scan(&[&self.cc1.as_source(), lines].concat());
-        let tolerated = self.tolerated_hazard();
-        if let Some(hazard) = flags.hazard.filter(|&hazard| Some(hazard) != tolerated) {
-            return Err(Unsafe::Hazard(hazard));
-        }
-        let mut forced = [flags.includes, flags.mentions].concat();
-        // A preamble's lines look in the source's folder first.
-        let near = forced.iter().filter(|include| !include.angled && !lines.is_empty());
-        let near = near.map(|include| Include {
-            name: bytes_of(&beside(&self.source, &include.name)).to_vec(),
-            angled: false,
-        });
-        forced.extend(near.collect::<Vec<_>>());
-        let reading =
-            Reading { files, forced: &forced, search: &self.search, since: self.since, tolerated, preamble };
-        Footprint::take_along(routes, &reading, &self.cache.sources, &self.cache.roots)
+        worker: &Worker<'_>,
+        recording: Option<Recording<'_>>,
+    ) -> Result<Record, Incomplete> {
+        let dates = if self.cc1.finds_headers_plainly() { Dates::Ignored } else { Dates::OfFilesNotRead };
+        worker.finish_recording(recording, &worker.preprocessors_habits(dates))
     }
 
     /// Where the headers that the flags include are.
-    pub(super) fn forced_headers(&self) -> Vec<fatcc_cache::Found> {
+    pub(super) fn forced_headers(&self) -> Vec<Found> {
         let forced = fatcc_headers::scan(&self.cc1.as_source()).includes;
         forced.iter().filter_map(|include| self.search.find(include, Path::new("command line"))).collect()
     }

@@ -18,6 +18,9 @@ mod preamble;
 mod registration;
 mod remote;
 mod report;
+mod search;
 mod tasks;
 
+pub use driver::ClangsPlan;
+pub(crate) use report::Messages;
 pub(crate) use tasks::Clang;

@@ -4,19 +4,26 @@ use std::cell::Cell;
 use std::fs;
 use std::path::PathBuf;
 
-use fatcc_cache::{Digest, Footprint, Key, Moment, Routes, Unsafe, bytes_of, entry};
+use fatcc_cache::{Digest, Footprint, Incomplete, Record, bytes_of, entry, path_of};
 use fatcc_plan::{File, Job, Pass, Step};
 use serde::{Deserialize, Serialize};
+use serde_bytes::ByteBuf;
 
 use super::compile::{Compiler, FRONT_END, Run};
 use super::invocation::Invocation;
-use super::preamble::{self, Doubt, Mode, Preamble, Siblings};
+use super::listing::Listing;
+use super::preamble::{self, Doubt, Mode, Siblings};
 use super::registration::Registrations;
 use super::remote::RemotePass;
 use super::{depfile, driver};
+use crate::preprocessed;
+use crate::program::{Tool, variables};
+use crate::question::Answer;
 use crate::reuse::{Cache, Inputs};
-use crate::task::{Compile, Compiled, Declined, FrontEnd};
+use crate::task::{Cacheable, Compile, Compiled, Declined};
 use crate::worker::{Failure, Shortcuts, Worker, wherever_sooner};
+
+const UNREADABLE: Declined = Declined::NotCacheable("an input is not a readable file");
 
 pub(super) struct ClangPass<'a> {
     pub job: &'a Job,
@@ -26,7 +33,7 @@ pub(super) struct ClangPass<'a> {
     pub registrations: &'a Registrations,
 }
 
-impl FrontEnd for ClangPass<'_> {
+impl Cacheable for ClangPass<'_> {
     fn step(&self) -> &'static str {
         if self.job.step == Step::DevicePass { FRONT_END } else { self.job.step.name() }
     }
@@ -36,8 +43,8 @@ impl FrontEnd for ClangPass<'_> {
         worker: &mut Worker<'_>,
         cache: &'a Cache<'a>,
     ) -> Result<Box<dyn Compile + 'a>, Declined> {
-        let (pass, since) = (self.pass, Moment::now());
-        let cc1 = driver::expand(worker, cache, pass)?;
+        let pass = self.pass;
+        let Answer { value: cc1, footprint } = driver::expand(worker, cache, pass)?;
         let invocation = Invocation {
             cache,
             search: cc1.search_path(),
@@ -46,13 +53,32 @@ impl FrontEnd for ClangPass<'_> {
             language: &pass.language,
             unit_id: pass.unit_id.as_ref(),
             ours: pass.clang.inputs().map(|file| worker.path(file)).collect(),
-            since,
         };
-        let inputs = inputs(&invocation, &pass.source, Mode::of(worker, &invocation))
-            .ok_or(Declined::NotCacheable("an input is not a readable file"))?;
+        let evidence = (!worker.build.observes()).then(|| evidence(&invocation, worker)).transpose()?;
+        let mut inputs =
+            inputs(&invocation, &pass.source, Mode::of(worker, &invocation)).ok_or(UNREADABLE)?;
+        inputs.files.extend(evidence.into_iter().flatten());
         let products = pass.output.iter().map(|file| worker.path(file)).collect();
-        Ok(Box::new(Prepared { task: self, invocation, inputs, products, used_preamble: false.into() }))
+        Ok(Box::new(Prepared {
+            task: self,
+            invocation,
+            inputs,
+            footprint,
+            evidence,
+            products,
+            used_preamble: false.into(),
+        }))
     }
+}
+
+/// What stands in for a footprint where there can be none: the compiler with its libraries, and the preprocessor's output.
+fn evidence(invocation: &Invocation<'_>, worker: &mut Worker<'_>) -> Result<[Digest; 2], Declined> {
+    let Invocation { cache, cc1, source, .. } = invocation;
+    let (listing, output) = (Listing::new(worker), worker.own_path("i"));
+    let more = listing.flags().into_iter().chain(["-E".into(), "-o".into(), output.clone().into()]);
+    let launch = invocation.launch(cc1.for_preprocessing(), more);
+    let text = preprocessed::digest(worker, cache, (&launch, &output), || listing.files(source))?;
+    Ok([cache.identity_of(&cc1.program, &[]).ok_or(UNREADABLE)?, text])
 }
 
 fn inputs(invocation: &Invocation<'_>, source: &File, mode: Mode) -> Option<Inputs> {
@@ -64,24 +90,26 @@ fn inputs(invocation: &Invocation<'_>, source: &File, mode: Mode) -> Option<Inpu
     let unit_id = [b"-cuid=", invocation.unit_id.map(bytes_of).unwrap_or_default()].concat();
     let flags =
         cc1.significant().chain([invocation.language.into(), place.to_vec(), unit_id]).chain(mode.marks());
-    let named = cc1.named_files().map(|(_, path)| cache.identities.file(path));
-    let ours = invocation.ours.iter().map(|path| Digest::of_file(path).ok());
-    let programs = [cache.identities.tool(&cc1.program)?, cache.identities.tool(&cc1.real_program)?];
+    let named = cc1.named_files().map(|(_, path)| path).chain(invocation.ours.iter().map(PathBuf::as_path));
     Some(Inputs {
-        tool: Key::new("compiler").fields("part", programs).finish(),
+        tool: cache.files.digest(&cc1.program)?,
         // No prefix map applies to the value of a macro.
         flags: flags
-            .map(|flag| if flag.starts_with(b"-D") { flag } else { cache.roots.hide(&flag) })
+            .map(|flag| if flag.starts_with(b"-D") { flag } else { cache.files.roots.hide(&flag) })
             .collect(),
-        files: named.chain(ours).collect::<Option<_>>()?,
-        source: invocation.source.is_file().then(|| Digest::of_file(&invocation.source).ok())??,
+        // The driver has turned the others into flags.
+        variables: variables::for_key(Tool::Llvm, &[], &cache.files.roots),
+        files: named.map(|path| cache.files.digest(path)).collect::<Option<_>>()?,
+        source: Some(cache.files.digest(&invocation.source)?),
     })
 }
 
 /// What is kept with a result.
 #[derive(Serialize, Deserialize)]
 struct Notes {
-    /// Which of the footprint's files `-MMD` lists, if that has been asked for.
+    /// What `-MD` lists, with roots hidden, if that is known.
+    files: Option<Vec<ByteBuf>>,
+    /// Which of those `-MMD` lists, if that has been asked for.
     users: Option<Vec<usize>>,
     /// The key of the preamble that it began with.
     preamble: Option<Digest>,
@@ -91,6 +119,9 @@ struct Prepared<'a> {
     task: &'a ClangPass<'a>,
     invocation: Invocation<'a>,
     inputs: Inputs,
+    /// Of the driver's answer.
+    footprint: Option<Footprint>,
+    evidence: Option<[Digest; 2]>,
     products: Vec<PathBuf>,
     /// Of the result that is in place.
     used_preamble: Cell<bool>,
@@ -99,7 +130,7 @@ struct Prepared<'a> {
 struct UsedPreamble {
     key: Digest,
     /// Of the whole compile.
-    footprint: Result<Footprint, Unsafe>,
+    record: Result<Record, Incomplete>,
 }
 
 impl Prepared<'_> {
@@ -123,39 +154,30 @@ impl Prepared<'_> {
         fs::write(&path, text).map_err(|error| Failure::file(&path, &error))
     }
 
-    fn footprint(
-        &self,
-        routes: &Routes,
-        run: &Run,
-        preamble: Option<&Preamble>,
-    ) -> Result<Footprint, Unsafe> {
-        let invocation = &self.invocation;
-        let footprint = invocation.footprint(routes, &run.files, b"", preamble.map(Preamble::footprint))?;
-        let source = invocation.cache.sources.get(&invocation.source);
-        source.is_some_and(|now| now.digest == self.inputs.source).then_some(footprint).ok_or(Unsafe::Edited)
-    }
-
     /// Compiles with the best preamble, unless there is none or it may have left a mark.
     fn run_with_preamble(
         &self,
         worker: &mut Worker<'_>,
         compiler: &Compiler<'_>,
-        routes: &Routes,
     ) -> Result<Option<(Run, UsedPreamble)>, Declined> {
         if self.task.shortcuts == Shortcuts::Forbidden {
             return Ok(None);
         }
         let choose = |worker: &mut Worker<'_>| {
-            preamble::choose(&self.invocation, self.inputs.tool, self.task.siblings, worker)
+            preamble::choose(&self.invocation, compiler.tool, self.task.siblings, worker)
         };
-        let Some(preamble) = worker.for_preamble(choose)? else { return Ok(None) };
-        let doubt = match compiler.run_with(worker, &preamble)? {
-            Ok(run) => match self.footprint(routes, &run, Some(&preamble)) {
-                Err(Unsafe::Edited) => Doubt::FileChanged,
-                footprint => {
+        let Some(preamble) = worker.observed(&mut None, |worker| worker.for_preamble(choose))? else {
+            return Ok(None);
+        };
+        let mut recording = worker.new_recording();
+        let doubt = match worker.observed(&mut recording, |worker| compiler.run_with(worker, &preamble))? {
+            Ok(run) => match self.invocation.record(worker, recording) {
+                Err(Incomplete::Edited) => Doubt::FileChanged,
+                mut record => {
+                    record.iter_mut().for_each(|record| record.footprint.merge(preamble.footprint().clone()));
                     worker.record_preamble("used");
                     worker.record.saved_by_preamble = preamble.saves();
-                    return Ok(Some((run, UsedPreamble { key: preamble.key, footprint })));
+                    return Ok(Some((run, UsedPreamble { key: preamble.key, record })));
                 }
             },
             Err(doubt) => doubt,
@@ -174,49 +196,71 @@ impl Compile for Prepared<'_> {
         &self.products
     }
 
-    fn causes(&self) -> Option<&[PathBuf]> {
-        self.invocation.cc1.causes.as_deref()
+    fn footprint_of_inputs(&self) -> Option<Footprint> {
+        self.footprint.clone()
     }
 
     fn run(&self, worker: &mut Worker<'_>) -> Result<Compiled, Declined> {
-        let invocation = &self.invocation;
-        let routes = invocation.routes();
-        let compiler = Compiler { invocation, inputs: &self.inputs, products: &self.products };
-        let used = Cell::new(None);
-        let run = wherever_sooner(worker, RemotePass::new(&compiler, &routes), |worker| {
-            let Some((run, preamble)) = self.run_with_preamble(worker, &compiler, &routes)? else {
+        let invocation @ Invocation { cache, cc1, .. } = &self.invocation;
+        let tool = cache.identity_of(&cc1.program, &[]).ok_or(UNREADABLE)?;
+        let wants_depfile = self.task.pass.depfile.is_some();
+        let compiler =
+            Compiler { invocation, inputs: &self.inputs, products: &self.products, tool, wants_depfile };
+        let (used, mut recording) = (Cell::new(None), worker.new_recording());
+        let here = |worker: &mut Worker<'_>| {
+            let Some((run, preamble)) = self.run_with_preamble(worker, &compiler)? else {
                 return compiler.run_plainly(worker);
             };
             used.set(Some(preamble));
             Ok(run)
-        })?;
-        let (preamble, footprint) = match used.take() {
-            Some(UsedPreamble { key, footprint }) => (Some(key), footprint),
-            None => (None, self.footprint(&routes, &run, None)),
+        };
+        let run = worker
+            .observed(&mut recording, |worker| wherever_sooner(worker, RemotePass::new(&compiler), here))?;
+        let (preamble, mut record) = match (used.take(), self.evidence) {
+            (Some(UsedPreamble { key, record }), _) => (Some(key), record),
+            (None, None) => (None, invocation.record(worker, recording)),
+            (None, before) => (
+                None,
+                (evidence(invocation, worker).ok() == before).then(Record::default).ok_or(Incomplete::Edited),
+            ),
         };
         self.used_preamble.set(preamble.is_some());
+        if let Ok(Record { footprint, .. }) = &mut record {
+            footprint.tie_to(run.ties);
+            if footprint.was_merged() && footprint.validate(&cache.files).is_err() {
+                record = Err(Incomplete::Edited);
+            }
+        }
 
+        let files = run.files.as_deref().unwrap_or_default();
         let users =
-            self.wants_users().then(|| depfile::users_among(invocation, worker, &run.files)).transpose()?;
-        self.write_depfile(worker, &run.files, users.as_deref())?;
+            self.wants_users().then(|| depfile::users_among(invocation, worker, files)).transpose()?;
+        self.write_depfile(worker, files, users.as_deref())?;
+        let files = run
+            .files
+            .map(|files| files.iter().map(|file| cache.files.roots.hide(bytes_of(file)).into()).collect());
+        let notes = entry::encode(&Notes { files, users, preamble });
         Ok(Compiled {
-            printed: run.printed,
-            footprint,
-            ties: run.ties,
             product: run.product,
             reused_work: run.reused_work,
-            notes: entry::encode(&Notes { users, preamble }),
+            notes,
+            ..Compiled::new(run.printed, record)
         })
     }
 
-    fn restore(&self, worker: &Worker<'_>, footprint: &Footprint, notes: &[u8]) -> Option<()> {
-        let Notes { users, preamble } = entry::decode(notes)?;
+    fn restore(&self, worker: &Worker<'_>, notes: &[u8]) -> Option<()> {
+        let Notes { files, users, preamble } = entry::decode(notes)?;
         let is_suspect = preamble.is_some() && self.task.shortcuts == Shortcuts::Forbidden;
-        if is_suspect || (self.wants_users() && users.is_none()) {
+        if is_suspect
+            || (self.task.pass.depfile.is_some() && files.is_none())
+            || (self.wants_users() && users.is_none())
+        {
             return None;
         }
         self.used_preamble.set(preamble.is_some());
-        let files: Vec<PathBuf> = footprint.files(&self.invocation.cache.roots).collect();
+        let roots = &self.invocation.cache.files.roots;
+        let files: Vec<PathBuf> =
+            files.iter().flatten().map(|name| path_of(&roots.reveal(name)).to_owned()).collect();
         self.write_depfile(worker, &files, users.as_deref()).ok()
     }
 

@@ -6,7 +6,6 @@
 use std::fs;
 use std::path::PathBuf;
 
-use fatcc_cache::Routes;
 use fatcc_headers::depfile;
 use fatcc_remote::Outcome;
 
@@ -22,23 +21,19 @@ const DEPFILE: &str = "output.d";
 
 pub(super) struct RemotePass<'a> {
     compiler: &'a Compiler<'a>,
-    routes: &'a Routes,
     files: Vec<PathBuf>,
     /// As the local depfile names them.
     prerequisites: Vec<Vec<u8>>,
 }
 
 impl<'a> RemotePass<'a> {
-    pub(super) fn new(compiler: &'a Compiler<'a>, routes: &'a Routes) -> Self {
-        Self { compiler, routes, files: Vec::new(), prerequisites: Vec::new() }
+    pub(super) fn new(compiler: &'a Compiler<'a>) -> Self {
+        Self { compiler, files: Vec::new(), prerequisites: Vec::new() }
     }
 
     fn describe(&self, worker: &Worker<'_>) -> Option<FarmJob> {
         let invocation @ Invocation { cache, cc1, ours, .. } = self.compiler.invocation;
-        // What cannot be cached here cannot be by the farm either, and it would be.
-        if invocation.footprint(self.routes, &self.files, b"", None).is_err()
-            || has_twins(&self.files, &cache.sources)
-        {
+        if !worker.may_be_reused(&self.files) || has_twins(&self.files, &cache.sources) {
             return None;
         }
         let our_names: Vec<PathBuf> =
@@ -48,13 +43,13 @@ impl<'a> RemotePass<'a> {
             .map(|file| (file.clone(), file))
             .chain(our_names.iter().cloned().zip(ours.clone()))
             .collect();
-        let overlay = Overlay::write(&files, worker.own_path("overlay"), |file| cache.digest_of(file))?;
+        let overlay = Overlay::write(&files, worker.own_path("overlay"), |file| cache.files.digest(file))?;
 
         let listing = ["-sys-header-deps", "-MT", "pass", "-dependency-file", DEPFILE, "-o", OUTPUT];
         let more = overlay.flags.iter().map(String::as_str).chain(listing).map(Into::into);
         let args = invocation.launch(cc1.for_compile(&our_names), more).args;
         Some(FarmJob {
-            program: cc1.real_program.clone(),
+            program: cc1.program.clone(),
             args: args.into_iter().map(|arg| arg.into_string().ok()).collect::<Option<_>>()?,
             variables: Vec::new(),
             inputs: overlay.inputs,
@@ -69,8 +64,7 @@ impl Portable for RemotePass<'_> {
 
     fn job(&mut self, worker: &mut Worker<'_>) -> Result<Option<FarmJob>, Failure> {
         let invocation @ Invocation { cc1, source, .. } = self.compiler.invocation;
-        // A wrapper may do anything around the compiler.
-        if !cc1.generates_code() || self.compiler.products.is_empty() || cc1.program != cc1.real_program {
+        if !cc1.generates_code() || self.compiler.products.is_empty() || !cc1.finds_headers_plainly() {
             return Ok(None);
         }
         let listing = Listing::new(worker);
@@ -93,6 +87,12 @@ impl Portable for RemotePass<'_> {
         fs::write(path, output).or(Err(Rejected::MayDiffer("its result could not be written")))?;
         check_whole(path, &printed).or(Err(Rejected::Damaged))?;
         let files = std::mem::take(&mut self.files);
-        Ok(Run { printed, files, ties: self.compiler.ties(None), product: None, reused_work: true })
+        Ok(Run {
+            printed,
+            files: Some(files),
+            ties: self.compiler.ties(None),
+            product: None,
+            reused_work: true,
+        })
     }
 }

@@ -3,7 +3,8 @@
 use std::env;
 use std::path::{Path, PathBuf};
 
-use fatcc_plan::{Action, Arg, File, Job, Pack, Plan, Side, Step};
+use fatcc_cache::Manner;
+use fatcc_plan::{Action, Arg, File, Job, Output, Pack, Plan, Side, Step};
 use fatcc_target::Target;
 
 use super::cc1::CLANG;
@@ -11,7 +12,7 @@ use super::compile::BACK_END;
 use super::pass::ClangPass;
 use super::preamble::Siblings;
 use super::registration::Registrations;
-use super::report::report;
+use super::report::{Messages, report};
 use crate::command::{Command, Folder};
 use crate::label::{Cost, Label};
 use crate::process::{Conventions, NVIDIA_TOOL, own_message, print_stderr};
@@ -19,6 +20,7 @@ use crate::ptx;
 use crate::reuse::History;
 use crate::settings::Settings;
 use crate::task::{Compiler, Ended, OnFailure, Recipe, STDIN, Task, Work};
+use crate::tool_run::ToolRun;
 use crate::worker::{Failure, Shortcuts};
 
 const LLD: Conventions = Conventions { response_file_after: Some(2), ..CLANG };
@@ -26,13 +28,20 @@ const LLD: Conventions = Conventions { response_file_after: Some(2), ..CLANG };
 pub(crate) struct Clang<'a> {
     plan: &'a Plan,
     settings: &'a Settings,
+    messages: Messages<'a>,
     siblings: Siblings,
     registrations: Registrations,
 }
 
 impl<'a> Clang<'a> {
-    pub(crate) fn new(plan: &'a Plan, settings: &'a Settings) -> Self {
-        Self { plan, settings, siblings: Siblings::default(), registrations: Registrations::of(plan) }
+    pub(crate) fn new(plan: &'a Plan, settings: &'a Settings, messages: Messages<'a>) -> Self {
+        Self {
+            plan,
+            settings,
+            messages,
+            siblings: Siblings::default(),
+            registrations: Registrations::of(plan),
+        }
     }
 
     pub(crate) fn print_remarks(&self) {
@@ -47,7 +56,7 @@ impl<'a> Clang<'a> {
             Action::Pass(pass) => {
                 let work = match pass.verbatim {
                     Some(reason) => Work::Unknown { reason: Some(reason) },
-                    None => Work::Headers(Box::new(ClangPass {
+                    None => Work::Cached(Box::new(ClangPass {
                         job,
                         pass,
                         shortcuts,
@@ -78,13 +87,20 @@ impl<'a> Clang<'a> {
             _ if planned.self_contained => lowered(planned, CLANG),
             _ => self.clang_command(planned),
         };
-        if !planned.self_contained {
-            return (command, Work::Unknown { reason: None });
+        if planned.self_contained {
+            command.folder = Folder::Scratch;
         }
-        command.folder = Folder::Scratch;
+        let run = ToolRun { step: job.step.name(), is_closed: planned.self_contained, ..ToolRun::default() };
         let work = match job.step {
-            Step::Ptxas => Work::Declared { may_leave_machine: true, dated_files: Some(ptx::dated_files) },
-            _ => Work::Declared { may_leave_machine: false, dated_files: None },
+            Step::Ptxas => Work::Cached(Box::new(ToolRun {
+                may_leave_machine: true,
+                dated_files: Some(ptx::dated_files),
+                ..run
+            })),
+            Step::Lld | Step::Fatbinary => Work::Cached(Box::new(run)),
+            Step::DeviceLink if planned.tools.is_none() => Work::Cached(Box::new(run)),
+            _ if planned.self_contained => Work::Cached(Box::new(run)),
+            _ => Work::Unknown { reason: None },
         };
         (command, work)
     }
@@ -128,19 +144,27 @@ impl Compiler for Clang<'_> {
     fn recipe(&self, shortcuts: Shortcuts) -> Recipe<'_> {
         let Plan { jobs, outputs, units, roots, .. } = self.plan;
         let tasks = jobs.iter().map(|job| self.task(job, shortcuts)).collect();
-        Recipe {
-            tasks,
-            outputs,
-            units,
-            roots,
-            on_failure: OnFailure::StopAll,
-            keeps_crashes: true,
-            causes: Some(Vec::new()),
-        }
+        Recipe { tasks, outputs, units, roots, on_failure: OnFailure::StopAll, keeps_crashes: true }
     }
 
     fn report(&self, ended: &[Ended], color: bool) -> Vec<u8> {
-        report(&self.plan.jobs, ended, color)
+        match self.messages {
+            // clang is going to say it.
+            Messages::AsClangs(_)
+                if self.settings.timeout.is_none() && ended.iter().any(|task| task.fault.is_some()) =>
+            {
+                Vec::new()
+            }
+            messages => report(&self.plan.jobs, ended, messages, color),
+        }
+    }
+
+    fn manner(&self, output: &Output) -> Manner {
+        let is_depfile = output
+            .path
+            .as_ref()
+            .is_some_and(|path| path.extension().is_some_and(|extension| extension == "d"));
+        if is_depfile { Manner::Overwrite } else { Manner::Replace }
     }
 }
 

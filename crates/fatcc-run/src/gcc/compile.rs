@@ -1,29 +1,31 @@
-//! One run of gcc, as the cache sees it.
+//! One run of the driver of gcc or clang, as the cache sees it. The command runs just as it is written.
 
-use std::collections::{HashMap, HashSet};
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 use bstr::ByteSlice;
 use fatcc_cache::{
-    Digest, Footprint, Key, Moment, Reading, Routes, SearchPath, Store, Unsafe, beside, bytes_of, folder_of,
-    path_of,
+    Dates, Digest, Effect, Habits, Incomplete, Key, Manner, Record, Recording, Root, Stamp, bytes_of,
 };
-use fatcc_headers::{Include, depfile};
+use fatcc_headers::depfile::Layout;
 use fatcc_journal::Kind;
 use fatcc_plan::{Arg, File};
 
-use super::driver::Driver;
 use super::flags::{Action, Flags};
-use super::remote::{Local, RemoteCompile};
-use crate::command::Command;
-use crate::process::{Conventions, Launch, Printed};
+use super::remote::RemoteCompile;
+use super::sharing::{Form, derives_names_from};
+use super::unobserved;
+use super::words::Words;
+use crate::process::{Conventions, Printed};
+use crate::program::{Tool, variables};
 use crate::reuse::{Cache, Inputs};
-use crate::task::{Compile, Compiled, Declined, FrontEnd};
-use crate::worker::{Failure, Worker, check_whole, wherever_sooner};
+use crate::role::Role;
+use crate::task::{Cacheable, Compile, Compiled, Declined, UNOBSERVED};
+use crate::worker::{Failure, Worker, wherever_sooner};
 
-const GCC: Conventions = Conventions {
-    response_file_after: Some(0),
+pub(crate) const GCC: Conventions = Conventions {
+    response_file_after: None,
     crash_messages: &[],
     memory_messages: &[
         "Killed signal terminated program",
@@ -35,85 +37,20 @@ const GCC: Conventions = Conventions {
     gains_from_huge_pages: false,
 };
 
-/// The variables that change what gcc prints.
-const WORDING_VARIABLES: [&str; 7] =
-    ["LANG", "LANGUAGE", "LC_ALL", "LC_CTYPE", "LC_MESSAGES", "GCC_COLORS", "GCC_URLS"];
-/// Those that make it write other files.
-const OPAQUE_VARIABLES: [&str; 4] =
-    ["DEPENDENCIES_OUTPUT", "SUNPRO_DEPENDENCIES", "GCC_COMPARE_DEBUG", "CC_PRINT_OPTIONS"];
-
+#[derive(Clone, Copy)]
 pub(crate) struct HostCompile {
-    step: &'static str,
-    driver: Driver,
-    flags: Flags,
-    source: File,
-    output: File,
-    /// Where the depfile that the flags ask for goes.
-    depfile: Option<File>,
+    pub step: &'static str,
+    /// Whether it writes a temporary file in place of the user's. If that could show, the build starts over.
+    pub is_shortcut: bool,
 }
 
-impl HostCompile {
-    /// A compile of `source` into `output`, and the command that does it plainly. `command` has the program and its variables.
-    pub(crate) fn new(
-        step: &'static str,
-        store: Option<&Store>,
-        command: Command,
-        flags: Flags,
-        [source, output]: [File; 2],
-    ) -> Result<(Self, Command), &'static str> {
-        if OPAQUE_VARIABLES.iter().any(|name| env::var_os(name).is_some()) {
-            return Err("a variable makes the compiler write other files");
-        }
-        let driver = Driver::ask(store, &command.program, &command.variables, &flags)?;
-        let depfile = flags.depfile.as_ref().map(|_| File::Scratch("depfile.d".into()));
-        let compile = Self { step, driver, flags, source, output, depfile };
-        let args = [compile.args_to_read(), compile.args_to_write()].concat();
-        let command = Command { args, starts: compile.driver.starts.clone(), conventions: GCC, ..command };
-        Ok((compile, command))
-    }
-
-    pub(super) fn depfile(&self) -> Option<&File> {
-        self.depfile.as_ref()
-    }
-
-    fn args_to_read(&self) -> Vec<Arg> {
-        let options = self.flags.options.iter().flatten().cloned().map(Arg::Word);
-        options.chain([Arg::Input(String::new(), self.source.clone())]).collect()
-    }
-
-    fn args_to_write(&self) -> Vec<Arg> {
-        let word = |word: &str| Arg::Word(word.into());
-        let mut args =
-            vec![word(self.flags.action.flag()), word("-o"), Arg::Output(String::new(), self.output.clone())];
-        args.extend(self.args_for_depfile(["-MD", "-MMD"]));
-        args
-    }
-
-    /// Those that write the user's depfile, given the flag for one with the system's headers and that for one without.
-    fn args_for_depfile(&self, [with, without]: [&str; 2]) -> Vec<Arg> {
-        let (Some(wanted), Some(file)) = (&self.flags.depfile, &self.depfile) else { return Vec::new() };
-        let word = |word: &str| Arg::Word(word.into());
-        let mut args = vec![word(if wanted.has_system_headers { with } else { without }), word("-MF")];
-        args.push(Arg::Output(String::new(), file.clone()));
-        args.extend(wanted.targets.iter().cloned().map(Arg::Word));
-        args.extend(wanted.has_phony_rules.then(|| word("-MP")));
-        args
-    }
-
-    fn wording() -> impl Iterator<Item = Vec<u8>> {
-        WORDING_VARIABLES
-            .iter()
-            .filter_map(|name| Some([name.as_bytes(), b"=", bytes_of(&env::var_os(name)?)].concat()))
-    }
-}
-
-impl FrontEnd for HostCompile {
+impl Cacheable for HostCompile {
     fn step(&self) -> &'static str {
         self.step
     }
 
-    fn spell(&self, key: Key) -> Key {
-        key.field("expansion", &self.driver.expansion).fields("wording", Self::wording())
+    fn run_uncached(&self, worker: &mut Worker<'_>) -> Result<Printed, Failure> {
+        worker.run_plainly().map_err(|failure| self.as_without_shortcut(failure))
     }
 
     fn prepare<'a>(
@@ -121,56 +58,109 @@ impl FrontEnd for HostCompile {
         worker: &mut Worker<'_>,
         cache: &'a Cache<'a>,
     ) -> Result<Box<dyn Compile + 'a>, Declined> {
-        let (since, command, source) = (Moment::now(), worker.command, worker.path(&self.source));
-        let inputs = || {
-            let name = |file: &File| file.locate(Path::new(""));
-            let mut flags: Vec<Vec<u8>> =
-                command.args.iter().map(|arg| bytes_of(&arg.resolve(name)).to_vec()).collect();
-            // Debug information records the working folder, by the name that the shell has for it.
-            if self.flags.any_begins_with("-g") || self.flags.any_begins_with("-fworking-directory") {
-                flags.push([b"folder=", bytes_of(&env::current_dir().ok()?)].concat());
-                flags.push([b"PWD=", bytes_of(&env::var_os("PWD").unwrap_or_default())].concat());
-            }
-            // No prefix map applies to the value of a macro.
-            let is_macro = |index: usize| {
-                flags[index].starts_with(b"-D")
-                    || flags[index].starts_with(b"-Wp,")
-                    || (index > 0 && flags[index - 1] == b"-D")
-            };
-            let hidden = (0..flags.len()).map(|index| {
-                if is_macro(index) { flags[index].clone() } else { cache.roots.hide(&flags[index]) }
-            });
-            let expansion =
-                self.driver.expansion.split_str(" ").filter(|word| !word.contains_str("-compilation-dir="));
-            Some(Inputs {
-                tool: cache.identities.tool_with(&command.program, &command.starts)?,
-                flags: hidden
-                    .chain(expansion.map(|word| cache.roots.hide(word)))
-                    .chain(Self::wording())
-                    .collect(),
-                files: command
-                    .also_reads
-                    .iter()
-                    .map(|file| Digest::of_file(&worker.path(file)).ok())
-                    .collect::<Option<_>>()?,
-                source: source.is_file().then(|| Digest::of_file(&source).ok())??,
-            })
+        let (command, tool) = (worker.command, worker.tool().ok_or(UNOBSERVED)?);
+        let words = Words::expand(&command.launch(&worker.build.scratch.path).args)
+            .map_err(Declined::NotCacheable)?;
+        words.unobservable().map_or(Ok(()), |reason| Err(Declined::NotCacheable(reason)))?;
+        let flags = Flags::parse(&words.0).filter(|_| !variables::any_is_hidden(tool));
+        let evidence = match worker.build.observes() {
+            true => None,
+            false => Some(unobserved::evidence(worker, cache, flags.as_ref().ok_or(UNOBSERVED)?)?),
         };
-        let inputs = inputs().ok_or(Declined::NotCacheable("an input is not a readable file"))?;
-        let (search, products) = (self.driver.search_path(), [worker.path(&self.output)]);
-        Ok(Box::new(Prepared { task: self, cache, search, source, inputs, products, since }))
+        let inputs = inputs(worker, cache, tool, evidence)
+            .ok_or(Declined::NotCacheable("an input is not a readable file"))?;
+        let (mut products, mut named_output) = (Vec::new(), None);
+        for file in command.writes() {
+            match file {
+                File::Scratch(_) => products.push(worker.path(file)),
+                File::Given(path) => named_output = Some(path.clone()),
+            }
+        }
+        // The driver refuses to write over its input.
+        let is_input =
+            |output: Stamp| command.reads().any(|file| Stamp::of(&worker.path(file)) == Some(output));
+        if named_output.as_deref().and_then(Stamp::of).is_some_and(is_input) {
+            return Err(Declined::NotCacheable("its output is its input"));
+        }
+        Ok(Box::new(Prepared {
+            task: self,
+            cache,
+            tool,
+            words,
+            flags,
+            evidence,
+            inputs,
+            products,
+            named_output,
+        }))
     }
+}
+
+impl HostCompile {
+    /// Some compilers remove the output if they fail.
+    fn as_without_shortcut(&self, failure: Failure) -> Failure {
+        if self.is_shortcut && matches!(failure, Failure::Refused { .. }) {
+            Failure::StartOver
+        } else {
+            failure
+        }
+    }
+}
+
+fn inputs(worker: &Worker<'_>, cache: &Cache<'_>, tool: Tool, evidence: Option<Digest>) -> Option<Inputs> {
+    let (command, roots) = (worker.command, &cache.files.roots);
+    let word = |arg: &Arg| match arg {
+        Arg::Output(_, File::Given(path)) => {
+            Path::new("OUTPUT").with_extension(path.extension().unwrap_or_default()).into()
+        }
+        _ => arg.resolve(|file| file.locate(Path::new(""))),
+    };
+    let words: Vec<OsString> = command.args.iter().map(word).collect();
+    let previous = [&b""[..]].into_iter().chain(words.iter().map(bytes_of));
+    // No prefix map applies to the value of a macro.
+    let hidden = words.iter().map(bytes_of).zip(previous).map(|(word, previous)| {
+        if word.starts_with(b"-D") || word.starts_with(b"-Wp,") || previous == b"-D" {
+            word.to_vec()
+        } else {
+            roots.hide(word)
+        }
+    });
+    let program = [command.program.as_os_str()]
+        .into_iter()
+        .chain(command.name.as_deref())
+        .map(|name| roots.hide(bytes_of(name)));
+    let mut contents = command.reads().map(|file| cache.files.digest(&worker.path(file)));
+    Some(Inputs {
+        tool: cache.files.digest(&command.program)?,
+        flags: hidden.chain(program).chain(folder_in_key(cache)).collect(),
+        variables: variables::for_key(tool, &command.variables, roots),
+        source: Some(contents.next()??),
+        files: contents.chain(evidence.map(Some)).collect::<Option<_>>()?,
+    })
+}
+
+/// No tie covers the place of the working folder within a root, or another name that the shell has for it.
+fn folder_in_key(cache: &Cache<'_>) -> Vec<Vec<u8>> {
+    let (roots, folder) = (&cache.files.roots, env::current_dir().unwrap_or_default());
+    let other_name = env::var_os("PWD")
+        .map(PathBuf::from)
+        .filter(|name| *name != folder && name.canonicalize().is_ok_and(|real| real == folder));
+    let names = roots.working_folder().is_none().then(|| folder.clone()).into_iter().chain(other_name);
+    names.map(|name| [b"folder=", &roots.hide(bytes_of(&name))[..]].concat()).collect()
 }
 
 struct Prepared<'a> {
     task: &'a HostCompile,
     cache: &'a Cache<'a>,
-    search: SearchPath,
-    source: PathBuf,
+    tool: Tool,
+    words: Words,
+    /// If they are all plain.
+    flags: Option<Flags>,
+    /// What stands in for a footprint, where there can be none.
+    evidence: Option<Digest>,
     inputs: Inputs,
-    products: [PathBuf; 1],
-    /// A moment before any of its files was read.
-    since: Moment,
+    products: Vec<PathBuf>,
+    named_output: Option<PathBuf>,
 }
 
 impl Compile for Prepared<'_> {
@@ -182,229 +172,124 @@ impl Compile for Prepared<'_> {
         &self.products
     }
 
-    fn causes(&self) -> Option<&[PathBuf]> {
-        self.task.driver.causes.as_deref()
+    fn named_output(&self) -> Option<&Path> {
+        self.named_output.as_deref()
+    }
+
+    fn owner(&self) -> Digest {
+        let output = self.named_output.iter().map(|path| self.cache.files.roots.hide(bytes_of(path)));
+        Key::new("output").fields("path", output).finish()
+    }
+
+    fn depfile_layout(&self) -> Option<Layout> {
+        Some(if self.tool == Tool::Clang { Layout::Clang } else { Layout::Gcc })
     }
 
     fn run(&self, worker: &mut Worker<'_>) -> Result<Compiled, Declined> {
-        let roots = &self.cache.roots;
-        // `-include` looks in the working folder too.
-        let exists = |include: &Include| {
-            self.search.find(include, &self.source).is_some() || path_of(&include.name).exists()
-        };
-        if self.precompiled_headers().iter().any(exists) {
-            return Err(Declined::NotCacheable("a precompiled header or modules"));
-        }
-        self.since.wait_until_past();
-        let routes = self.routes();
-        let (printed, listing) = match self.task.flags.action {
-            Action::Preprocess => self.run_here(worker)?,
-            Action::Assembly | Action::Object => {
-                let (launch, [output]) = (self.launch(worker, Vec::new()), &self.products);
-                let remote = RemoteCompile {
-                    local: self,
-                    cache: self.cache,
-                    flags: &self.task.flags,
-                    launch,
-                    output,
-                    sent: None,
-                };
-                wherever_sooner(worker, remote, |worker| self.run_here(worker))?
+        let mut recording = worker.new_recording();
+        let printed = worker.observed(&mut recording, |worker| match &self.flags {
+            Some(flags) => {
+                wherever_sooner(worker, RemoteCompile::new(self.cache, flags), |worker| worker.run_plainly())
             }
+            None => worker.run_plainly(),
+        });
+        let printed = printed.map_err(|failure| self.task.as_without_shortcut(failure))?;
+        let reused_work = worker.record.time_in(Kind::Remote) > 0;
+        let (record, is_owned) = match (&self.flags, self.evidence, recording) {
+            (Some(flags), Some(evidence), _) => (self.declared_record(worker, flags, evidence)?, true),
+            (.., Some(recording)) => self.observed_record(worker, recording, &printed)?,
+            _ => return Err(UNOBSERVED),
         };
-        let users_depfile = self.task.depfile.as_ref().map(|file| read(&worker.path(file))).transpose()?;
-        // LTO objects and compressed debug information hide their strings.
-        let is_searchable = !["-flto", "-gz"].iter().any(|flag| self.task.flags.any_begins_with(flag));
-        let ties = match (self.task.flags.action, is_searchable) {
-            _ if roots.all().is_empty() => Vec::new(),
-            (Action::Preprocess, _) | (_, true) => roots.named_in(&read(&self.products[0])?),
-            (_, false) => roots.all(),
-        };
-        Ok(Compiled {
-            printed: printed.map(|text| worker.without_scratch(text)),
-            footprint: self.footprint(worker, &routes, &listing),
-            ties,
-            product: None,
-            notes: roots.hide(&users_depfile.unwrap_or_default()),
-            reused_work: worker.record.time_in(Kind::Remote) > 0,
-        })
+        Ok(Compiled { is_owned, reused_work, ..Compiled::new(printed, record) })
     }
-
-    fn restore(&self, worker: &Worker<'_>, _: &Footprint, notes: &[u8]) -> Option<()> {
-        self.task
-            .depfile
-            .iter()
-            .try_for_each(|file| fs::write(worker.path(file), self.cache.roots.reveal(notes)))
-            .ok()
-    }
-}
-
-impl Local for Prepared<'_> {
-    fn list(&self, worker: &mut Worker<'_>) -> Result<Option<Vec<u8>>, Failure> {
-        let for_user = self.task.args_for_depfile(["-M", "-MM"]);
-        let mut succeeds = |args: Vec<Arg>| {
-            let launch = self.launch(worker, [args, vec![Arg::Word("-w".into())]].concat());
-            worker.run_to_end("list headers", &launch).map(|finished| finished.status.success())
-        };
-        let listing = match &self.task.depfile {
-            Some(file)
-                if self.task.flags.depfile.as_ref().is_some_and(|wanted| wanted.has_system_headers) =>
-            {
-                succeeds(for_user)?.then_some(file.clone())
-            }
-            _ => ((for_user.is_empty() || succeeds(for_user)?) && succeeds(self.own_listing("-M"))?)
-                .then(|| self.own_listing_file()),
-        };
-        listing.map(|file| read(&worker.path(&file))).transpose()
-    }
-
-    fn is_cacheable(&self, worker: &Worker<'_>, listing: &[u8]) -> bool {
-        self.footprint(worker, &self.routes(), listing).is_ok()
-    }
-
-    fn built_in_folders(&self, worker: &Worker<'_>) -> Option<Vec<PathBuf>> {
-        let Command { program, variables, .. } = worker.command;
-        // Those in CPATH would pass for the system's, and a wrapper that is not understood may do anything.
-        let is_plain = env::var_os("CPATH").is_none() && self.task.driver.causes.is_some();
-        let driver =
-            Driver::ask(Some(self.cache.store), program, variables, &self.task.flags.without_folders());
-        driver.ok().filter(|_| is_plain).map(|driver| driver.search_path().user)
-    }
-}
-
-fn read(path: &Path) -> Result<Vec<u8>, Failure> {
-    fs::read(path).map_err(|error| Failure::file(path, &error))
 }
 
 impl Prepared<'_> {
-    /// The compiler with its flags and its source, and then `more`.
-    fn launch(&self, worker: &Worker<'_>, more: Vec<Arg>) -> Launch {
-        Command { args: [self.task.args_to_read(), more].concat(), ..worker.command.clone() }
-            .launch(&worker.build.scratch.path)
-    }
-
-    fn own_listing_file(&self) -> File {
-        File::Scratch(format!("{}.d", self.products[0].file_name().unwrap_or_default().display()))
-    }
-
-    /// The flags for a depfile of fatcc's own, with every file.
-    fn own_listing(&self, kind: &str) -> Vec<Arg> {
-        let words = [kind, "-MT", "all", "-MF"].map(|word| Arg::Word(word.into()));
-        words.into_iter().chain([Arg::Output(String::new(), self.own_listing_file())]).collect()
-    }
-
-    /// Returns what the compiler printed, and a depfile that has every file.
-    fn run_here(&self, worker: &mut Worker<'_>) -> Result<(Printed, Vec<u8>), Failure> {
-        let mut args = self.task.args_to_write();
-        args.extend(self.task.depfile.is_none().then(|| self.own_listing("-MD")).into_iter().flatten());
-        let printed = worker.run(self.task.step, &self.launch(worker, args))?;
-        check_whole(&self.products[0], &printed)?;
-        let listing = match (&self.task.flags.depfile, &self.task.depfile) {
-            (Some(wanted), Some(file)) if wanted.has_system_headers => file.clone(),
-            (Some(_), _) => {
-                // gcc writes only one depfile, and that of -MMD leaves headers out.
-                let args = [self.own_listing("-M"), vec![Arg::Word("-w".into())]].concat();
-                worker.run("list headers", &self.launch(worker, args))?;
-                self.own_listing_file()
-            }
-            (None, _) => self.own_listing_file(),
-        };
-        Ok((printed, read(&worker.path(&listing))?))
-    }
-
-    fn routes(&self) -> Routes {
-        Routes::to(self.search.folders(false).map(|(folder, _)| folder).chain([folder_of(&self.source)]))
-    }
-
-    /// The directives that the flags stand for. gcc includes the last one by itself.
-    fn flags_as_source(&self) -> Vec<u8> {
-        let flags = &self.task.flags;
-        let mut text = Vec::new();
-        for word in flags.options.iter().flatten().map(bytes_of) {
-            if let Some((_, value)) = word.split_once_str("=") {
-                text.extend([b"#define FLAG ", value, b"\n"].concat());
-            }
+    fn declared_record(
+        &self,
+        worker: &mut Worker<'_>,
+        flags: &Flags,
+        evidence: Digest,
+    ) -> Result<Result<Record, Incomplete>, Failure> {
+        match unobserved::evidence(worker, self.cache, flags) {
+            Ok(now) if now == evidence => {}
+            Err(Declined::Failed(failure)) => return Err(failure),
+            _ => return Ok(Err(Incomplete::Edited)),
         }
-        for name in flags.values("-include").chain(flags.values("-imacros")) {
-            text.extend([b"#include \"", name, b"\"\n"].concat());
-        }
-        [&text[..], b"#include <stdc-predef.h>\n"].concat()
-    }
-
-    /// The names under which the compiler would take a precompiled header, without a word and without listing what is in it.
-    fn precompiled_headers(&self) -> Vec<Include> {
-        let mut first = fatcc_headers::scan(&self.flags_as_source()).includes;
-        first.extend(
-            self.cache.sources.get(&self.source).iter().flat_map(|source| source.scan.includes.clone()),
-        );
-        let with = |include: &Include, extension: &str| Include {
-            name: [&include.name, extension.as_bytes()].concat(),
-            ..*include
+        let manner = |path: &Path| match self.tool {
+            _ if path != flags.output => Manner::Overwrite,
+            Tool::Clang => Manner::Replace,
+            _ if flags.action == Action::Object => Manner::ReplaceUnlessEmpty,
+            _ => Manner::Overwrite,
         };
-        first.iter().flat_map(|include| [with(include, ".gch"), with(include, ".pch")]).collect()
+        let users = flags.written().filter(|path| !path.starts_with(&worker.build.scratch.path));
+        let effects: Vec<Effect> =
+            users.map(|path| Effect { path: path.to_owned(), manner: manner(path) }).collect();
+        let are_files =
+            effects.iter().all(|effect| effect.path.symlink_metadata().is_ok_and(|found| found.is_file()));
+        Ok(if are_files { Ok(Record { effects, ..Record::default() }) } else { Err(Incomplete::SpecialFile) })
     }
 
-    fn footprint(&self, worker: &Worker<'_>, routes: &Routes, listing: &[u8]) -> Result<Footprint, Unsafe> {
-        let files = depfile::prerequisites(listing).into_iter().map(|name| path_of(&name).to_owned());
-        // The temporary files that it read are in the key.
-        let (generated, mut files): (Vec<PathBuf>, Vec<PathBuf>) =
-            files.partition(|file| file.starts_with(&worker.build.scratch.path));
-        let Cache { sources, roots, .. } = self.cache;
-        let mut forced = self.precompiled_headers();
-        let flags = fatcc_headers::scan(&self.flags_as_source());
-        let generated: Vec<_> =
-            generated.iter().map(|file| sources.get(file)).collect::<Option<_>>().ok_or(Unsafe::Edited)?;
-        for scan in generated.iter().map(|file| &file.scan).chain([&flags]) {
-            scan.hazard.map_or(Ok(()), |hazard| Err(Unsafe::Hazard(hazard)))?;
-            forced.extend(scan.includes.iter().chain(&scan.mentions).cloned());
-        }
-        files.extend(self.other_names_of(&files));
-        let reading = Reading {
-            files: &files,
-            forced: &forced,
-            search: &self.search,
-            since: self.since,
-            tolerated: None,
-            preamble: None,
-        };
-        let footprint =
-            Footprint::take_along(routes, &reading, sources, roots)?.with_twins(&reading, sources, roots)?;
-        sources
-            .get(&self.source)
-            .is_some_and(|now| now.digest == self.inputs.source)
-            .then_some(footprint)
-            .ok_or(Unsafe::Edited)
-    }
+    /// Also returns whether the result is only for an output of this name.
+    fn observed_record(
+        &self,
+        worker: &Worker<'_>,
+        recording: Recording<'_>,
+        printed: &Printed,
+    ) -> Result<(Result<Record, Incomplete>, bool), Failure> {
+        let scratch = &worker.build.scratch.path;
+        let users = recording.written().filter(|path| !path.starts_with(scratch) && path.is_file());
+        let outputs: Vec<PathBuf> = users.map(Path::to_owned).chain(self.products.iter().cloned()).collect();
+        let form = outputs
+            .iter()
+            .map(|path| Form::of(path))
+            .chain((!printed.stdout.is_empty()).then_some(Form::Opaque))
+            .max();
+        let form = form.unwrap_or(Form::Plain);
 
-    /// gcc lists a system header by its real path, and does not list the twin of a `#pragma once` header at all.
-    /// These are the other paths, to a header that is listed or to a copy of one, by which it may have gone.
-    fn other_names_of(&self, files: &[PathBuf]) -> Vec<PathBuf> {
-        let sources = &self.cache.sources;
-        let listed: Vec<_> = files.iter().filter_map(|file| Some((file, sources.get(file)?))).collect();
-        let mut contents: HashMap<u64, Vec<Digest>> = HashMap::new();
-        let mut candidates: HashSet<PathBuf> = HashSet::new();
-        let mut searched: HashSet<(&[u8], bool)> = HashSet::new();
-        for (file, source) in &listed {
-            contents.entry(source.size).or_default().push(source.digest);
-            for include in &source.scan.includes {
-                candidates.extend((!include.angled).then(|| beside(file, &include.name)));
-                searched.insert((&include.name, include.angled));
+        let contents: Vec<Vec<u8>> = outputs.iter().filter_map(|path| fs::read(path).ok()).collect();
+        let texts: Vec<&[u8]> = contents.iter().chain([&printed.stderr]).map(Vec::as_slice).collect();
+        if self.task.is_shortcut {
+            let is_expected =
+                |path: &Path| worker.owns(path) || self.products.iter().any(|product| product == path);
+            let is_side_file = |path: &Path| path.exists() && !is_expected(path);
+            let shows = self.products.iter().any(|product| derives_names_from(product, &[], &recording));
+            if shows
+                || recording.written().any(is_side_file)
+                || contents.iter().any(|output| output.contains_str(bytes_of(scratch)))
+            {
+                return Err(Failure::StartOver);
             }
         }
-        for (name, angled) in searched {
-            candidates.extend(self.search.folders(angled).map(|(folder, _)| folder.join(path_of(name))));
+        let is_spelled = |path: &PathBuf| self.words.0.iter().any(|word| word == path.as_os_str());
+        let is_owned = self.named_output.as_ref().is_some_and(|output| {
+            form >= Form::Opaque
+                || !outputs.contains(output)
+                || !outputs.iter().all(is_spelled)
+                || derives_names_from(output, &texts, &recording)
+        });
+
+        let dates = if form == Form::Unknown { Dates::OfAll } else { Dates::OfFilesNotRead };
+        let reads_inodes = contents.iter().any(|output| output.contains_str("__omp_offloading_"));
+        let habits = Habits { reads_inodes, ..worker.preprocessors_habits(dates) };
+        let record = worker.finish_recording(Some(recording), &habits).map(|mut record| {
+            record.footprint.tie_to(self.ties(worker, form, printed));
+            record
+        });
+        Ok((record, is_owned))
+    }
+
+    /// The roots that the result may depend on, though no output names them.
+    fn ties(&self, worker: &Worker<'_>, form: Form, printed: &Printed) -> Vec<Root> {
+        let roots = &self.cache.files.roots;
+        let mut ties =
+            if form >= Form::Opaque { roots.all() } else { roots.named_in(&roots.hide(&printed.stderr)) };
+        let maps_names = self.words.0.iter().any(|word| bytes_of(word).contains_str("-prefix-"));
+        ties.extend(roots.working_folder().filter(|_| form == Form::WithDebugInfo || maps_names).cloned());
+        // The fatcc above has given the tool that folder, and sees to it that its name does not matter.
+        if let Role::Step(word) = &worker.build.settings.role {
+            ties.retain(|root| word.parent() != Some(root.folder()));
         }
-        for file in files {
-            candidates.remove(file);
-        }
-        let is_twin = |path: &PathBuf| {
-            let alike = path.metadata().ok().and_then(|found| contents.get(&found.len()));
-            alike.is_some_and(|digests| {
-                sources.get(path).is_some_and(|source| digests.contains(&source.digest))
-            })
-        };
-        let mut twins: Vec<PathBuf> = candidates.into_iter().filter(is_twin).collect();
-        twins.sort();
-        twins
+        ties
     }
 }

@@ -1,39 +1,22 @@
-//! A command line of gcc, if all of it is known to read only headers and to write only its output.
+//! A command line of gcc, if all of it is known to read only headers and to write only its output and a depfile.
+//! Only such a compile can be reused, or run elsewhere, without being observed.
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use bstr::ByteSlice;
 use fatcc_cache::{bytes_of, path_of};
+use fatcc_options::is_plain_compiler_flag;
 
 /// The flags whose value may be a word of its own.
 #[rustfmt::skip]
-const WITH_VALUE: &[&str] = &[
+pub(super) const WITH_VALUE: &[&str] = &[
     "-D", "-U", "-I", "-isystem", "-iquote", "-idirafter", "-isysroot", "-include", "-imacros", "--sysroot", "--param", "-target",
     "-x", "-o", "-MF", "-MT", "-MQ",
 ];
-/// The other flags that are known, by their beginnings.
-#[rustfmt::skip]
-const KNOWN: &[&str] = &[
-    "-O", "-W", "-f", "-g", "-m", "-std=", "--std=", "-stdlib=", "-pipe", "-pthread", "-pedantic", "-ansi", "-nostd", "--target=",
-    "--gcc-toolchain=", "--gcc-install-dir=", "-Qunused-arguments",
-];
-/// Those among them that read or write other files, or that put the command line or the time in the output.
-#[rustfmt::skip]
-const OPAQUE: &[&str] = &[
-    "-Wp,", "-Wa,", "-mllvm", "-module", "-gsplit-dwarf", "-gen-", "-gcc-", "-fplugin", "-fpass-plugin", "-fprofile", "-fauto-profile",
-    "-fbranch-probabilities", "-fcs-profile", "-fcoverage", "-ftest-coverage", "-fmodule", "-fprebuilt", "-fdeps", "-fpch", "-fdump",
-    "-fopt-info", "-fsave-optimization", "-foptimization-record", "-fstack-usage", "-fcallgraph-info", "-ftime", "-fmem-report",
-    "-fproc-stat", "-fcompare-debug", "-frecord-", "-fembed", "-fsyntax-only", "-fpreprocessed", "-fdirectives-only", "-foffload",
-    "-fopenmp-targets", "-fsycl", "-fthinlto-index", "-fthin-link", "-fxray", "-fdiagnostics-format", "-fdiagnostics-add-output",
-    "-fdiagnostics-set-output", "-fanalyzer", "-finput-charset",
-];
-const PREFIX_MAPS: [&str; 3] = ["-ffile-prefix-map=", "-fdebug-prefix-map=", "-fmacro-prefix-map="];
 const CXX_EXTENSIONS: [&str; 7] = ["cc", "cp", "cpp", "cxx", "c++", "C", "CPP"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Action {
-    Preprocess,
     Assembly,
     Object,
 }
@@ -41,7 +24,6 @@ pub(crate) enum Action {
 impl Action {
     pub(super) fn flag(self) -> &'static str {
         match self {
-            Self::Preprocess => "-E",
             Self::Assembly => "-S",
             Self::Object => "-c",
         }
@@ -50,108 +32,100 @@ impl Action {
 
 #[derive(Clone, Debug)]
 pub(crate) struct Flags {
-    pub action: Action,
-    pub source: PathBuf,
-    pub output: Option<PathBuf>,
+    pub(super) action: Action,
+    pub(super) source: PathBuf,
+    pub(super) output: PathBuf,
     /// Each other option, with its value if that is a word of its own.
-    pub options: Vec<Vec<OsString>>,
-    pub depfile: Option<Depfile>,
+    pub(super) options: Vec<Vec<OsString>>,
+    pub(super) depfile: Option<Depfile>,
 }
 
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Depfile {
+pub(super) struct Depfile {
     /// `-MD` rather than `-MMD`.
     pub has_system_headers: bool,
-    pub path: Option<PathBuf>,
-    /// `-MT` and `-MQ` with their values.
-    pub targets: Vec<OsString>,
-    pub has_phony_rules: bool,
+    pub path: PathBuf,
+    /// `-MT` and `-MQ` with their values, and `-MP`.
+    pub options: Vec<OsString>,
 }
 
 impl Flags {
-    /// The error says why the command cannot be cached.
-    pub(crate) fn parse(args: impl IntoIterator<Item = OsString>) -> Result<Self, &'static str> {
+    /// `None` if there is anything else.
+    pub(crate) fn parse(args: &[OsString]) -> Option<Self> {
         let (mut actions, mut sources, mut output, mut options) = (Vec::new(), Vec::new(), None, Vec::new());
-        let (mut depfile, mut depfile_kinds) = (Depfile::default(), Vec::new());
-        let mut args = args.into_iter();
+        let (mut depfile_kinds, mut depfile_path, mut targets, mut phony) =
+            (Vec::new(), None, Vec::new(), None);
+        let mut args = args.iter().cloned();
         while let Some(word) = args.next() {
             let text = bytes_of(&word);
             let Some(&name) = WITH_VALUE.iter().find(|name| text.starts_with(name.as_bytes())) else {
                 match text {
-                    b"-E" => actions.push(Action::Preprocess),
                     b"-S" => actions.push(Action::Assembly),
                     b"-c" => actions.push(Action::Object),
                     b"-MD" | b"-MMD" => depfile_kinds.push(text == b"-MD"),
-                    b"-MP" => depfile.has_phony_rules = true,
-                    [b'-' | b'@', ..] if is_transparent(text) => options.push(vec![word]),
-                    [b'-' | b'@', ..] => return Err("a flag that may read or write other files"),
+                    b"-MP" => phony = Some(word),
+                    [b'-' | b'@', ..] => options.push(is_plain_compiler_flag(&word).then(|| vec![word])?),
                     _ => sources.push(PathBuf::from(word)),
                 }
                 continue;
             };
             let joined = path_of(&text[name.len()..]).as_os_str().to_owned();
-            let separate =
-                if joined.is_empty() { Some(args.next().ok_or("a flag lacks its value")?) } else { None };
+            let separate = if joined.is_empty() { Some(args.next()?) } else { None };
             let value = separate.clone().unwrap_or(joined);
             match name {
-                "-o" => output = Some(value.into()),
-                "-MF" => depfile.path = Some(value.into()),
-                "-MT" | "-MQ" => depfile.targets.extend([name.into(), value]),
-                "-x" if !sources.is_empty() || !(value == "c" || value == "c++") => {
-                    return Err("it is not C or C++");
-                }
-                "-include" | "-I" if separate.is_none() && bytes_of(&value).starts_with(b"-") => {
-                    return Err("a flag that may read or write other files");
-                }
+                "-o" => output = Some(PathBuf::from(value)),
+                "-MF" => depfile_path = Some(PathBuf::from(value)),
+                "-MT" | "-MQ" => targets.extend([name.into(), value]),
+                "-x" if !sources.is_empty() || !(value == "c" || value == "c++") => return None,
+                "-include" | "-I" if separate.is_none() && bytes_of(&value).starts_with(b"-") => return None,
                 "-x" | "-include" | "-imacros" => options.push(vec![name.into(), value]),
                 _ => options.push([word].into_iter().chain(separate).collect()),
             }
         }
 
-        let (&[action], Ok([source])) = (&actions[..], <[_; 1]>::try_from(sources)) else {
-            return Err("it is not a compile of one source");
+        actions.dedup();
+        let (&[action], Ok([source])) = (&actions[..], <[_; 1]>::try_from(sources)) else { return None };
+        let named = |extension: &str| {
+            output.clone().unwrap_or_else(|| {
+                Path::new(source.file_name().unwrap_or_default()).with_extension(extension)
+            })
         };
         let depfile = match depfile_kinds[..] {
-            [] if depfile.path.is_none() && depfile.targets.is_empty() && !depfile.has_phony_rules => None,
-            [has_system_headers] => Some(Depfile { has_system_headers, ..depfile }),
-            _ => return Err("an unusual way to ask for a depfile"),
+            [] if depfile_path.is_none() && targets.is_empty() && phony.is_none() => None,
+            [has_system_headers] => {
+                // Without -o, the target is an object even under -S.
+                let targets =
+                    if targets.is_empty() { vec!["-MQ".into(), named("o").into()] } else { targets };
+                let path = depfile_path.unwrap_or_else(|| named("o").with_extension("d"));
+                Some(Depfile {
+                    has_system_headers,
+                    path,
+                    options: targets.into_iter().chain(phony).collect(),
+                })
+            }
+            _ => return None,
         };
-        let flags = Self { action, source, output, options, depfile };
-        let to_stdout = |path: Option<&PathBuf>| path.is_some_and(|path| path == Path::new("-"));
-        if to_stdout(flags.output.as_ref())
-            || to_stdout(flags.depfile.as_ref().and_then(|depfile| depfile.path.as_ref()))
-        {
-            return Err("it writes to standard output");
-        }
-        if flags.language().is_none() {
-            return Err("it is not C or C++");
-        }
-        Ok(flags)
-    }
-
-    /// The value of each option that is `name` and a separate word, or begins with `name` if that ends in `=`.
-    pub(crate) fn values<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a [u8]> {
-        self.options.iter().filter_map(move |option| match &option[..] {
-            [flag, value] => (flag == name).then(|| bytes_of(value)),
-            _ => bytes_of(&option[0]).strip_prefix(name.as_bytes()).filter(|_| name.ends_with('=')),
-        })
+        let output = named(if action == Action::Object { "o" } else { "s" });
+        Some(Self { action, source, output, options, depfile }).filter(|flags| flags.language().is_some())
     }
 
     pub(crate) fn any_begins_with(&self, start: &str) -> bool {
         self.options.iter().any(|option| bytes_of(&option[0]).starts_with(start.as_bytes()))
     }
 
-    /// The same without the folders of headers that they name.
-    pub(super) fn without_folders(&self) -> Self {
-        let names_folder = |option: &Vec<OsString>| {
-            ["-I", "-isystem", "-iquote", "-idirafter"]
-                .iter()
-                .any(|flag| bytes_of(&option[0]).starts_with(flag.as_bytes()))
-        };
-        Self {
-            options: self.options.iter().filter(|option| !names_folder(option)).cloned().collect(),
-            ..self.clone()
-        }
+    /// The options and the source.
+    pub(super) fn to_read(&self) -> Vec<OsString> {
+        self.options.iter().flatten().cloned().chain([self.source.clone().into()]).collect()
+    }
+
+    /// The files that it writes.
+    pub(super) fn written(&self) -> impl Iterator<Item = &Path> {
+        self.depfile.iter().map(|depfile| depfile.path.as_path()).chain([self.output.as_path()])
+    }
+
+    /// The value of the last `-x`.
+    pub(super) fn chosen_language(&self) -> Option<&[u8]> {
+        self.options.iter().rfind(|option| option[0] == "-x").map(|option| bytes_of(&option[1]))
     }
 
     /// As `-x` names it.
@@ -161,55 +135,28 @@ impl Flags {
             Some(extension) if CXX_EXTENSIONS.contains(&extension) => Some(&b"c++"[..]),
             _ => None,
         };
-        self.values("-x").last().or(by_extension)
+        self.chosen_language().or(by_extension)
     }
-
-    /// The folders that `-ffile-prefix-map` keeps out of the output, each under the name that takes its place.
-    pub(crate) fn roots(&self) -> Vec<(String, PathBuf)> {
-        let maps = self.values(PREFIX_MAPS[0]).filter_map(|map| map.rsplit_once_str("="));
-        let maps = maps.filter(|(folder, _)| folder.starts_with(b"/")).enumerate();
-        maps.map(|(index, (folder, name))| {
-            (format!("map {index} {}", name.as_bstr()), path_of(folder).to_owned())
-        })
-        .collect()
-    }
-}
-
-fn is_transparent(flag: &[u8]) -> bool {
-    let begins = |starts: &[&str]| starts.iter().any(|start| flag.starts_with(start.as_bytes()));
-    if flag == b"-w"
-        || begins(&PREFIX_MAPS)
-        || (begins(&["-Wp,-D", "-Wp,-U"]) && flag.find_iter(",").count() == 1)
-    {
-        return true;
-    }
-    let may_name_file = |(_, value): (&[u8], &[u8])| {
-        begins(&["-f", "-m"]) && (value.contains(&b'/') || path_of(value).is_file())
-    };
-    begins(KNOWN) && !begins(OPAQUE) && !flag.split_once_str("=").is_some_and(may_name_file)
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    fn parsed(line: &str) -> Result<Flags, &'static str> {
-        Flags::parse(line.split(' ').map(OsString::from))
+    fn parsed(line: &str) -> Option<Flags> {
+        Flags::parse(&Vec::from_iter(line.split(' ').map(OsString::from)))
     }
 
     #[test]
     fn a_command_of_cmake() {
         let flags =
-            parsed("-DA=1 -I inc -isystem/s -O3 -std=gnu++17 -MD -MT a.o -MF a.d -o a.o -c a.cpp").unwrap();
-        let depfile = flags.depfile.as_ref().unwrap();
+            parsed("-DA=1 -I inc -isystem/s -O3 -std=gnu++17 -MD -MT a.o -MF x.d -o a.o -c a.cpp").unwrap();
         assert_eq!(
             (flags.action, flags.language(), flags.options.len()),
             (Action::Object, Some(&b"c++"[..]), 5)
         );
-        assert_eq!(
-            (depfile.path.clone(), &depfile.targets),
-            (Some("a.d".into()), &vec!["-MT".into(), "a.o".into()])
-        );
+        assert_eq!(Vec::from_iter(flags.written()), ["x.d", "a.o"].map(Path::new));
+        assert_eq!(flags.depfile.unwrap().options, ["-MT", "a.o"]);
     }
 
     #[test]
@@ -219,9 +166,11 @@ mod tests {
             "-c a.c b.c",
             "-c a.s",
             "-c -x c -",
-            "-c a.c -o -",
             "-c a.c -MF a.d",
             "-c a.c --coverage",
+            "-c a.c -fprofile-use",
+            "-c a.c -fflag-of-next-year",
+            "-c a.c -gsplit-dwarf",
             "-c a.c -save-temps",
             "-c a.c -Wp,-MD,a.d",
             "-c a.c -Wa,-al=a.lst",
@@ -231,7 +180,7 @@ mod tests {
             "-c a.c -Xclang -load",
             "-c a.c -I",
         ] {
-            assert!(parsed(line).is_err(), "{line}");
+            assert!(parsed(line).is_none(), "{line}");
         }
     }
 }

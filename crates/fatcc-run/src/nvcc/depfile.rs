@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use bstr::ByteSlice;
+use fatcc_headers::LineMarker;
 
 pub(super) struct Rule {
     pub target: Vec<u8>,
@@ -14,18 +15,15 @@ impl Rule {
     /// `None` if a name has an escape, which nvcc treats in ways of its own.
     pub(super) fn write(&self, preprocessed: &[Vec<u8>]) -> Option<Vec<u8>> {
         let (mut files, mut seen) = (Vec::new(), HashSet::new());
-        let markers = preprocessed
-            .iter()
-            .flat_map(|text| text.lines())
-            .filter_map(|line| line.strip_prefix(b"# ")?.split_once_str(" \""));
-        for (_, marker) in markers {
-            let (name, flags) = marker.rsplit_once_str("\"")?;
+        // nvcc goes by the line alone, so `#line 1` adds a file too.
+        for marker in preprocessed.iter().flat_map(|text| LineMarker::all_in(text)) {
             let is_source = files.is_empty();
-            let is_listed = flags.starts_with(b" 1")
-                && (self.has_system_headers || !flags.contains(&b'3'))
-                && !name.starts_with(b"<");
-            if (is_source || is_listed) && seen.insert(name) {
-                files.push(Some(name.replace(" ", "\\ ")).filter(|_| !name.contains(&b'\\'))?);
+            let is_listed = marker.line == 1
+                && marker.is_file()
+                && !marker.name.ends_with(b"//")
+                && (self.has_system_headers || !marker.is_system);
+            if (is_source || is_listed) && seen.insert(marker.name) {
+                files.push(Some(marker.name.replace(" ", "\\ ")).filter(|_| !marker.name.contains(&b'\\'))?);
             }
         }
         let mut text = [&self.target[..], b" : ", &files.join(&b" \\\n    "[..]), b"\n"].concat();

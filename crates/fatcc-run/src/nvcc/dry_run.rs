@@ -1,20 +1,16 @@
 //! Asking nvcc for its steps, once for each command.
 
-use std::collections::BTreeMap;
-use std::env;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
 
 use bstr::ByteSlice;
-use fatcc_cache::{Key, Store, bytes_of, path_of};
+use fatcc_cache::{Key, bytes_of, path_of};
 use serde::{Deserialize, Serialize};
 
-use super::options::Options;
 use super::shell;
-use crate::machine::{Located, locate};
-use crate::memo::{Answer, memoized, with_environment};
-use crate::wrapper::Unwrapped;
+use crate::process::Launch;
+use crate::program::locate;
+use crate::question::Asker;
 
 /// The releases whose steps are known.
 const RELEASES: [&str; 2] = ["-D__CUDACC_VER_MAJOR__=12", "-D__CUDACC_VER_MAJOR__=13"];
@@ -22,19 +18,18 @@ const UNKNOWN_STEP: &str = "a step that fatcc does not know";
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct DryRun {
-    /// Those that nvcc sets for its tools, and those of ours that may steer them.
+    /// Those that nvcc sets for its tools.
     pub variables: Vec<(Vec<u8>, Vec<u8>)>,
     pub lines: Vec<Line>,
     /// What nvcc itself had to say.
     pub warnings: Vec<u8>,
-    /// The places where a change would change all this; `None` if they are not all known.
-    pub causes: Option<Vec<PathBuf>>,
 }
 
 #[derive(Serialize, Deserialize)]
 pub(super) enum Line {
     Run {
         tool: Tool,
+        /// As nvcc spells it.
         program: PathBuf,
         args: Vec<Vec<u8>>,
     },
@@ -51,47 +46,21 @@ pub(super) enum Tool {
     Fatbinary,
 }
 
-/// The variables that may steer nvcc or its tools. nvcc's profile adds to any that it finds set.
-fn steering_variables() -> BTreeMap<Vec<u8>, Vec<u8>> {
-    let steers = |name: &[u8]| {
-        let starts = [
-            "NVCC", "NVVM", "LIBNVVM", "NV_", "CUDAFE", "CICC", "PTXAS", "OCG", "JIT", "_NV", "_CUDA", "EDG",
-        ];
-        starts.iter().any(|start| name.starts_with(start.as_bytes()))
-            || ["INCLUDES", "SYSTEM_INCLUDES", "LIBRARIES"].iter().any(|whole| name == whole.as_bytes())
-    };
-    let all = env::vars_os().map(|(name, value)| (bytes_of(&name).to_vec(), bytes_of(&value).to_vec()));
-    all.filter(|(name, _)| steers(name)).collect()
-}
-
 impl DryRun {
-    pub(super) fn ask(
-        store: Option<&Store>,
-        nvcc: &Path,
-        args: &[OsString],
-        options: &Options,
-    ) -> Result<Self, &'static str> {
-        // A script could add flags, or do anything before or after nvcc.
-        let unwrapped = Unwrapped::of(nvcc).filter(|unwrapped| unwrapped.added.is_empty());
-        let unwrapped = unwrapped.ok_or("it is a script that does more than start nvcc")?;
-        let key = with_environment(Key::new("nvcc steps 1"))
-            .field("nvcc", bytes_of(nvcc))
-            .field("folder", bytes_of(&env::current_dir().or(Err("there is no working folder"))?))
-            .fields("arg", args.iter().map(bytes_of))
-            .fields("variable", steering_variables().into_iter().flat_map(<[_; 2]>::from));
-        memoized(store, unwrapped.with_variables(key).finish(), || {
-            let output = Command::new(nvcc).arg("--dryrun").args(args).stdin(Stdio::null()).output();
-            let output = output.ok().filter(|output| output.status.success() && output.stdout.is_empty());
-            let mut listed = Self::read(&output.ok_or("nvcc refuses the command")?.stderr)?;
-            listed.causes.take_if(|_| options.is_native);
-            if let Some(paths) = &mut listed.causes {
-                paths.extend(options.files.iter().cloned().chain(unwrapped.route));
-            }
-            Ok(match listed.causes.clone() {
-                Some(paths) => Answer::while_unchanged(listed, paths),
-                None => Answer::only_for_now(listed),
-            })
-        })
+    pub(super) fn ask(asker: &Asker<'_>, nvcc: &Path, args: &[OsString]) -> Result<Self, &'static str> {
+        let args = [&["--dryrun".into()], args].concat();
+        let key = Key::new("steps of nvcc").fields("arg", args.iter().map(bytes_of));
+        let answer =
+            asker.ask(key, &Launch { program: nvcc.to_owned(), args, ..Launch::default() }, &[], |output| {
+                let output = output.ok().filter(|output| output.status.success() && output.stdout.is_empty());
+                Self::read(&output.ok_or("nvcc refuses the command")?.stderr)
+            });
+        answer.map(|answer| answer.value)
+    }
+
+    /// The program that the shell would start for a step.
+    pub(super) fn locate(&self, program: &Path) -> Result<PathBuf, &'static str> {
+        self.variable("PATH").and_then(|path| locate(program, path.as_os_str())).ok_or(UNKNOWN_STEP)
     }
 
     pub(super) fn variable(&self, name: &str) -> Option<&Path> {
@@ -108,11 +77,7 @@ impl DryRun {
         if !RELEASES.iter().any(|release| listing.contains_str(release)) {
             return Err("it compiles no source with CUDA 12 or 13");
         }
-        let mut variables: Vec<_> = steering_variables().into_iter().collect();
-        // These have done their work once the steps are known.
-        variables.retain(|(name, _)| !name.starts_with(b"NVCC_"));
-        let mut listed =
-            Self { variables, lines: Vec::new(), warnings: Vec::new(), causes: Some(Vec::new()) };
+        let mut listed = Self { variables: Vec::new(), lines: Vec::new(), warnings: Vec::new() };
         for line in listing.lines_with_terminator() {
             let Some(line) = line.strip_prefix(b"#$ ").map(|line| line.strip_suffix(b"\n").unwrap_or(line))
             else {
@@ -132,8 +97,6 @@ impl DryRun {
                 listed.add_run(line).ok_or(UNKNOWN_STEP)?;
             }
         }
-        let profile = listed.variable("_HERE_").map(|folder| folder.join("nvcc.profile"));
-        listed.causes.iter_mut().for_each(|paths| paths.extend(profile.clone()));
         Ok(listed)
     }
 
@@ -155,24 +118,7 @@ impl DryRun {
             _ if args.windows(2).any(|pair| pair[0] == b"-x") => Tool::HostCompiler,
             _ => return None,
         };
-        let Located { path, mut tried } = locate(path_of(&name), self.variable("PATH")?.as_os_str());
-        let program = path?;
-        if tool == Tool::HostCompiler {
-            // nvcc has asked it for its version. Behind a link to ccache or the like, that can depend on anything.
-            let is_cache = |real: PathBuf| bytes_of(&real).ends_with(b"cache");
-            match Unwrapped::of(&program)
-                .filter(|unwrapped| !unwrapped.program.canonicalize().is_ok_and(is_cache))
-            {
-                Some(unwrapped) => tried.extend(unwrapped.route),
-                None => self.causes = None,
-            }
-        }
-        if let Some(paths) = &mut self.causes {
-            paths.extend(tried);
-            paths.sort();
-            paths.dedup();
-        }
-        self.lines.push(Line::Run { tool, program, args });
+        self.lines.push(Line::Run { tool, program: path_of(&name).to_owned(), args });
         Some(())
     }
 }

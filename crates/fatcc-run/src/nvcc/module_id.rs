@@ -3,11 +3,28 @@
 use std::fs;
 use std::path::Path;
 
+use bstr::ByteSlice;
 use fatcc_cache::{Digest, Key, Store, bytes_of};
 use serde::{Deserialize, Serialize};
 
 use super::steps::{EXPECTED_MODULE_ID, MODULE_ID};
 use crate::worker::Failure;
+
+/// Whether a text has the id of a source with no external name, which is made of a process id: `_529d96cd_4_m_cu_5dfb7f10_24418`.
+/// In any other, the source's name is followed by an external name, or by one checksum alone.
+pub(super) fn has_unique_id(text: &[u8]) -> bool {
+    fn after_checksum(text: &[u8]) -> Option<&[u8]> {
+        let (checksum, rest) = text.strip_prefix(b"_")?.split_at_checked(8)?;
+        rest.strip_prefix(b"_").filter(|rest| {
+            checksum.iter().all(u8::is_ascii_hexdigit) && rest.first().is_some_and(u8::is_ascii_digit)
+        })
+    }
+    let is_unique = |at: usize| {
+        let (length, name) = after_checksum(&text[at..])?.split_once_str("_")?;
+        after_checksum(name.get(length.to_str().ok()?.parse::<usize>().ok()?..)?)
+    };
+    text.find_iter("_").any(|at| is_unique(at).is_some())
+}
 
 #[derive(PartialEq, Serialize, Deserialize)]
 struct LastId {
@@ -24,7 +41,7 @@ pub(super) struct ModuleIds<'a> {
 impl<'a> ModuleIds<'a> {
     pub(super) fn of(store: Option<&'a Store>, source: &Path, output: &Path) -> Self {
         let paths = [source, output].map(|path| std::path::absolute(path).unwrap_or_default());
-        Self { store, key: Key::new("module id 1").fields("path", paths.iter().map(bytes_of)).finish() }
+        Self { store, key: Key::new("module id").fields("path", paths.iter().map(bytes_of)).finish() }
     }
 
     fn last(&self) -> Option<LastId> {

@@ -2,12 +2,11 @@
 
 use std::collections::VecDeque;
 use std::ffi::OsString;
-use std::path::PathBuf;
 use std::{env, fs};
 
 use bstr::ByteSlice;
 use fatcc_cache::{bytes_of, path_of};
-use fatcc_options::{nvcc_flags, response_file};
+use fatcc_options::{is_plain_tool_word, nvcc_flags, response_file};
 
 /// Flags under which nvcc does more than its steps, or leaves their files behind.
 #[rustfmt::skip]
@@ -16,12 +15,15 @@ const FOR_NVCC_ITSELF: &[&str] = &[
     "--list-gpu-code", "--fdevice-time-trace", "--source-in-ptx", "--generate-dependencies", "--generate-nonsystem-dependencies",
 ];
 
+const TOOL_OPTIONS: [&str; 6] =
+    ["-Xptxas", "--ptxas-options", "-Xcudafe", "-Xcicc", "-Xfatbin", "--fatbin-options"];
+
 #[derive(Default)]
 pub(super) struct Options {
-    /// The options files.
-    pub files: Vec<PathBuf>,
-    /// Whether a target depends on the GPUs of this machine.
-    pub is_native: bool,
+    /// Whether any word that it hands to one of NVIDIA's tools may make that use other files.
+    pub has_unknown_tool_word: bool,
+    /// All of them, with those of variables and files.
+    pub words: Vec<OsString>,
     pub output: Option<OsString>,
     pub has_output_folder: bool,
     pub lists_system_headers: bool,
@@ -35,7 +37,9 @@ impl Options {
         let variable = |name: &str| split(bytes_of(&env::var_os(name).unwrap_or_default()));
         let mut words: VecDeque<OsString> =
             [variable("NVCC_PREPEND_FLAGS")?, args.to_vec(), variable("NVCC_APPEND_FLAGS")?].concat().into();
-        let (mut options, mut depfile_kinds) = (Self::default(), Vec::new());
+        let (mut options, mut depfile_kinds) =
+            (Self { words: words.clone().into(), ..Self::default() }, Vec::new());
+        let mut files = 0;
         while let Some(word) = words.pop_front() {
             let word = bytes_of(&word);
             let (name, joined) =
@@ -45,6 +49,16 @@ impl Options {
             }
             if word == b"-" {
                 return Err("it reads standard input");
+            }
+            if TOOL_OPTIONS.iter().any(|flag| name == flag.as_bytes()) {
+                let value = joined
+                    .map(|value| path_of(value).into())
+                    .or_else(|| words.pop_front())
+                    .unwrap_or_default();
+                let mut handed_on = bytes_of(&value).split(|byte| b", ".contains(byte));
+                options.has_unknown_tool_word |=
+                    !handed_on.all(|word| is_plain_tool_word(path_of(word).as_os_str()));
+                continue;
             }
             let Some(flag) =
                 nvcc_flags().iter().find(|flag| [flag.long, flag.short].map(str::as_bytes).contains(&name))
@@ -62,16 +76,13 @@ impl Options {
                 }
                 "--options-file" => {
                     for file in bytes_of(&value).rsplit_str(",").map(path_of) {
-                        let text =
-                            fs::read(file).ok().filter(|_| options.files.len() < response_file::MAX_DEPTH);
+                        let text = fs::read(file).ok().filter(|_| files < response_file::MAX_DEPTH);
+                        options.words.extend(text.as_deref().map(|text| path_of(text).into()));
                         for word in split(&text.ok_or("an options file cannot be read")?)?.into_iter().rev() {
                             words.push_front(word);
                         }
-                        options.files.push(file.to_owned());
+                        files += 1;
                     }
-                }
-                "--gpu-architecture" | "--generate-code" => {
-                    options.is_native |= bytes_of(&value).contains_str("native")
                 }
                 "--output-file" => options.output = Some(value),
                 "--output-directory" => options.has_output_folder = true,

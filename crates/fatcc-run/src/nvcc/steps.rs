@@ -8,15 +8,18 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
-use fatcc_cache::{Store, bytes_of, path_of};
+use fatcc_cache::{bytes_of, path_of};
 use fatcc_plan::{Arg, File, Side};
 
 use super::dry_run::{DryRun, Line, Tool};
 use crate::command::{Command, SCRATCH};
-use crate::gcc::{Action, Flags, HostCompile};
+use crate::gcc::{Flags, GCC, Words};
 use crate::process::NVIDIA_TOOL;
 
-const UNKNOWN_FILE: &str = "a step that may read or write other files";
+const UNKNOWN_FILE: &str = "a step with a temporary file that fatcc does not know";
+
+/// The name of each of nvcc's temporary files has this.
+const TEMPORARY: &str = "tmpxft_";
 
 /// The id as cudafe++ writes it, and as cicc reads it.
 pub(super) const MODULE_ID: &str = "module_id";
@@ -35,12 +38,12 @@ pub(super) struct Step {
     pub side: Option<Side>,
     pub command: Command,
     pub kind: Kind,
-    /// Whether its output may hold the working folder, or a process id that must be this machine's to be unique.
+    /// Whether its output may hold the working folder.
     pub is_tied_to_machine: bool,
 }
 
 pub(super) enum Kind {
-    Preprocess(HostCompile),
+    Preprocess,
     Depfile {
         path: PathBuf,
         preprocessed: Vec<File>,
@@ -50,12 +53,12 @@ pub(super) enum Kind {
     Ptxas,
     Fatbinary,
     /// Of a source that is not CUDA.
-    Compile(HostCompile),
+    Compile,
     /// Of what cudafe++ has written, with the stub that one cicc has written.
     CompileHostCode {
-        compile: HostCompile,
         stub: File,
-        is_lto: bool,
+        /// Whether its flags are known to leave no trace of the output's name, or of the fat binary's size.
+        is_plain: bool,
     },
 }
 
@@ -68,10 +71,9 @@ pub(super) struct Steps {
 }
 
 impl Steps {
-    pub(super) fn of(listed: &DryRun, store: Option<&Store>) -> Result<Self, &'static str> {
+    pub(super) fn of(listed: &DryRun) -> Result<Self, &'static str> {
         let mut reader = Reader {
             listed,
-            store,
             files: HashMap::new(),
             names: HashSet::new(),
             sources: Vec::new(),
@@ -80,27 +82,18 @@ impl Steps {
             output: None,
             roots: Vec::new(),
         };
-        let mut steps = listed.lines.iter().map(|line| reader.step(line)).collect::<Result<Vec<_>, _>>()?;
+        let steps = listed.lines.iter().map(|line| reader.step(line)).collect::<Result<Vec<_>, _>>()?;
         reader.sources.dedup();
         let (Ok([source]), Some(output)) = (<[_; 1]>::try_from(reader.sources), reader.output) else {
             return Err("it is not a compile of one source");
         };
         if steps
             .last()
-            .is_none_or(|last| matches!(last.kind, Kind::Preprocess(_) | Kind::Depfile { .. } | Kind::Cudafe))
+            .is_none_or(|last| matches!(last.kind, Kind::Preprocess | Kind::Depfile { .. } | Kind::Cudafe))
         {
             return Err("it stops before any code is made");
         }
 
-        // The module id may hold a process id, which a hit repeats. Linked device code needs one id for each object.
-        let destination = std::path::absolute(&output.1).or(Err("it has no output"))?;
-        for Step { command, is_tied_to_machine, .. } in &mut steps {
-            let has = |flag: &str| command.args.contains(&Arg::Word(flag.into()));
-            if has("--gen_module_id_file") && has("--device-c") {
-                command.context.push(destination.clone().into());
-                *is_tied_to_machine = true;
-            }
-        }
         let toolkit = listed
             .variable("_HERE_")
             .and_then(Path::parent)
@@ -111,7 +104,6 @@ impl Steps {
 
 struct Reader<'a> {
     listed: &'a DryRun,
-    store: Option<&'a Store>,
     /// By nvcc's name for each.
     files: HashMap<&'a [u8], File>,
     names: HashSet<String>,
@@ -145,8 +137,13 @@ impl<'a> Reader<'a> {
         };
         let text = |bytes: &[u8]| OsString::from(path_of(bytes));
         let variables = self.listed.variables.iter().map(|(name, value)| (text(name), text(value))).collect();
-        let mut command =
-            Command { program: program.clone(), variables, conventions: NVIDIA_TOOL, ..Command::default() };
+        let mut command = Command {
+            program: self.listed.locate(program)?,
+            variables,
+            shares_terminal: true,
+            conventions: NVIDIA_TOOL,
+            ..Command::default()
+        };
         let has = |flags: &[&str]| args.iter().any(|arg| flags.iter().any(|flag| arg == flag.as_bytes()));
         let has_line_info =
             has(&["-g", "-generate-line-info", "--generate-line-info", "-lineinfo", "--device-debug"]);
@@ -269,77 +266,62 @@ impl<'a> Reader<'a> {
             }
             _ => match input(b"", arg) {
                 Some(input) => Ok(input),
-                None if may_name_file(arg) => Err(UNKNOWN_FILE),
+                None if arg.contains_str(TEMPORARY) => Err(UNKNOWN_FILE),
                 None => Ok(Arg::Word(path_of(arg).into())),
             },
         }
     }
 
-    fn host_step(&mut self, mut command: Command, args: &'a [Vec<u8>]) -> Result<Step, &'static str> {
-        let mut flags = Flags::parse(args.iter().map(|arg| path_of(arg).into()))?;
-        let target =
-            args.windows(2).rfind(|pair| pair[0] == b"-o").map(|pair| &pair[1][..]).ok_or(UNKNOWN_FILE)?;
-        if flags.depfile.is_some() || flags.action == Action::Assembly {
+    fn host_step(&mut self, command: Command, args: &'a [Vec<u8>]) -> Result<Step, &'static str> {
+        let mut command = Command { conventions: GCC, ..command };
+        // nvcc ends each command in this way.
+        let [flags @ .., source, option, target] = &args[..] else { return Err(UNKNOWN_FILE) };
+        if option != b"-o" || flags.iter().any(|flag| flag.contains_str(TEMPORARY)) {
             return Err(UNKNOWN_FILE);
         }
-        let generated = self.files.get(name_of(bytes_of(&flags.source))).cloned();
+        let all = Vec::from_iter(args.iter().map(|arg| OsString::from(path_of(arg))));
+        let words = Words::expand(&all)?;
+        words.unobservable().map_or(Ok(()), Err)?;
+        let generated = self.files.get(name_of(source)).cloned();
         if generated.is_none() {
-            self.sources.push(flags.source.clone());
-            self.roots = flags.roots();
+            self.sources.push(path_of(source).to_owned());
+            self.roots = words.roots();
         }
-        let source = generated.clone().unwrap_or_else(|| File::Given(flags.source.clone()));
+        command.args = all[..flags.len()].iter().cloned().map(Arg::Word).collect();
 
-        if flags.action == Action::Preprocess {
+        let (side, kind, output) = if flags.iter().any(|flag| flag == b"-E") {
+            // The host compiler would name its own depfile, and the target in it, after the temporary file.
+            if words
+                .0
+                .iter()
+                .any(|word| bytes_of(word).starts_with(b"-M") || bytes_of(word).starts_with(b"-Wp,-M"))
+            {
+                return Err("an unusual way to ask for a depfile");
+            }
             let reader = self.listed.lines.iter().find_map(|line| match line {
-                Line::Run { tool: Tool::Cicc, args, .. } if args.iter().any(|arg| arg == target) => {
-                    target_in(args)
-                }
+                Line::Run { tool: Tool::Cicc, args, .. } if args.contains(target) => target_in(args),
                 _ => None,
             });
-            let side = Some(reader.unwrap_or(Side::Host));
-            let output = self.product(target, side, if reader.is_some() { "cpp1.ii" } else { "cpp4.ii" });
+            let side = reader.unwrap_or(Side::Host);
+            let output =
+                self.product(target, Some(side), if reader.is_some() { "cpp1.ii" } else { "cpp4.ii" });
             self.preprocessed.push(output.clone());
-            let (compile, command) =
-                HostCompile::new("preprocess", self.store, command, flags, [source, output])?;
-            return Ok(Step { side, command, kind: Kind::Preprocess(compile), is_tied_to_machine: true });
-        }
-
-        let (files, is_lto) =
-            ([source, self.product(target, None, "host.o")], flags.any_begins_with("-flto"));
-        let stub = generated
-            .map(|_| self.stub.and_then(|name| self.files.get(name)).cloned().ok_or(UNKNOWN_FILE))
-            .transpose()?;
-        if stub.is_some() {
+            (side, Kind::Preprocess, output)
+        } else if generated.is_some() {
+            let stub = self.stub.and_then(|name| self.files.get(name)).cloned().ok_or(UNKNOWN_FILE)?;
             command.also_reads = vec![scratch(STUB), scratch(EMBEDDED_FATBIN)];
-            flags.options.push(vec![format!("-fdebug-prefix-map={SCRATCH}=.").into()]);
-        }
-        let (compile, command) = HostCompile::new("host compile", self.store, command, flags, files)?;
-        let kind = match stub {
-            Some(stub) => Kind::CompileHostCode { compile, stub, is_lto },
-            None => Kind::Compile(compile),
+            command.args.push(Arg::Word(format!("-fdebug-prefix-map={SCRATCH}=.").into()));
+            let is_plain = Flags::parse(&words.0).is_some_and(|flags| !flags.any_begins_with("-g"));
+            (Side::Host, Kind::CompileHostCode { stub, is_plain }, self.product(target, None, "host.o"))
+        } else {
+            (Side::Host, Kind::Compile, self.product(target, None, "host.o"))
         };
-        Ok(Step { side: Some(Side::Host), command, kind, is_tied_to_machine: false })
+        let source = generated.unwrap_or_else(|| File::Given(path_of(source).to_owned()));
+        command.args.extend([
+            Arg::Input(String::new(), source),
+            Arg::Word("-o".into()),
+            Arg::Output(String::new(), output),
+        ]);
+        Ok(Step { side: Some(side), command, kind, is_tied_to_machine: true })
     }
-}
-
-/// Whether a word that nvcc passes on for the user, or that a new release has added, could lead to a file.
-fn may_name_file(word: &[u8]) -> bool {
-    let hints = [
-        "/",
-        "@",
-        "file",
-        "optf",
-        "dump",
-        "keep",
-        "trace",
-        "pch",
-        "tmpxft",
-        "output",
-        "show-src",
-        "profile",
-        "apply-controls",
-    ];
-    word == b"-o"
-        || hints.iter().any(|hint| word.contains_str(hint))
-        || word.rsplit_str("=").next().is_some_and(|value| path_of(value).is_file())
 }

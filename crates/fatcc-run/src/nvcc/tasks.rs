@@ -3,79 +3,115 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use fatcc_cache::path_of;
+use fatcc_cache::{Digest, path_of};
 use fatcc_plan::{Arg, File};
 
 use super::depfile::Rule;
 use super::embed::embed;
-use super::module_id::ModuleIds;
+use super::module_id::{ModuleIds, has_unique_id};
 use super::steps::{
     EMBEDDED_FATBIN, EXPECTED_MODULE_ID, Kind, MODULE_ID, REAL_FATBIN, STUB, Step, Steps, scratch,
 };
 use crate::command::Command;
+use crate::gcc::HostCompile;
 use crate::label::{Cost, Label};
 use crate::ptx;
-use crate::task::{FrontEnd, Task, Work};
+use crate::task::{Cacheable, Task, Work};
+use crate::tool_run::{ToolRun, UniqueIds};
 use crate::worker::{Failure, Shortcuts};
 
 pub(super) const DEPFILE: &str = "depfile.d";
 /// The host object with the real fat binary in it.
 pub(super) const OBJECT: &str = "output.o";
 
+/// It appears once cicc is known to have had the right id.
+const CONFIRMED: &str = "confirmed.module_id";
+const HOST_COMPILE: &str = "host compile";
+
 const QUICK: Cost = Cost { time: 1, memory: 100 << 20 };
 const PREPROCESSING: Cost = Cost { time: 15, memory: 250 << 20 };
 const COMPILING: Cost = Cost { time: 100, memory: 1000 << 20 };
 const ASSEMBLING: Cost = Cost { time: 30, memory: 750 << 20 };
 
-pub(super) fn tasks<'a>(
-    steps: &'a Steps,
-    rule: &'a Rule,
-    ids: &'a ModuleIds<'a>,
-    shortcuts: Shortcuts,
-) -> Vec<Task<'a>> {
+/// All that the tasks of a command are made from.
+pub(super) struct Parts<'a> {
+    pub steps: Steps,
+    pub rule: Rule,
+    pub ids: ModuleIds<'a>,
+    /// What tells this command from any other.
+    pub identity: Digest,
+    /// Whether NVIDIA's tools are known to use only the files that their steps name.
+    pub are_tools_closed: bool,
+    /// Whether the host compiler may write a temporary object, with an empty fat binary.
+    pub may_embed_later: bool,
+}
+
+pub(super) fn tasks<'a>(parts: &'a Parts<'a>, shortcuts: Shortcuts) -> Vec<Task<'a>> {
+    let Parts { steps, rule, ids, .. } = parts;
     let mut tasks = Vec::new();
     for step in &steps.steps {
-        let declared = |name, cost, may_leave_machine, dated_files| {
-            tool(step, name, cost, Work::Declared { may_leave_machine, dated_files })
+        let makes_id = step.command.args.contains(&Arg::Word("--gen_module_id_file".into()));
+        let run = ToolRun {
+            is_closed: parts.are_tools_closed,
+            may_leave_machine: !step.is_tied_to_machine,
+            unique_ids: makes_id.then_some(UniqueIds { owner: parts.identity, are_in: has_unique_id }),
+            ..ToolRun::default()
         };
-        let compiling = |compile: &'a dyn FrontEnd, cost| {
-            tool(step, compile.step(), cost, Work::Headers(Box::new(compile)))
-        };
-        let is_portable = !step.is_tied_to_machine;
+        let host = |step| HostCompile { step, is_shortcut: false };
         match &step.kind {
-            Kind::Preprocess(compile) => tasks.push(compiling(compile, PREPROCESSING)),
-            Kind::Compile(compile) => tasks.push(compiling(compile, COMPILING)),
+            Kind::Preprocess => tasks.push(tool(step, host("preprocess"), PREPROCESSING)),
+            Kind::Compile => tasks.push(in_place(tool(step, host(HOST_COMPILE), COMPILING), steps)),
             Kind::Depfile { preprocessed, .. } => tasks.push(depfile(rule, preprocessed)),
             Kind::Cudafe => {
-                tasks.push(declared("cudafe++", COMPILING, is_portable, None));
+                tasks.push(tool(step, ToolRun { step: "cudafe++", ..run }, COMPILING));
                 tasks.extend(module_id(ids, shortcuts));
             }
-            Kind::Cicc => tasks.push(declared("cicc", Cost { time: 150, ..COMPILING }, is_portable, None)),
-            Kind::Ptxas => tasks.push(declared("ptxas", ASSEMBLING, true, Some(ptx::dated_files))),
-            Kind::Fatbinary => tasks.push(declared("fatbinary", QUICK, false, None)),
-            Kind::CompileHostCode { compile, stub, is_lto } => {
-                let fatbinary = steps.steps.iter().find(|step| matches!(step.kind, Kind::Fatbinary));
-                let placeholder =
-                    fatbinary.filter(|_| shortcuts == Shortcuts::Allowed && !is_lto).map(placeholder);
-                let embeds_later = placeholder.is_some();
+            Kind::Cicc => {
+                tasks.push(tool(step, ToolRun { step: "cicc", ..run }, Cost { time: 150, ..COMPILING }))
+            }
+            Kind::Ptxas => tasks.push(tool(
+                step,
+                ToolRun { step: "ptxas", dated_files: Some(ptx::dated_files), ..run },
+                ASSEMBLING,
+            )),
+            Kind::Fatbinary => {
+                tasks.push(tool(step, ToolRun { step: "fatbinary", may_leave_machine: false, ..run }, QUICK))
+            }
+            Kind::CompileHostCode { stub, .. } => {
                 tasks.push(copy(stub.clone(), STUB));
-                tasks.push(placeholder.unwrap_or_else(|| copy(scratch(REAL_FATBIN), EMBEDDED_FATBIN)));
-                tasks.push(compiling(compile, COMPILING));
-                let object = steps.output.0.clone();
-                tasks.push(if embeds_later { embedding(object) } else { copy(object, OBJECT) });
+                let fatbinary = steps.steps.iter().find(|step| matches!(step.kind, Kind::Fatbinary));
+                if let Some(fatbinary) = fatbinary.filter(|_| parts.embeds_later(shortcuts)) {
+                    let compile =
+                        tool(step, HostCompile { step: HOST_COMPILE, is_shortcut: true }, COMPILING);
+                    tasks.extend([placeholder(fatbinary, run), compile, embedding(steps.output.0.clone())]);
+                } else {
+                    // No object may appear that was made with a wrong guess.
+                    let mut compile = in_place(tool(step, host(HOST_COMPILE), COMPILING), steps);
+                    compile.command.also_reads.push(scratch(CONFIRMED));
+                    tasks.extend([copy(scratch(REAL_FATBIN), EMBEDDED_FATBIN), compile]);
+                }
             }
         }
     }
     tasks
 }
 
-fn tool<'a>(step: &Step, name: &'static str, cost: Cost, work: Work<'a>) -> Task<'a> {
-    Task {
-        label: Label { step: name, unit: Some(0), side: step.side },
-        cost,
-        command: step.command.clone(),
-        work,
+impl Parts<'_> {
+    pub(super) fn embeds_later(&self, shortcuts: Shortcuts) -> bool {
+        self.may_embed_later && shortcuts == Shortcuts::Allowed
     }
+}
+
+/// Has the host compiler write the user's file, as it does under nvcc.
+fn in_place<'a>(mut task: Task<'a>, steps: &Steps) -> Task<'a> {
+    task.command.args.pop();
+    task.command.args.push(Arg::Output(String::new(), File::Given(steps.output.1.clone())));
+    task
+}
+
+fn tool<'a>(step: &Step, work: impl Cacheable + 'a, cost: Cost) -> Task<'a> {
+    let label = Label { step: work.step(), unit: Some(0), side: step.side };
+    Task { label, cost, command: step.command.clone(), work: Work::Cached(Box::new(work)) }
 }
 
 /// A step that fatcc does by itself. `work` makes the contents of `output` from those of `inputs`.
@@ -128,16 +164,15 @@ fn module_id<'a>(ids: &'a ModuleIds<'a>, shortcuts: Shortcuts) -> [Task<'a>; 2] 
         internal("module id", waits_for, EXPECTED_MODULE_ID, move |real, _| {
             Ok(guess.clone().unwrap_or_else(|| real.concat()))
         }),
-        internal("module id", both, "confirmed.module_id", move |_, folder| {
+        internal("module id", both, CONFIRMED, move |_, folder| {
             ids.confirm(folder, is_second_try).map(|()| Vec::new())
         }),
     ]
 }
 
 /// The command of fatbinary with no images.
-fn placeholder<'a>(fatbinary: &Step) -> Task<'a> {
-    let mut task =
-        tool(fatbinary, "placeholder", QUICK, Work::Declared { may_leave_machine: false, dated_files: None });
+fn placeholder<'a>(fatbinary: &Step, run: ToolRun) -> Task<'a> {
+    let mut task = tool(fatbinary, ToolRun { step: "placeholder", ..run }, QUICK);
     task.command.args.retain(|arg| matches!(arg, Arg::Word(_)));
     task.command.args.push(Arg::Output("--embedded-fatbin=".into(), scratch(EMBEDDED_FATBIN)));
     task

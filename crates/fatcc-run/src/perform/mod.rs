@@ -1,16 +1,12 @@
 //! Doing one task: from the cache if that can be, or else on the farm or here.
 
-mod declared;
-mod headers;
-mod portable;
+mod cached;
 mod verify;
-
-use std::fs;
+mod wrapped;
 
 use fatcc_plan::File;
 
 use crate::admission::Ticket;
-use crate::command::Folder;
 use crate::process::{Printed, print_stderr};
 use crate::reuse::Verdict;
 use crate::task::{Task, Work};
@@ -23,20 +19,14 @@ pub(crate) fn perform(build: &Build<'_>, task: &Task<'_>, ticket: Ticket) -> Res
     }
     let mut worker = Worker::new(build, ticket, task.label, task.cost, &task.command);
     let result = match &task.work {
-        Work::Declared { may_leave_machine, dated_files } => {
-            let contents = task
-                .command
-                .reads()
-                .filter_map(|file| Some((*dated_files)?(&fs::read(file.locate(scratch)).ok()?)));
-            let dated = contents
-                .flatten()
-                .filter(|path| path.is_absolute() || task.command.folder == Folder::Callers);
-            declared::perform(&mut worker, *may_leave_machine, dated.collect())
-        }
-        Work::Headers(front_end) => headers::perform(&mut worker, front_end.as_ref()),
+        Work::Cached(work) => match &build.cache {
+            None => work.run_uncached(&mut worker),
+            Some(cache) if worker.tool().is_some() => cached::perform(&mut worker, cache, work.as_ref()),
+            Some(_) => wrapped::perform(&mut worker, work.step()),
+        },
         Work::Unknown { reason } => {
-            if let Some(reason) = reason {
-                worker.record(task.label.step, &Verdict::NotCached(reason));
+            if let Some(reason) = *reason {
+                worker.record(task.label.step, &Verdict::NotCached(reason.into()));
             }
             worker.run_plainly()
         }

@@ -1,10 +1,12 @@
 //! `FATCC_VERIFY`: making a reused result again, plainly, and comparing.
 
+use std::collections::BTreeSet;
 use std::hash::{BuildHasher, RandomState};
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use bstr::ByteSlice;
+use fatcc_cache::Effect;
 
 use crate::process::{Printed, without_color};
 use crate::reuse::Cache;
@@ -55,12 +57,19 @@ impl Snapshot {
 }
 
 /// The task's outputs are in place, and `printed` goes with them.
-pub(super) fn verify(worker: &mut Worker<'_>, cache: &Cache<'_>, printed: &Printed) -> Verified {
-    if RandomState::new().hash_one(()) % 100 >= worker.build.options.verify.into() {
+pub(super) fn verify(
+    worker: &mut Worker<'_>,
+    cache: &Cache<'_>,
+    printed: &Printed,
+    effects: &[Effect],
+) -> Verified {
+    if RandomState::new().hash_one(()) % 100 >= worker.build.settings.verify.into() {
         return Verified::Stands;
     }
     let timing_lines = worker.command.conventions.timing_lines;
-    let outputs: Vec<PathBuf> = worker.command.writes().map(|file| worker.path(file)).collect();
+    let declared = worker.command.writes().map(|file| worker.path(file));
+    let outputs =
+        Vec::from_iter(BTreeSet::from_iter(declared.chain(effects.iter().map(|effect| effect.path.clone()))));
     let snapshot = |printed: &Printed| Snapshot::take(&outputs, printed, timing_lines);
     let reused = snapshot(printed);
     let result = worker.run_plainly();

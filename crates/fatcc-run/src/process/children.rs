@@ -9,6 +9,7 @@ use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
+use fatcc_observe::{Lookups, observe};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{
     Pid, Signal, WaitId, WaitIdOptions, kill_process_group, set_parent_process_death_signal, waitid,
@@ -18,6 +19,7 @@ use super::cutoff::Cutoff;
 use super::launch::Launch;
 use super::printed::Printed;
 use super::scratch::Scratch;
+use super::terminal;
 use crate::sync::lock;
 
 /// How often a running tool is looked at.
@@ -42,6 +44,12 @@ pub(crate) enum Event {
     Tick { running: Duration, resident: u64 },
     /// The watched descriptor is readable, and the tool has written this much to standard error.
     Watched { stderr_length: usize },
+}
+
+/// Is told what a tool does with files.
+pub(crate) struct Observer<'a> {
+    pub lookups: Lookups,
+    pub on_event: &'a mut (dyn FnMut(fatcc_observe::Event<'_>) -> bool + Send),
 }
 
 /// The tools that are running.
@@ -73,50 +81,49 @@ impl Children {
         send(Signal::CONT);
     }
 
-    fn spawn(&self, task: usize, launch: &Launch, scratch: &Scratch) -> io::Result<Child> {
-        let mut command = Command::new(&launch.program);
-        let stdin = launch.stdin.as_ref().map(File::open).transpose()?.map_or(Stdio::null(), Stdio::from);
-        // Whatever a tool leaves behind goes with our own temporary files.
-        command
-            .args(&launch.args)
-            .envs(launch.variables.iter().cloned())
-            .env("TMPDIR", &scratch.path)
-            .stdin(stdin)
-            .stdout(Stdio::piped())
-            .stderr(Stdio::piped());
-        if launch.conventions.gains_from_huge_pages && std::env::var_os("GLIBC_TUNABLES").is_none() {
-            command.env("GLIBC_TUNABLES", HEAP_IN_HUGE_PAGES);
-        }
-        if let Some(folder) = &launch.folder {
-            command.current_dir(folder);
-        }
-        // SAFETY: the closure makes one system call, and neither allocates nor locks.
-        unsafe { command.pre_exec(|| Ok(set_parent_process_death_signal(Some(Signal::KILL))?)) };
-        // The lock keeps a tool from starting unseen while the others are being stopped.
-        let mut groups = lock(&self.groups);
-        let child = command.process_group(0).spawn()?;
-        let group = Pid::from_child(&child);
-        scratch.janitor.tool_started(group);
-        groups.insert(group, task);
-        if self.cutoff.stops(task) {
-            kill(group);
-        }
-        Ok(child)
-    }
-
     /// Runs a tool to its end, or until `watcher` returns false.
     pub(crate) fn run(
         &self,
         task: usize,
         launch: &Launch,
         scratch: &Scratch,
+        observer: Option<Observer<'_>>,
         watched: Option<BorrowedFd<'_>>,
         watcher: &mut dyn FnMut(Event) -> bool,
     ) -> io::Result<Finished> {
-        let mut child = self.spawn(task, launch, scratch)?;
-        let pid = Pid::from_child(&child);
-        let mut streams = [child.stdout.take().map(OwnedFd::from), child.stderr.take().map(OwnedFd::from)]
-            .map(|pipe| Stream { pipe: pipe.map(File::from), text: Vec::new() });
+        let (mut command, terminal) = command(launch, scratch)?;
+        let supervise = |mut child: Child| {
+            let pipes =
+                [child.stdout.take().map(OwnedFd::from), child.stderr.take().map(OwnedFd::from).or(terminal)];
+            let pid = Pid::from_child(&child);
+            scratch.janitor.tool_started(pid);
+            lock(&self.groups).insert(pid, task);
+            // The others may have been stopped while this one was starting.
+            if self.cutoff.stops(task) {
+                kill(pid);
+            }
+            self.supervise(pid, pipes, scratch, watched, watcher)
+        };
+        match observer {
+            Some(Observer { lookups, on_event }) => observe(command, lookups, on_event, supervise)?,
+            None => {
+                let child = command.spawn()?;
+                // It holds the tool's end of the terminal open.
+                drop(command);
+                supervise(child)
+            }
+        }
+    }
+
+    fn supervise(
+        &self,
+        pid: Pid,
+        pipes: [Option<OwnedFd>; 2],
+        scratch: &Scratch,
+        watched: Option<BorrowedFd<'_>>,
+        watcher: &mut dyn FnMut(Event) -> bool,
+    ) -> io::Result<Finished> {
+        let mut streams = pipes.map(|pipe| Stream { pipe: pipe.map(File::from), text: Vec::new() });
         let (mut halted, mut watched) = (false, watched);
         let (mut last_tick, mut running) = (Instant::now(), Duration::ZERO);
         let mut act = |event: Event| {
@@ -152,6 +159,37 @@ impl Children {
         let [stdout, stderr] = streams.map(|stream| stream.text);
         Ok(Finished { status, halted, printed: Printed { stdout, stderr }, peak })
     }
+}
+
+/// With the end from which its messages are read, if they go to a terminal.
+fn command(launch: &Launch, scratch: &Scratch) -> io::Result<(Command, Option<OwnedFd>)> {
+    let mut command = Command::new(&launch.program);
+    let stdin = match &launch.stdin {
+        Some(path) => File::open(path)?.into(),
+        None if launch.shares_terminal => Stdio::inherit(),
+        None => Stdio::null(),
+    };
+    let has_terminal = launch.shares_terminal && terminal::widths().is_some();
+    let (reader, writer) = has_terminal.then(terminal::open_like_ours).and_then(Result::ok).unzip();
+    // Whatever a tool leaves behind goes with our own temporary files.
+    command
+        .arg0(launch.name.as_deref().unwrap_or(launch.program.as_os_str()))
+        .args(&launch.args)
+        .envs(launch.variables.iter().cloned())
+        .env("TMPDIR", &scratch.path)
+        .stdin(stdin)
+        .stdout(Stdio::piped())
+        .stderr(writer.map_or_else(Stdio::piped, Stdio::from))
+        .process_group(0);
+    if launch.conventions.gains_from_huge_pages && std::env::var_os("GLIBC_TUNABLES").is_none() {
+        command.env("GLIBC_TUNABLES", HEAP_IN_HUGE_PAGES);
+    }
+    if let Some(folder) = &launch.folder {
+        command.current_dir(folder);
+    }
+    // SAFETY: the closure makes one system call, and neither allocates nor locks.
+    unsafe { command.pre_exec(|| Ok(set_parent_process_death_signal(Some(Signal::KILL))?)) };
+    Ok((command, reader))
 }
 
 struct Stream {

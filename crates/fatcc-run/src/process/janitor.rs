@@ -52,7 +52,7 @@ pub(crate) struct Janitor(Mutex<Option<Child>>);
 
 impl Janitor {
     pub(super) fn start(settings: &Settings, scratch: &Path) -> Self {
-        let Some(program) = &settings.janitor else { return Self(Mutex::new(None)) };
+        let Some(program) = &settings.executable else { return Self(Mutex::new(None)) };
         let mut command = Command::new(program);
         // In a group of its own, it outlives a kill of the driver's.
         command

@@ -10,10 +10,14 @@ const LONGEST_ARGUMENT: usize = 128 << 10;
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Launch {
     pub program: PathBuf,
+    /// What it is told that it is called, if not its path.
+    pub name: Option<OsString>,
     pub args: Vec<OsString>,
     pub variables: Vec<(OsString, OsString)>,
     pub folder: Option<PathBuf>,
     pub stdin: Option<PathBuf>,
+    /// Whether it gets our standard input, and a terminal for its messages if we have one.
+    pub shares_terminal: bool,
     pub conventions: Conventions,
 }
 

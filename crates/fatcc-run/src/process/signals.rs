@@ -28,11 +28,9 @@ static HANDLERS: LazyLock<Handlers> = LazyLock::new(|| {
     let mut caught = Vec::new();
     for signal in [SIGINT, SIGTERM, SIGTSTP] {
         match disposition(signal) {
-            // Whoever ignores Ctrl-Z has no way to resume us.
-            libc::SIG_IGN if signal == SIGTSTP => continue,
-            libc::SIG_IGN | libc::SIG_DFL => {
-                _ = flag::register_conditional_default(signal, Arc::clone(&no_build_runs))
-            }
+            // So it is for the tools, which inherit that.
+            libc::SIG_IGN => continue,
+            libc::SIG_DFL => _ = flag::register_conditional_default(signal, Arc::clone(&no_build_runs)),
             _ => {}
         }
         caught.push(signal);
@@ -46,6 +44,13 @@ fn disposition(signal: i32) -> libc::sighandler_t {
         let mut action: libc::sigaction = mem::zeroed();
         libc::sigaction(signal, ptr::null(), &raw mut action);
         action.sa_sigaction
+    }
+}
+
+/// Makes a write past `ulimit -f` an error like any other, for this process and not for those that it starts.
+pub fn survive_file_size_limit() {
+    if disposition(SIGXFSZ) == libc::SIG_DFL {
+        let _ = flag::register(SIGXFSZ, Arc::default());
     }
 }
 
@@ -65,15 +70,13 @@ impl Signals {
         for &signal in HANDLERS.caught.iter().filter(|&&signal| signal != SIGTSTP) {
             recorders.push(flag::register_usize(signal, Arc::clone(&interrupt), signal as usize)?);
         }
-        // With SIGXFSZ caught, a write past `ulimit -f` is an error like any other.
-        let mut arrivals = iterator::Signals::new(HANDLERS.caught.iter().chain(&[SIGXFSZ]))?;
+        let mut arrivals = iterator::Signals::new(&HANDLERS.caught)?;
         let (listener, critical, (running, ended)) =
             (arrivals.handle(), Arc::new(Mutex::new(())), mpsc::channel::<()>());
         let section = Arc::clone(&critical);
         thread::Builder::new().spawn(move || {
             for signal in arrivals.forever() {
                 match signal {
-                    SIGXFSZ => {}
                     SIGTSTP => children.suspend_during(|| _ = emulate_default_handler(SIGTSTP)),
                     _ => {
                         children.stop_from(0);

@@ -8,14 +8,14 @@ use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use fatcc_cache::{Digest, Key, Moment, Stamp, Store, bytes_of};
+use fatcc_cache::{Digest, Key, Moment, Roots, Stamp, Store, bytes_of};
 use fatcc_remote::{Action, FileDigest, Input, Outcome, PortableTool, Stage, Tracker};
 
 use super::server::Server;
 use super::standing::Standing;
 use super::submission::{Ending, Submission};
-use crate::memo::{Answer, memoized, with_environment};
-use crate::options::Variables;
+use crate::program::{Tool, variables};
+use crate::question::Asker;
 use crate::settings::Settings;
 use crate::sync::lock;
 
@@ -51,10 +51,16 @@ pub(crate) struct Farm<'a> {
 }
 
 impl<'a> Farm<'a> {
-    pub(crate) fn new(url: &'a str, settings: &'a Settings, variables: Variables) -> Self {
+    pub(crate) fn new(url: &'a str, settings: &'a Settings) -> Self {
         let store = settings.store.as_ref();
         Self {
-            server: Server::new("FATCC_REMOTE_EXEC", url, store, variables, fatcc_remote::Farm::open_with),
+            server: Server::new(
+                "FATCC_REMOTE_EXEC",
+                url,
+                store,
+                settings.farm_variables,
+                fatcc_remote::Farm::open_with,
+            ),
             store,
             runtime_folder: settings.runtime_folder.as_deref(),
             tools: Mutex::default(),
@@ -74,13 +80,18 @@ impl<'a> Farm<'a> {
                 .map_err(|error| error.to_string())?;
             let watched =
                 tool.files.iter().map(|(_, path)| path.clone()).chain([program.to_owned()]).collect();
-            Ok(Answer::while_unchanged((tool, digests), watched))
+            Ok(((tool, digests), watched))
         };
-        let key = with_environment(Key::new("portable tool 1")).field("program", bytes_of(program)).finish();
+        let key = Key::new("portable tool").field("program", bytes_of(program));
+        let key = key.fields("variable", variables::for_key(Tool::Llvm, &[], &Roots::default())).finish();
         let load = || {
             // A compiler takes a second to hash, and the processes of a build all want it at once.
             let _one_at_a_time = self.lock_file(key).and_then(|path| locked(&path));
-            memoized(self.store, key, pack).map(Arc::new).map_err(|problem| self.server.warn(problem)).ok()
+            Asker::new(self.store, false)
+                .derive(key, pack)
+                .map(Arc::new)
+                .map_err(|problem| self.server.warn(problem))
+                .ok()
         };
         lock(&self.tools).entry(program.to_owned()).or_insert_with(load).clone()
     }
@@ -95,7 +106,7 @@ impl<'a> Farm<'a> {
             return Some(digest);
         }
         let digest = FileDigest::of_file(path).ok()?;
-        lock(&self.digests).extend(stamp.settled().map(|stamp| (path.to_owned(), (stamp, digest))));
+        lock(&self.digests).extend(stamp.trusted(path).map(|stamp| (path.to_owned(), (stamp, digest))));
         Some(digest)
     }
 
@@ -114,7 +125,7 @@ impl<'a> Farm<'a> {
         let arguments = [tool.launch.clone(), job.args].concat();
         let action = Action { arguments, environment: job.variables, inputs, outputs: job.outputs };
         let uploaded = self.lock_file(
-            self.server.key("upload 1").fields("file", digests.iter().map(|file| file.sha256)).finish(),
+            self.server.key("upload").fields("file", digests.iter().map(|file| file.sha256)).finish(),
         );
 
         let submission =
@@ -138,11 +149,11 @@ impl<'a> Farm<'a> {
     }
 
     fn standing(&self) -> Standing {
-        self.store.and_then(|store| store.load(self.server.key("standing 1").finish())).unwrap_or_default()
+        self.store.and_then(|store| store.load(self.server.key("standing").finish())).unwrap_or_default()
     }
 
     fn set_standing(&self, standing: &Standing) {
-        self.store.inspect(|store| store.save(self.server.key("standing 1").finish(), standing));
+        self.store.inspect(|store| store.save(self.server.key("standing").finish(), standing));
     }
 
     pub(crate) fn is_winning(&self) -> bool {

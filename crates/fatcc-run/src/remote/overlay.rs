@@ -4,8 +4,10 @@ use std::collections::HashMap;
 use std::path::{Component, Path, PathBuf};
 
 use bstr::ByteSlice;
-use fatcc_cache::{Digest, Sources};
+use fatcc_cache::Digest;
 use serde_json::json;
+
+use crate::sources::Sources;
 
 /// The name of the description among a job's inputs.
 const DESCRIPTION: &str = "overlay.json";

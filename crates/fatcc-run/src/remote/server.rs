@@ -8,7 +8,7 @@ use std::time::Duration;
 use fatcc_cache::{Key, Moment, Store};
 use fatcc_journal::BuildId;
 
-use crate::options::Variables;
+use crate::settings::Variables;
 
 /// How long a server that has failed is left alone, so that the other files of a build do not wait for it too.
 const REST: Duration = Duration::from_secs(30);
@@ -58,7 +58,7 @@ impl<'a, T: Send + Sync + 'static> Server<'a, T> {
         let open = || {
             let recent = self
                 .store
-                .and_then(|store| store.load::<(Moment, String)>(self.key("failure 1").finish()))
+                .and_then(|store| store.load::<(Moment, String)>(self.key("failure").finish()))
                 .filter(|(when, _)| when.elapsed() < REST);
             let opened = recent.map_or_else(
                 || (self.open)(self.url, &self.variables).map_err(|error| error.to_string()),
@@ -95,7 +95,7 @@ impl<'a, T: Send + Sync + 'static> Server<'a, T> {
         if let (Err(error), Some(store), true) =
             (&result, self.store, started.elapsed() > Duration::from_secs(1))
         {
-            store.save(self.key("failure 1").finish(), &(Moment::now(), error.to_string()));
+            store.save(self.key("failure").finish(), &(Moment::now(), error.to_string()));
         }
         result.map_err(|error| self.give_up(error.to_string())).ok()
     }
@@ -117,7 +117,7 @@ impl<'a, T: Send + Sync + 'static> Server<'a, T> {
     fn is_first_to_warn(&self) -> bool {
         let build = BuildId::current();
         let Some(store) = self.store.filter(|_| build.has_build_tool) else { return true };
-        let key = self.key("warned 1").field("build", build.name()).finish();
+        let key = self.key("warned").field("build", build.name()).finish();
         let lock = store.try_lock(key);
         let is_first = !matches!(lock, Ok(None)) && store.get(key).is_none();
         if is_first {

@@ -1,17 +1,18 @@
 //! The cache as tasks see it: the local store, a shared one behind it, and what is counted.
 
 use std::io::Read;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use fatcc_cache::{Counters, Digest, Roots, Sources, Stamps, Store, entry};
+use fatcc_cache::{Counters, Digest, Files, Roots, Store, entry};
 use fatcc_remote::SharedCache;
 
-use super::identity::Identities;
-use crate::options::Variables;
 use crate::process::Cutoff;
+use crate::question::Asker;
 use crate::remote::Server;
+use crate::settings::Settings;
+use crate::sources::Sources;
 use crate::sync::lock;
 
 /// The most that an entry from a shared cache may expand to.
@@ -19,10 +20,9 @@ const MAX_SHARED_ENTRY: u64 = 2 << 30;
 
 pub(crate) struct Cache<'a> {
     pub store: &'a Store,
-    pub roots: Roots,
+    pub files: Files<'a>,
     pub sources: Sources,
-    pub stamps: Stamps,
-    pub identities: Identities<'a>,
+    pub asker: Asker<'a>,
     shared: Option<Server<'a, SharedCache>>,
     /// Set if the shared cache has sent an entry that was not what it claimed to be.
     damage: AtomicBool,
@@ -37,31 +37,28 @@ fn shared_name(key: Digest) -> String {
 impl<'a> Cache<'a> {
     pub(crate) fn new(
         store: &'a Store,
+        settings: &'a Settings,
         roots: &[(String, PathBuf)],
-        shared_url: Option<&'a str>,
-        variables: Variables,
         cutoff: Cutoff,
     ) -> Self {
+        let open = |url| {
+            Server::new(
+                "FATCC_REMOTE_CACHE",
+                url,
+                Some(store),
+                settings.cache_variables,
+                SharedCache::open_with,
+            )
+        };
         Self {
             store,
-            roots: Roots::new(roots),
+            files: Files::new(Some(store), Roots::new(roots)),
             sources: Sources::default(),
-            stamps: Stamps::default(),
-            identities: Identities::new(store),
-            shared: shared_url.map(|url| {
-                Server::new("FATCC_REMOTE_CACHE", url, Some(store), variables, SharedCache::open_with)
-            }),
+            asker: Asker::new(Some(store), settings.may_observe),
+            shared: settings.remote_cache.as_deref().map(open),
             damage: AtomicBool::new(false),
             cutoff,
             counters: Mutex::default(),
-        }
-    }
-
-    /// The digest of a header or another input, from whichever memory of files suits its size.
-    pub(crate) fn digest_of(&self, file: &Path) -> Option<Digest> {
-        match file.extension().is_some_and(|extension| extension == "bc") {
-            true => self.identities.file(file),
-            false => self.sources.get(file).map(|source| source.digest),
         }
     }
 
@@ -71,6 +68,7 @@ impl<'a> Cache<'a> {
     }
 
     pub(crate) fn get_shared(&self, key: Digest) -> Option<Vec<u8>> {
+        let key = self.store.name_of(key);
         let compressed = self
             .shared
             .as_ref()?
@@ -90,6 +88,7 @@ impl<'a> Cache<'a> {
     pub(crate) fn put(&self, key: Digest, body: &[u8]) {
         self.store.put(key, body);
         let Some(shared) = &self.shared else { return };
+        let key = self.store.name_of(key);
         let sealed = entry::seal(key, body);
         let upload = move |shared: &SharedCache| {
             let compressed =

@@ -11,10 +11,11 @@ use crate::label::Label;
 use crate::sync::lock;
 
 /// Why a step ran, or that it did not.
-pub(crate) enum Verdict<'a> {
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) enum Verdict {
     Hit,
-    Miss(&'a str),
-    NotCached(&'a str),
+    Miss(String),
+    NotCached(String),
 }
 
 const HIT: &str = "hit";
@@ -33,9 +34,12 @@ pub struct History {
 pub(crate) struct Inputs {
     pub tool: Digest,
     pub flags: Vec<Vec<u8>>,
-    /// The files that the flags name.
+    /// Each with its value.
+    pub variables: Vec<Vec<u8>>,
+    /// Its other inputs.
     pub files: Vec<Digest>,
-    pub source: Digest,
+    /// `None` if all its inputs come from other steps.
+    pub source: Option<Digest>,
 }
 
 impl Inputs {
@@ -44,10 +48,12 @@ impl Inputs {
             "the compiler changed".into()
         } else if last.flags != self.flags {
             format!("its flags changed: {}", changes(&last.flags, &self.flags))
-        } else if last.files != self.files {
-            "a device library, or another file that a flag names, changed".into()
+        } else if last.variables != self.variables {
+            format!("its variables changed: {}", changes(&last.variables, &self.variables))
         } else if last.source != self.source {
             format!("{} changed", source.display())
+        } else if last.files != self.files {
+            "an input changed".into()
         } else {
             "its result had not been stored, or has been evicted".into()
         }
@@ -70,11 +76,11 @@ fn changes(before: &[Vec<u8>], now: &[Vec<u8>]) -> String {
 
 fn key_of(source: &Path) -> Digest {
     let path = source.canonicalize().or_else(|_| std::path::absolute(source)).unwrap_or_default();
-    Key::new("history 1").field("source", bytes_of(&path)).finish()
+    Key::new("history").field("source", bytes_of(&path)).finish()
 }
 
 fn last_source_key() -> Digest {
-    Key::new("last source 1").finish()
+    Key::new("last source").finish()
 }
 
 /// The source whose build last differed from the one before it.
@@ -142,7 +148,7 @@ impl<'a> Histories<'a> {
         self.with(Some(unit), |_, now| now.clone())
     }
 
-    pub(crate) fn record(&self, step: &Label, verdict: &Verdict<'_>) {
+    pub(crate) fn record(&self, step: &Label, verdict: &Verdict) {
         let text = match verdict {
             Verdict::Hit => HIT.to_owned(),
             Verdict::Miss(reason) => format!("miss: {reason}"),

@@ -7,6 +7,7 @@ pub(crate) mod product;
 pub(crate) mod replay;
 mod timings;
 pub(crate) mod variants;
+pub(crate) mod written;
 
 pub(crate) use cache::Cache;
 pub(crate) use history::{Histories, Inputs, Verdict};

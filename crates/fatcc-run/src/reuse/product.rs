@@ -1,42 +1,29 @@
-//! What a step wrote and printed, as an entry of the cache.
+//! The files that a step wrote, as an entry of the cache.
 
 use std::fs;
 use std::path::PathBuf;
 
 use fatcc_cache::{Digest, Key, entry};
-use serde::{Deserialize, Serialize};
 use serde_bytes::Bytes;
 
-use crate::process::Printed;
-
-#[derive(Serialize, Deserialize)]
-pub(crate) struct Product<'a> {
-    pub printed: Printed,
-    #[serde(borrow)]
-    pub files: Vec<&'a Bytes>,
+pub(crate) fn read_all(paths: &[PathBuf]) -> Option<Vec<Vec<u8>>> {
+    paths.iter().map(|path| fs::read(path).ok()).collect()
 }
 
-/// The body of an entry for these files.
-pub(crate) fn pack(printed: &Printed, paths: &[PathBuf]) -> Option<Vec<u8>> {
-    let contents: Vec<Vec<u8>> = paths.iter().map(|path| fs::read(path).ok()).collect::<Option<_>>()?;
-    let files = contents.iter().map(|bytes| Bytes::new(bytes)).collect();
-    Some(entry::encode(&Product { printed: printed.clone(), files }))
+/// The body of an entry for files with these contents.
+pub(crate) fn pack(files: &[Vec<u8>]) -> Vec<u8> {
+    entry::encode(&Vec::from_iter(files.iter().map(|bytes| Bytes::new(bytes))))
 }
 
 /// The key under which equal products are kept once.
 pub(crate) fn key_of(body: &[u8]) -> Digest {
-    Key::new("product 2").field("body", body).finish()
+    Key::new("product").field("body", body).finish()
 }
 
-pub(crate) fn unpack(body: &[u8], files: usize) -> Option<Product<'_>> {
-    entry::decode::<Product<'_>>(body).filter(|product| product.files.len() == files)
+pub(crate) fn unpack(body: &[u8], count: usize) -> Option<Vec<&[u8]>> {
+    entry::decode::<Vec<&[u8]>>(body).filter(|files| files.len() == count)
 }
 
-/// Writes the files of an entry out again.
-pub(crate) fn restore(body: &[u8], paths: &[PathBuf]) -> Option<Printed> {
-    let product = unpack(body, paths.len())?;
-    for (path, bytes) in paths.iter().zip(product.files) {
-        fs::write(path, bytes).ok()?;
-    }
-    Some(product.printed)
+pub(crate) fn write_all(paths: &[PathBuf], files: &[&[u8]]) -> Option<()> {
+    paths.iter().zip(files).try_for_each(|(path, bytes)| fs::write(path, bytes)).ok()
 }

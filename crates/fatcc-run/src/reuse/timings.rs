@@ -21,7 +21,7 @@ pub(crate) struct Timing {
 pub(crate) struct Timings(BTreeMap<String, Timing>);
 
 fn key_of(source: &Path) -> Digest {
-    Key::new("timings 1").field("source", bytes_of(&std::path::absolute(source).unwrap_or_default())).finish()
+    Key::new("timings").field("source", bytes_of(&std::path::absolute(source).unwrap_or_default())).finish()
 }
 
 impl Timings {

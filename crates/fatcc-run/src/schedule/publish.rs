@@ -1,25 +1,25 @@
-//! Handing the outputs to the user: each appears whole, and none does unless all can.
+//! Handing the outputs to the user: all are made ready before any is put in its place.
 
-use std::fs::{self, File, Permissions};
+use std::fs::{self, File};
 use std::io::{self, Write};
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use fatcc_cache::folder_of;
+use fatcc_cache::{Manner, folder_of};
 use rustix::fs::{Access, access};
 use tempfile::TempPath;
 
 use crate::process::Signals;
+use crate::reuse::written::{keeps_file, new_file_beside};
 
 pub(super) struct Delivery<'a> {
     /// `None` is standard output.
     pub path: Option<&'a Path>,
+    pub manner: Manner,
     pub contents: Contents<'a>,
 }
 
 pub(super) enum Contents<'a> {
-    /// A temporary file that nothing else needs.
-    Movable(PathBuf),
     Files(Vec<PathBuf>),
     Bytes(Vec<&'a [u8]>),
 }
@@ -27,7 +27,6 @@ pub(super) enum Contents<'a> {
 impl Contents<'_> {
     fn files(&self) -> &[PathBuf] {
         match self {
-            Self::Movable(file) => std::slice::from_ref(file),
             Self::Files(files) => files,
             Self::Bytes(_) => &[],
         }
@@ -45,26 +44,23 @@ impl Contents<'_> {
 
     fn copy_beside(&self, path: &Path) -> io::Result<TempPath> {
         let first = self.files().first().map(fs::metadata).transpose()?;
-        let mode = Permissions::from_mode(0o666 | first.map_or(0, |file| file.mode() & 0o111));
-        let mut file =
-            tempfile::Builder::new().prefix(".fatcc-").permissions(mode).tempfile_in(folder_of(path))?;
+        let mut file = new_file_beside(path, first.is_some_and(|file| file.mode() & 0o111 != 0))?;
         self.write_to(file.as_file_mut())?;
         Ok(file.into_temp_path())
     }
 }
 
 /// An output for which all that is likely to fail has been done.
-enum Staged<'a> {
-    InScratch(&'a Path),
+enum Staged {
     Beside(TempPath),
-    /// Its folder cannot be written to, but the file that is there can.
+    /// The file that is there is written into, as the tool would or as its folder demands.
     Overwritable(File),
 }
 
 pub(super) fn publish(deliveries: &[Delivery<'_>], signals: &Signals) -> Result<(), String> {
     let problem = |path: &Path, error: io::Error| format!("cannot write '{}': {error}", path.display());
     let mut files = Vec::new();
-    for Delivery { path, contents } in deliveries {
+    for Delivery { path, manner, contents } in deliveries {
         match *path {
             None => contents
                 .write_to(&mut io::stdout().lock())
@@ -74,16 +70,16 @@ pub(super) fn publish(deliveries: &[Delivery<'_>], signals: &Signals) -> Result<
                 .open(path)
                 .and_then(|mut stream| contents.write_to(&mut stream))
                 .map_err(|error| problem(path, error))?,
-            Some(path) => files.push((path, contents)),
+            Some(path) => files.push((path, *manner, contents)),
         }
     }
 
     let _all_or_none = signals.critical_section();
     let mut staged = Vec::new();
-    for &(path, contents) in &files {
-        staged.push(stage(contents, path).map_err(|error| problem(path, error))?);
+    for &(path, manner, contents) in &files {
+        staged.push(stage(contents, path, manner).map_err(|error| problem(path, error))?);
     }
-    for ((path, contents), staged) in files.into_iter().zip(staged) {
+    for ((path, _, contents), staged) in files.into_iter().zip(staged) {
         commit(staged, contents, path).map_err(|error| problem(path, error))?;
     }
     Ok(())
@@ -95,27 +91,18 @@ fn is_stream(path: &Path) -> bool {
         || path.metadata().is_ok_and(|found| !found.is_file())
 }
 
-fn stage<'a>(contents: &'a Contents<'_>, path: &Path) -> io::Result<Staged<'a>> {
-    if let Err(refusal) = access(folder_of(path), Access::WRITE_OK) {
-        return File::options().write(true).open(path).map(Staged::Overwritable).or(Err(refusal.into()));
+fn stage(contents: &Contents<'_>, path: &Path, manner: Manner) -> io::Result<Staged> {
+    let open = || File::options().write(true).open(path).map(Staged::Overwritable);
+    match access(folder_of(path), Access::WRITE_OK) {
+        _ if keeps_file(path, manner) => open(),
+        Err(refusal) => open().or(Err(refusal.into())),
+        Ok(()) => contents.copy_beside(path).map(Staged::Beside),
     }
-    if let Contents::Movable(file) = contents {
-        let folder = folder_of(path).metadata()?;
-        // A folder with the set-group-id bit gives its group only to files that are made in it.
-        if folder.dev() == file.metadata()?.dev() && folder.mode() & 0o2000 == 0 {
-            return Ok(Staged::InScratch(file));
-        }
-    }
-    contents.copy_beside(path).map(Staged::Beside)
 }
 
-fn commit(staged: Staged<'_>, contents: &Contents<'_>, path: &Path) -> io::Result<()> {
+fn commit(staged: Staged, contents: &Contents<'_>, path: &Path) -> io::Result<()> {
     match staged {
         Staged::Beside(file) => Ok(file.persist(path)?),
-        // Two mounts of one device look alike, but nothing can be renamed between them.
-        Staged::InScratch(file) => {
-            fs::rename(file, path).or_else(|_| Ok(contents.copy_beside(path)?.persist(path)?))
-        }
         Staged::Overwritable(mut file) => {
             file.set_len(0)?;
             // It cannot be removed, but no linker takes an empty file for a whole one.

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, Once};
 use std::{env, fs, io};
 
-use fatcc_cache::{Digest, Key, Moment, Roots, bytes_of};
+use fatcc_cache::{Digest, Files, Key, Roots, bytes_of};
 use fatcc_journal::Lookup;
 use fatcc_plan::{File, Output};
 
@@ -12,19 +12,19 @@ use super::messages::Messages;
 use super::publish::{Contents, Delivery, publish};
 use super::round::Round;
 use crate::admission::Gate;
-use crate::memo::with_environment;
-use crate::options::Options;
 use crate::outcome::Outcome;
 use crate::process::{Children, Scratch, Signals};
+use crate::program::{Tool, variables};
 use crate::remote::Farm;
 use crate::reuse::replay::{Completed, Replay};
-use crate::reuse::{Cache, Histories, product};
+use crate::reuse::{Cache, Histories};
+use crate::role::Role;
 use crate::settings::Settings;
 use crate::sync::lock;
 use crate::task::{Compiler, Ended, Recipe, STDIN, Task, Work};
 use crate::worker::{Build, Log, Shortcuts, new_record};
 
-pub(crate) fn run(compiler: &dyn Compiler, settings: &Settings, options: Options) -> Outcome {
+pub(crate) fn run(compiler: &dyn Compiler, settings: &Settings) -> Outcome {
     let mut messages = Messages::new(compiler, settings.color);
     let start = |messages: &mut Messages<'_>| {
         let recipe = compiler.recipe(Shortcuts::Allowed);
@@ -37,14 +37,8 @@ pub(crate) fn run(compiler: &dyn Compiler, settings: &Settings, options: Options
         let children = Arc::new(Children::new());
         let signals = Signals::catch(Arc::clone(&children))
             .map_err(|error| format!("cannot catch signals: {error}"))?;
-        let session = Session {
-            compiler,
-            settings,
-            options,
-            log: Log::start(),
-            children: &children,
-            signals: &signals,
-        };
+        let session =
+            Session { compiler, settings, log: Log::start(), children: &children, signals: &signals };
         let key = session.replay_key(&recipe);
         let result = match key.and_then(|key| session.replay(&recipe, key, messages)) {
             Some(result) => result,
@@ -64,7 +58,6 @@ pub(crate) fn run(compiler: &dyn Compiler, settings: &Settings, options: Options
 struct Session<'a> {
     compiler: &'a dyn Compiler,
     settings: &'a Settings,
-    options: Options,
     log: Log,
     children: &'a Children,
     signals: &'a Signals,
@@ -75,29 +68,31 @@ impl Session<'_> {
     fn replay_key(&self, recipe: &Recipe<'_>) -> Option<Digest> {
         let is_ours = |file: &File| matches!(file, File::Scratch(_));
         let can_hit = |task: &Task<'_>| match task.work {
-            Work::Declared { .. } | Work::Headers(_) => true,
+            Work::Cached(_) => true,
             Work::Internal(_) => task.command.reads().all(is_ours),
             Work::Unknown { .. } => false,
         };
         let is_closed = recipe.tasks.iter().all(can_hit) && parts(recipe.outputs).all(is_ours);
-        let is_watched = self.settings.trace.is_some() || self.settings.verbose || self.options.verify > 0;
-        if !is_closed || is_watched {
+        let Settings { trace, verbose, verify, may_observe, role, preambles, .. } = self.settings;
+        if !is_closed || trace.is_some() || *verbose || *verify > 0 || !may_observe || *role != Role::Command
+        {
             return None;
         }
-        let mut key = with_environment(Key::new("replay 2"))
-            .field("fatcc", env!("CARGO_PKG_VERSION"))
+        let mut key = Key::new("replay")
             .field("folder", bytes_of(&env::current_dir().ok()?))
             .field("PWD", bytes_of(&env::var_os("PWD").unwrap_or_default()))
-            .field("preambles", [self.settings.preambles as u8, self.options.eager.into()]);
+            .fields("variable", variables::for_key(Tool::Nvcc, &[], &Roots::default()))
+            .field("PATH", bytes_of(&env::var_os("PATH").unwrap_or_default()))
+            .field("preambles", [*preambles as u8]);
         for task in &recipe.tasks {
             key = task.command.spell(key);
-            if let Work::Headers(front_end) = &task.work {
-                key = front_end.spell(key);
-            }
         }
+        key = key.fields("appearance", recipe.tasks.first().map(|task| task.command.appearance()));
         for part in parts(recipe.outputs) {
             key = key.field("part", bytes_of(&part.locate(Path::new(""))));
         }
+        // A step may make up an id, which no other output may share.
+        key = key.fields("output", recipe.outputs.iter().flat_map(|output| &output.path).map(bytes_of));
         for (name, folder) in recipe.roots {
             key = key.field(name, bytes_of(folder));
         }
@@ -111,16 +106,17 @@ impl Session<'_> {
         messages: &mut Messages<'_>,
     ) -> Option<Result<Outcome, String>> {
         let store = self.settings.store.as_ref()?;
-        let (mut replay, body) = Replay::find(store, key, &Roots::new(recipe.roots))?;
-        let mut files = product::unpack(&body, parts(recipe.outputs).count())?.files.into_iter();
+        let (mut replay, body) = Replay::find(&Files::new(Some(store), Roots::new(recipe.roots)), key)?;
+        let mut files = replay.restore(&body, parts(recipe.outputs).count())?.into_iter();
         messages.expect(&recipe.tasks);
         for (task, printed) in std::mem::take(&mut replay.printed) {
             messages.add(recipe.tasks[task].label.unit, Ended { task, printed, fault: None });
         }
         let mut deliveries = Vec::new();
         for output in recipe.outputs {
-            let bytes = files.by_ref().take(output.parts.len()).map(|bytes| &bytes[..]).collect();
-            deliveries.push(Delivery { path: output.path.as_deref(), contents: Contents::Bytes(bytes) });
+            deliveries.push(
+                self.delivery(output, Contents::Bytes(files.by_ref().take(output.parts.len()).collect())),
+            );
         }
         let published = publish(&deliveries, self.signals);
         replay.count(store, recipe.units);
@@ -154,7 +150,6 @@ impl Session<'_> {
         })?;
         let build = self.shared_state(recipe, &scratch);
 
-        let started = Moment::now();
         let mut round = Round::run(&build, recipe, messages);
         let second_recipe;
         let mut recipe = recipe;
@@ -183,15 +178,23 @@ impl Session<'_> {
             }
             Outcome::Interrupted(_) => false,
         });
-        let deliveries: Vec<Delivery<'_>> = wanted.map(|output| delivery(output, &scratch.path)).collect();
+        let files = |output: &Output| {
+            Contents::Files(output.parts.iter().map(|part| part.locate(&scratch.path)).collect())
+        };
+        let deliveries: Vec<Delivery<'_>> =
+            wanted.map(|output| self.delivery(output, files(output))).collect();
         if let (Outcome::Success, Some(key)) = (outcome, replay_key) {
-            keep_for_replay(&build, recipe, key, started, round);
+            keep_for_replay(&build, recipe, key, round);
         }
         let published = publish(&deliveries, self.signals);
         for warning in build.finish() {
             messages.say("warning", &warning);
         }
         published.map(|()| outcome)
+    }
+
+    fn delivery<'a>(&self, output: &'a Output, contents: Contents<'a>) -> Delivery<'a> {
+        Delivery { path: output.path.as_deref(), manner: self.compiler.manner(output), contents }
     }
 
     fn shared_state<'a>(&'a self, recipe: &'a Recipe<'a>, scratch: &'a Scratch) -> Build<'a> {
@@ -201,26 +204,14 @@ impl Session<'_> {
             recipe.outputs.last().and_then(|output| output.path.as_deref()).unwrap_or(Path::new("-"));
         Build {
             settings,
-            options: self.options,
             keeps_crashes: recipe.keeps_crashes,
             units: recipe.units,
             scratch,
             children: self.children,
             gate: Gate::new(settings, Arc::clone(&scratch.janitor), cutoff.clone()),
-            cache: store.map(|store| {
-                Cache::new(
-                    store,
-                    recipe.roots,
-                    settings.remote_cache.as_deref(),
-                    self.options.cache_variables,
-                    cutoff.clone(),
-                )
-            }),
-            farm: settings
-                .remote_exec
-                .as_deref()
-                .map(|url| Farm::new(url, settings, self.options.farm_variables)),
-            histories: Histories::new(store, recipe.units, linked),
+            cache: store.map(|store| Cache::new(store, settings, recipe.roots, cutoff.clone())),
+            farm: settings.remote_exec.as_deref().map(|url| Farm::new(url, settings)),
+            histories: Histories::new(store.filter(|_| settings.role == Role::Command), recipe.units, linked),
             evidence: Mutex::default(),
             log: &self.log,
             told: Once::new(),
@@ -234,30 +225,14 @@ fn parts(outputs: &[Output]) -> impl Iterator<Item = &File> {
     outputs.iter().flat_map(|output| &output.parts)
 }
 
-fn delivery<'a>(output: &'a Output, scratch: &Path) -> Delivery<'a> {
-    let contents = match &output.parts[..] {
-        // A file that is also kept, or that is the user's own, must stay where it is.
-        [File::Scratch(name)] if !output.despite_failure => Contents::Movable(scratch.join(name)),
-        parts => Contents::Files(parts.iter().map(|part| part.locate(scratch)).collect()),
-    };
-    Delivery { path: output.path.as_deref(), contents }
-}
-
-fn keep_for_replay(
-    build: &Build<'_>,
-    recipe: &Recipe<'_>,
-    key: Digest,
-    started: Moment,
-    round: Round<'_>,
-) -> Option<()> {
-    let mut evidence = std::mem::take(&mut *lock(&build.evidence));
+fn keep_for_replay(build: &Build<'_>, recipe: &Recipe<'_>, key: Digest, round: Round<'_>) -> Option<()> {
+    let evidence = std::mem::take(&mut *lock(&build.evidence));
     let tools = recipe.tasks.iter().filter(|task| !matches!(task.work, Work::Internal(_)));
-    if evidence.steps.len() != tools.count() {
+    if evidence.steps.len() != tools.count() || !build.observes() {
         return None;
     }
-    evidence.watched.extend_from_slice(recipe.causes.as_ref()?);
     let parts: Vec<PathBuf> = parts(recipe.outputs).map(|part| part.locate(&build.scratch.path)).collect();
     let histories = (0..recipe.units.len()).map(|unit| build.histories.current(unit)).collect();
-    let completed = Completed { started, evidence, printed: round.printed, histories, parts: &parts };
+    let completed = Completed { evidence, printed: round.printed, histories, parts: &parts };
     Replay::keep(build.cache.as_ref()?, key, completed)
 }

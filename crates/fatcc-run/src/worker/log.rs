@@ -11,6 +11,7 @@ use fatcc_journal::{BuildId, Command, Journal, Kind, Micros, Task, trace_of_comm
 
 use crate::label::Label;
 use crate::reuse::Timings;
+use crate::role::Role;
 use crate::settings::Settings;
 use crate::sync::lock;
 
@@ -45,7 +46,9 @@ impl Log {
     pub(crate) fn write(&self, settings: &Settings, sources: &[PathBuf], failed: bool) -> Result<(), String> {
         let mut tasks = std::mem::take(&mut *lock(&self.tasks));
         tasks.sort_by_key(|(place, ..)| *place);
-        if let Some(store) = &settings.store {
+        // The fatcc above accounts for a step.
+        let store = settings.store.as_ref().filter(|_| settings.role == Role::Command);
+        if let Some(store) = store {
             compare_with_timings(store, sources, &mut tasks);
         }
         let duration = self.started.elapsed();
@@ -58,7 +61,7 @@ impl Log {
             failed,
             tasks: tasks.into_iter().map(|(.., record)| record).collect(),
         };
-        if let Some(store) = &settings.store {
+        if let Some(store) = store {
             let _ = Journal::within(store.folder()).append(&BuildId::current(), &command);
         }
         let Some(path) = &settings.trace else { return Ok(()) };

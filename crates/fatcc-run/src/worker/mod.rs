@@ -2,6 +2,7 @@
 
 mod failure;
 mod log;
+mod observation;
 mod placement;
 mod reproducer;
 mod shared;

@@ -13,6 +13,8 @@ use fatcc_remote::Outcome;
 use super::failure::Failure;
 use super::tools::Worker;
 use crate::admission::Idle;
+use crate::process::terminal;
+use crate::program::variables;
 use crate::remote::{Farm, FarmJob, Submission};
 use crate::reuse::Timings;
 
@@ -49,11 +51,19 @@ pub(crate) fn wherever_sooner<P: Portable, E: From<Failure>>(
 ) -> Result<P::Output, E> {
     let build = worker.build;
     let Some(farm) = build.farm.as_ref().filter(|farm| farm.server.is_up()) else { return here(worker) };
-    if !build.options.always_remote && stays_here::<P>(worker, farm) {
+    if !build.settings.always_remote && stays_here::<P>(worker, farm) {
         return here(worker);
     }
     let spent_before = worker.record.time_in(Kind::Tool);
-    let Some(submission) = portable.job(worker)?.and_then(|job| farm.submit(job)) else {
+    // A worker gets the variables that are in the key, unless one is of no use there.
+    let tool = worker.tool().filter(|&tool| !variables::any_is_hidden(tool));
+    let job = match tool.and_then(|tool| variables::for_worker(tool, &worker.command.variables)) {
+        Some(more) => {
+            portable.job(worker)?.map(|job| FarmJob { variables: [job.variables, more].concat(), ..job })
+        }
+        None => None,
+    };
+    let Some(submission) = job.and_then(|job| farm.submit(job)) else {
         worker.count("build farm", "not sent: it may depend on this machine");
         return here(worker);
     };
@@ -67,7 +77,7 @@ pub(crate) fn wherever_sooner<P: Portable, E: From<Failure>>(
         if worker.is_stopped() {
             return Err(Failure::Stopped.into());
         }
-        if build.options.always_remote {
+        if build.settings.always_remote {
             continue;
         }
         is_in_hand = submission.is_executing() && (is_in_hand || farm.is_winning());
@@ -86,7 +96,12 @@ pub(crate) fn wherever_sooner<P: Portable, E: From<Failure>>(
     let (step, exit_code) = (worker.label.step, outcome.exit_code);
     let complaint =
         outcome.stderr.lines().next().map(|line| format!(" ({:.200})", line.escape_ascii().to_string()));
-    let accepted = (exit_code == 0).then(|| portable.accept(worker, outcome));
+    let lacks_colors =
+        worker.command.shares_terminal && terminal::widths().is_some() && !outcome.stderr.is_empty();
+    let accepted = (exit_code == 0).then(|| match lacks_colors {
+        true => Err(Rejected::MayDiffer("the worker has no terminal")),
+        false => portable.accept(worker, outcome),
+    });
     let problem = match accepted {
         Some(Ok(output)) => {
             farm.note_win();

@@ -6,7 +6,6 @@ use std::sync::{Mutex, Once};
 
 use super::log::Log;
 use crate::admission::Gate;
-use crate::options::Options;
 use crate::process::{Children, Scratch, own_message, print_stderr};
 use crate::remote::Farm;
 use crate::reuse::replay::Evidence;
@@ -24,7 +23,6 @@ pub(crate) enum Shortcuts {
 
 pub(crate) struct Build<'a> {
     pub settings: &'a Settings,
-    pub options: Options,
     pub keeps_crashes: bool,
     pub units: &'a [PathBuf],
     pub scratch: &'a Scratch,
@@ -44,6 +42,11 @@ pub(crate) struct Build<'a> {
 }
 
 impl Build<'_> {
+    /// Whether the system calls of tools can be seen.
+    pub(crate) fn observes(&self) -> bool {
+        self.settings.may_observe && fatcc_observe::refusal().is_none()
+    }
+
     pub(crate) fn stop_from(&self, task: usize) {
         self.children.stop_from(task);
         self.gate.wake_all();

@@ -1,17 +1,20 @@
 //! Running the tools of one task.
 
-use std::cell::Cell;
+use std::cell::{Cell, OnceCell};
+use std::ffi::OsString;
 use std::fs;
 use std::ops::Range;
 use std::os::fd::BorrowedFd;
 use std::os::unix::process::ExitStatusExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use bstr::ByteSlice;
 use bytesize::ByteSize;
+use fatcc_cache::{Files, Recording, Roots, bytes_of, entry};
 use fatcc_journal::{Kind, Lookup, Span};
+use fatcc_observe::Lookups;
 use fatcc_plan::File;
 
 use super::failure::Failure;
@@ -21,13 +24,18 @@ use super::shared::Build;
 use crate::admission::{ALONE, Idle, Permit, Ticket};
 use crate::command::Command;
 use crate::label::{Cost, Label};
-use crate::process::{Conventions, Event, Finished, Launch, Printed};
+use crate::process::{Conventions, Event, Finished, Launch, Observer, Printed};
+use crate::program::{Tool, identify};
 use crate::remote::Submission;
 use crate::reuse::Verdict;
+use crate::role::Role;
 use crate::sync::lock;
 
 /// In a trace, work that takes no slot is drawn in a lane for its task, from this number on.
 const LANES_WITHOUT_SLOT: usize = 1000;
+
+/// With more folders of headers than this, failed look-ups are logged from inside the compiler.
+const FEW_FOLDERS: usize = 16;
 
 /// A shorter wait is not recorded.
 const SHORTEST_WAIT: Duration = Duration::from_millis(1);
@@ -64,6 +72,9 @@ pub(crate) struct Worker<'a> {
     /// What its tools are run for.
     purpose: Kind,
     race: Option<Race>,
+    /// While this is set, it is told what the tools do.
+    pub(crate) recording: Option<Recording<'a>>,
+    tool: OnceCell<Option<Tool>>,
 }
 
 /// The same task on the farm, while it also runs here.
@@ -101,12 +112,20 @@ impl<'a> Worker<'a> {
             record: new_record(&label),
             purpose: Kind::Tool,
             race: None,
+            recording: None,
+            tool: OnceCell::new(),
         }
     }
 
     pub(crate) fn finish(mut self) {
         self.release_slot();
         self.build.log.add(self.ticket.task, self.label, self.record);
+    }
+
+    /// What the program of its command is; `None` for a wrapper.
+    pub(crate) fn tool(&self) -> Option<Tool> {
+        let files = || Files::new(self.build.settings.store.as_ref(), Roots::default());
+        *self.tool.get_or_init(|| identify(&files(), &self.command.program))
     }
 
     pub(crate) fn path(&self, file: &File) -> PathBuf {
@@ -116,6 +135,10 @@ impl<'a> Worker<'a> {
     /// A temporary path that is this task's alone.
     pub(crate) fn own_path(&self, name: &str) -> PathBuf {
         self.build.scratch.path.join(format!("job{}.{name}", self.ticket.task))
+    }
+
+    pub(crate) fn owns(&self, path: &Path) -> bool {
+        bytes_of(path).starts_with(bytes_of(&self.own_path("")))
     }
 
     pub(crate) fn is_stopped(&self) -> bool {
@@ -137,14 +160,20 @@ impl<'a> Worker<'a> {
     }
 
     /// Tells `cache stats`, `cache why` and the journal what became of this task, or of a part of it.
-    pub(crate) fn record(&mut self, step: &'static str, verdict: &Verdict<'_>) {
+    pub(crate) fn record(&mut self, step: &'static str, verdict: &Verdict) {
         if self.build.cache.is_none() {
             return;
         }
-        let (group, name, miss) = match *verdict {
+        if let Role::Step(word) = &self.build.settings.role {
+            let earlier: Vec<Verdict> =
+                fs::read(word).ok().and_then(|bytes| entry::decode(&bytes)).unwrap_or_default();
+            let _ = fs::write(word, entry::encode(&[earlier, vec![verdict.clone()]].concat()));
+            return;
+        }
+        let (group, name, miss) = match verdict {
             Verdict::Hit => ("hits", step, None),
-            Verdict::Miss(reason) => ("misses", step, Some(reason.to_owned())),
-            Verdict::NotCached(reason) => ("not cached", reason, Some(format!("not cached: {reason}"))),
+            Verdict::Miss(reason) => ("misses", step, Some(reason.clone())),
+            Verdict::NotCached(reason) => ("not cached", &reason[..], Some(format!("not cached: {reason}"))),
         };
         self.count(group, name);
         let label = Label { step, ..self.label };
@@ -216,8 +245,12 @@ impl<'a> Worker<'a> {
 
     /// Runs the task's command just as it is declared.
     pub(crate) fn run_plainly(&mut self) -> Result<Printed, Failure> {
-        let printed = self.run(self.label.step, &self.command.launch(&self.build.scratch.path))?;
-        for path in self.command.names_scratch_in.iter().map(|file| self.path(file)) {
+        self.run_command(self.command)
+    }
+
+    pub(crate) fn run_command(&mut self, command: &Command) -> Result<Printed, Failure> {
+        let printed = self.run(self.label.step, &command.launch(&self.build.scratch.path))?;
+        for path in command.names_scratch_in.iter().map(|file| self.path(file)) {
             let rewritten = fs::read(&path).and_then(|text| fs::write(&path, self.without_scratch(&text)));
             rewritten.map_err(|error| Failure::file(&path, &error))?;
         }
@@ -254,9 +287,10 @@ impl<'a> Worker<'a> {
     ) -> Result<Attempt, Failure> {
         let (build, task, reserved) = (self.build, self.ticket.task, self.memory_needed());
         let (mut launch, arguments) = (launch.clone(), self.own_path("arguments"));
+        let lookups = self.recording.as_ref().filter(|_| build.observes()).map(|_| self.lookups_of(&launch));
         launch.shorten(&arguments).map_err(|error| Failure::file(&arguments, &error))?;
         self.acquire_slot()?;
-        let Self { permit: Some(permit), race, .. } = self else { return Err(Failure::Stopped) };
+        let Self { permit: Some(permit), race, recording, .. } = self else { return Err(Failure::Stopped) };
         lock(&build.activities).insert(task, activity);
 
         let (started, descriptor) = (Instant::now(), watch.as_ref().map(|watch| watch.descriptor));
@@ -272,10 +306,15 @@ impl<'a> Worker<'a> {
                 !crowded && overdue.is_none() && !race.as_ref().is_some_and(|race| race.gives_way(build))
             }
         };
-        let finished = build
-            .children
-            .run(task, &launch, build.scratch, descriptor, &mut watcher)
-            .map_err(|error| Failure::ours(format!("cannot run '{}': {error}", launch.program.display())))?;
+        let mut on_event = |event: fatcc_observe::Event<'_>| {
+            recording.iter_mut().for_each(|recording| recording.note_in(launch.folder.as_deref(), event));
+            true
+        };
+        let observer = lookups.map(|lookups| Observer { lookups, on_event: &mut on_event });
+        let finished =
+            build.children.run(task, &launch, build.scratch, observer, descriptor, &mut watcher).map_err(
+                |error| Failure::ours(format!("cannot run '{}': {error}", launch.program.display())),
+            )?;
         let (lane, ended, purpose) = (permit.lane, Instant::now(), self.purpose);
         let mut span = |activity: &str, time: Range<Instant>| {
             self.add_span(lane, activity, purpose, time, finished.peak)
@@ -290,6 +329,9 @@ impl<'a> Worker<'a> {
         }
         build.histories.note_peak(&self.label, finished.peak);
 
+        if finished.status.signal().is_some() && launch.shares_terminal {
+            self.remove_unfinished_files();
+        }
         if (finished.halted || finished.status.signal().is_some()) && self.is_stopped() {
             return Err(Failure::Stopped);
         }
@@ -314,6 +356,32 @@ impl<'a> Worker<'a> {
         }
         self.release_slot();
         Ok(Attempt::Again)
+    }
+
+    /// A compiler that searches many folders fails to open a file far more often than it does anything else.
+    fn lookups_of(&self, launch: &Launch) -> Lookups {
+        let names_folder = |arg: &&OsString| {
+            ["-I", "-isystem", "-iquote", "-idirafter"]
+                .iter()
+                .any(|flag| bytes_of(arg).starts_with(flag.as_bytes()))
+        };
+        let is_many = launch.args.iter().filter(names_folder).count() > FEW_FOLDERS
+            || launch.args.iter().any(|arg| bytes_of(arg).starts_with(b"@"));
+        if is_many && matches!(self.tool(), Some(Tool::Gcc | Tool::Clang)) {
+            Lookups::Many
+        } else {
+            Lookups::Few
+        }
+    }
+
+    /// A tool that writes among the user's files has been killed, with no chance to tidy up.
+    fn remove_unfinished_files(&self) {
+        let declared = self.command.writes().map(|file| self.path(file));
+        let seen = self.recording.iter().flat_map(Recording::written).map(Path::to_owned);
+        declared
+            .chain(seen)
+            .filter(|path| path.symlink_metadata().is_ok_and(|found| found.is_file()))
+            .for_each(|path| _ = fs::remove_file(path));
     }
 
     /// Records something that took no slot, and that ends now.

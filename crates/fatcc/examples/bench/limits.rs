@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::PathBuf;
 
-use fatcc_cache::{Key, Store};
+use fatcc_cache::{Digest, Key, Store};
 use fatcc_testkit::ggml_flags;
 
 use crate::Row;
@@ -17,7 +17,7 @@ const BARE: &str = "-x hip -nogpuinc -nogpulib -O1";
 pub(crate) fn full_cache() -> Vec<Row> {
     let labs = [100_000_u32, 100].map(|entries| {
         let lab = Lab::new();
-        let store = Store::open(&lab.path("cache"), u64::MAX).expect("a cache");
+        let store = Store::open(&lab.path("cache"), u64::MAX, Digest::of(b"filler")).expect("a cache");
         (0..entries).for_each(|number| {
             store.put(Key::new("filler").field("number", number.to_le_bytes()).finish(), b"filler")
         });

@@ -1,7 +1,6 @@
 //! The driver with hipcc's flags.
 
 fn main() -> std::process::ExitCode {
-    // SAFETY: nothing has opened a file yet.
-    let jobserver = unsafe { fatcc_run::jobserver() };
-    fatcc::main(fatcc_options::Dialect::Hipcc, jobserver)
+    // SAFETY: nothing has run yet.
+    unsafe { fatcc::main(fatcc_options::Dialect::Hipcc) }
 }

@@ -168,8 +168,10 @@ fn settings() -> String {
 
 fn without_secrets(url: &str) -> String {
     let (scheme, rest) = url.split_at(url.find("://").map_or(0, |at| at + "://".len()));
-    // A password that was not percent-encoded may hold any character.
-    let place = rest.rsplit('@').next().and_then(|place| place.split('?').next()).unwrap_or_default();
+    // A password that was not percent-encoded may hold any character, and an option may hold an `@`.
+    let (before_options, options) = rest.split_at(rest.find(['?', '#']).unwrap_or(rest.len()));
+    let place =
+        if options.contains('@') { "***" } else { before_options.rsplit('@').next().unwrap_or_default() };
     format!("{scheme}{place}")
 }
 
@@ -200,6 +202,13 @@ pub(super) fn run(arguments: &Arguments) -> Result<ExitCode> {
             "cache",
             format!("{folder} cannot be used ({error}), so builds go without; set FATCC_CACHE_DIR"),
         ),
+    }
+    let refusal =
+        if environment::may_observe()? { fatcc_observe::refusal() } else { Some("FATCC_OBSERVE is off") };
+    match refusal {
+        None => report.row("freshness", "by observing the system calls of each tool"),
+        Some(reason) => report
+            .row("freshness", format!("by running the preprocessor every time, which is slower ({reason})")),
     }
     report.text += &settings();
     print(report.text)?;

@@ -16,7 +16,7 @@ pub(crate) enum Shape {
 }
 
 /// Each is a variable's name in lower case, without `FATCC_`.
-pub(crate) const KEYS: [(&str, Shape); 19] = [
+pub(crate) const KEYS: [(&str, Shape); 20] = [
     ("archs", Shape::List),
     ("codegen", Shape::Plain),
     ("clang", Shape::Program),
@@ -26,6 +26,7 @@ pub(crate) const KEYS: [(&str, Shape); 19] = [
     ("cache", Shape::Plain),
     ("cache_dir", Shape::Path),
     ("cache_size", Shape::Plain),
+    ("observe", Shape::Plain),
     ("preamble", Shape::Plain),
     ("verify", Shape::Plain),
     ("remote_cache", Shape::Url),

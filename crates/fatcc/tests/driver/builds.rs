@@ -10,18 +10,18 @@ pub const LIBRARY: &str = "__device__ int twice(int x) { return 2 * x; }\n";
 #[test]
 fn as_a_launcher() {
     let space = Space::new();
-    space.fatcc(&format!("{} {CUDA} -cuid=unit -c k.cu", llvm(19, "clang++").display())).ok();
-    space.clang(19, &format!("{CUDA} -cuid=unit -c k.cu -o clang.o")).ok();
+    let toolkit =
+        format!("--cuda-path={} --no-cuda-include-ptx=sm_80", fatcc_testkit::cuda12_classic().display());
+    let line = format!("{} {toolkit} {CUDA} -cuid=unit -c k.cu", llvm(19, "clang++").display());
+    space.fatcc(&line).ok();
+    space.run(&format!("{line} -o clang.o")).ok();
     space.assert_same("k.o", "clang.o");
     space
         .fatcc(&format!("{}/bin/nvcc --version", cuda12().display()))
         .ok()
         .says("NVIDIA (R) Cuda compiler driver");
     assert_eq!(space.fatcc("sh -c 'exit 7'").code, Some(7));
-    assert_eq!(
-        [space.counter("passed_through", "another compiler (sh)"), space.counter("misses", "host pass")],
-        [1, 1]
-    );
+    assert_eq!(space.counter("misses", "host pass"), 1);
 }
 
 #[test]

@@ -6,14 +6,12 @@ use crate::space::{CUDA, HIP, Space};
 
 #[test]
 fn an_unchanged_command_starts_no_tool() {
-    let space = Space::new();
-    let clang = space.script("clang", "echo run >> log; exec /usr/lib/llvm-19/bin/clang++ \"$@\"");
-    let space = space.with("FATCC_CLANG", clang);
+    let space = Space::new().with_clang(19);
     for language in [CUDA, HIP] {
-        space.like_clang(19, &format!("{language} k.cu"));
-        let log = space.text("log");
-        assert_eq!(space.work(&format!("{language} --offload-jobs=1 k.cu -cuid=unit -c")).0, [""; 0]);
-        assert_eq!(space.text("log"), log);
+        let args = format!("{language} -c k.cu");
+        assert!(space.programs_started(&args).iter().any(|name| name.starts_with("clang")));
+        assert_eq!(space.programs_started(&args), [""; 0]);
+        assert_eq!(space.programs_started(&format!("{args} --trace=trace.json")), [""; 0]);
     }
 }
 

@@ -4,7 +4,7 @@ use fatcc_testkit::servers;
 use fatcc_testkit::simulation::{Conduct, Fault, SimulatedFarm};
 use rustix::process::Signal;
 
-use crate::faults::{assert_dies_of, eventually, is_clean};
+use crate::faults::{INTERRUPTIBLE, assert_dies_of, eventually, is_clean};
 use crate::launcher::{TWO_TARGETS, is_transparent, nvcc_space};
 use crate::space::{CUDA, HIP, Space};
 
@@ -118,7 +118,7 @@ fn a_faulty_worker_costs_a_build_one_warning() {
 
 /// Starts a compile, and returns once its three passes wait for a farm that has no workers.
 fn waiting_for(farm: &SimulatedFarm, space: &Space) -> std::process::Child {
-    let mut command = space.command(&format!("fatcc {HIP} -cuid=unit -c k.cu -o ours.o"));
+    let mut command = space.command(&format!("{INTERRUPTIBLE} fatcc {HIP} -cuid=unit -c k.cu -o ours.o"));
     let child = command.stderr(std::process::Stdio::piped()).spawn().unwrap();
     eventually("the farm has the passes", || farm.state().traffic.actions_now == 3);
     child

@@ -162,7 +162,8 @@ fn a_tool_hangs() {
     eventually("the tool and its child are gone", || is_clean(&space));
     for signal in [Signal::INT, Signal::KILL] {
         let mark = space.path(format!("started{}", signal.as_raw()));
-        let mut child = space.command(&format!("fatcc {args}")).env("MARK", &mark).spawn().unwrap();
+        let mut child =
+            space.command(&format!("{INTERRUPTIBLE} fatcc {args}")).env("MARK", &mark).spawn().unwrap();
         eventually("the tool runs", || mark.exists());
         assert_dies_of(&mut child, signal);
         eventually("the tool and its child are gone", || is_clean(&space));

@@ -1,4 +1,4 @@
-//! The ways in which a compile cache goes stale, one test each. `docs/cache.md` has the same list.
+//! The ways in which a compile cache goes stale, one test each.
 
 use std::fs;
 use std::time::Duration;
@@ -65,35 +65,25 @@ fn a_new_header_shadows_an_old_one() {
 
 #[test]
 fn a_new_header_changes_has_include() {
-    for probe in ["__has_include(<opt/v.h>)", "MY_HAS_INCLUDE(<opt/v.h>)"] {
+    for probe in ["__has_include(<opt/v.h>)", "MY_HAS_INCLUDE(<opt/v.h>)", "__has_include(NAME)"] {
         let space = using(&format!(
-            "#define MY_HAS_INCLUDE(x) __has_include(x)\n#if {probe}\n#define VALUE 2\n#else\n#define VALUE 1\n#endif"
+            "#define NAME <opt/v.h>\n#define MY_HAS_INCLUDE(x) __has_include(x)\n#if {probe}\n#define VALUE 2\n#else\n#define VALUE 1\n#endif"
         ));
         follows(&space, "-Iinclude", || _ = space.write("include/opt/v.h", ""));
         fs::remove_file(space.path("include/opt/v.h")).unwrap();
         space.like_clang(19, &format!("{HIP} -Iinclude k.cu"));
     }
-    is_not_cached(
-        &using("#define NAME <v.h>\n#if !__has_include(NAME)\n#define VALUE 1\n#endif"),
-        "",
-        "__has_include of a macro",
-    );
 }
 
 #[test]
 fn a_header_is_edited_during_the_compile() {
-    let space = using("#include \"v.h\"");
-    let edit = "/usr/lib/llvm-19/bin/clang++ \"$@\" || exit\ncase $* in *-emit-obj*) if [ -e armed ]; then echo '#define VALUE 2' > v.h; fi;; esac";
-    let clang = space.script("clang", edit);
-    let space = space.with("FATCC_CLANG", clang);
-    space
-        .write("v.h", "#define VALUE 1\n")
-        .write("armed", "")
-        .fatcc(&format!("{HIP} --offload-jobs=1 -cuid=unit -c k.cu"))
-        .ok();
-    assert!(space.counter("not_cached", "a file changed during the compile") > 0);
-    fs::remove_file(space.path("armed")).unwrap();
-    space.like_clang(19, &format!("{HIP} k.cu"));
+    for observe in ["on", "off"] {
+        let space = using("#include \"v.h\"\n#include \"wait.h\"").with("FATCC_OBSERVE", observe);
+        space.write("v.h", "#define VALUE 1\n").write("later.h", "#define VALUE 2\n");
+        space.fatcc_meanwhile("cp later.h v.h", &format!("{HIP} --offload-jobs=1 -cuid=unit -c k.cu")).ok();
+        assert!(space.counter("not_cached", "a file changed during the compile") > 0);
+        space.like_clang(19, &format!("{HIP} k.cu"));
+    }
 }
 
 #[test]
@@ -113,9 +103,11 @@ fn an_edit_keeps_the_size_and_the_date() {
 
 #[test]
 fn the_time_and_the_date() {
-    for name in ["__TIME__", "__DATE__", "__TIMESTAMP__"] {
+    for name in ["__TIME__", "__DATE__"] {
         is_not_cached(&using(&format!("#define VALUE {name}[7]")), "", "__DATE__ or __TIME__");
     }
+    let dated = using("#define VALUE __TIMESTAMP__[7]").with("SOURCE_DATE_EPOCH", "1");
+    is_not_cached(&dated, "", "the date of a file, as in __TIMESTAMP__");
     is_not_cached(&using(""), "-DVALUE=__TIME__[7]", "__DATE__ or __TIME__");
     let space = using("#define VALUE __TIME__[7] // Fixed by the variable.");
     let build = |epoch: u32| {
@@ -132,10 +124,7 @@ fn incbin_and_embed() {
         "constexpr int VALUE =\n#embed \"data\"\n;",
     ] {
         let space = using(lines);
-        for data in ["1", "2"] {
-            space.write("data", data).like_clang(19, &format!("{HIP} -w k.cu"));
-        }
-        assert_eq!(space.counter("not_cached", "#embed or .incbin"), 6);
+        follows(space.write("data", "1"), "-w", || _ = space.write("data", "2"));
     }
 }
 
@@ -160,9 +149,10 @@ fn ptxas_changes() {
     let build = |flags: &str| {
         let ptxas = space
             .script("ptxas", &format!("exec {}/bin/ptxas \"$@\" {flags}", fatcc_testkit::cuda12().display()));
-        space.work(&format!("{CUDA} --ptxas-path={} -c k.cu", ptxas.display())).count("ptxas")
+        space.fatcc(&format!("{CUDA} --ptxas-path={} -c k.cu", ptxas.display())).ok();
+        space.counter("misses", "ptxas")
     };
-    assert_eq!([build(""), build(""), build("--fmad=false")], [2, 0, 2]);
+    assert_eq!([build(""), build(""), build("--fmad=false")], [2, 2, 4]);
 }
 
 #[test]
@@ -317,11 +307,16 @@ fn a_hit_looks_like_a_run() {
 }
 
 #[test]
-fn precompiled_headers_and_opaque_flags() {
-    let space = Space::new().with_clang(19);
-    space.write("overlay.json", "{\"version\": 0, \"roots\": []}");
-    is_not_cached(&space, "-ivfsoverlay overlay.json", "an unusual way to find headers");
-    is_not_cached(&space, "-fmodules", "a precompiled header or modules");
+fn an_overlay_and_flags_for_the_preprocessor() {
+    let space = using("#include \"v.h\"");
+    let map = |file: &str| {
+        let root =
+            format!(r#"{{"name": "{}/v.h", "type": "file", "external-contents": "{file}"}}"#, space.root());
+        _ = space.write("overlay.json", format!(r#"{{"version": 0, "roots": [{root}]}}"#));
+    };
+    space.write("one.h", "#define VALUE 1\n").write("two.h", "#define VALUE 2\n");
+    map("one.h");
+    follows(&space, "-ivfsoverlay overlay.json", || map("two.h"));
     let space = using("");
     ["1", "2"].iter().for_each(|value| _ = space.like_clang(19, &format!("{HIP} -Wp,-DVALUE={value} k.cu")));
 }
@@ -502,14 +497,11 @@ fn a_file_of_flags_that_only_the_compiler_reads_changes() {
 #[test]
 fn a_path_comes_to_mean_another_file_during_the_compile() {
     for (folder, swap) in [("one", "mv one old; mv two one"), ("link", "ln -sfn two link")] {
-        let space = using("#include <v.h>").with("FATCC_CLANG", "./clang");
-        let afterwards = format!("case $* in *-emit-obj*) if rm armed 2> /dev/null; then {swap}; fi;; esac");
-        space.script("clang", &format!("clang++-19 \"$@\" || exit\n{afterwards}"));
+        let space = using("#include <v.h>\n#include \"wait.h\"");
         space.write("one/v.h", "#define VALUE 1\n").write("two/v.h", "#define VALUE 2\n");
         let args = format!("{HIP} -I{folder} k.cu");
-        space.write("armed", "").run("ln -s one link").ok();
-        space.fatcc(&format!("{args} -cuid=unit -c --offload-jobs=1")).ok();
-        assert!(!space.path("armed").exists());
+        space.run("ln -s one link").ok();
+        space.fatcc_meanwhile(swap, &format!("{args} -cuid=unit -c --offload-jobs=1")).ok();
         space.like_clang(19, &args);
     }
 }

@@ -294,25 +294,19 @@ fn a_preamble_ends_before_the_header_that_it_cannot_hold() {
 
 #[test]
 fn a_compiler_that_fails_the_self_check_gets_none() {
-    let space = sharing(COMMON, F, USES_F).with("FATCC_CLANG", "./clang");
     // Its precompiled headers lose the rule for packing.
-    space.script(
-        "clang",
-        "case $* in *-include-pch*) set -- \"$@\" -fpack-struct=1;; esac\nexec clang++-19 \"$@\"",
-    );
-    assert_eq!(is_invisible(&space, ""), 0);
+    let space = sharing(COMMON, F, USES_F).with_hidden_flag("-fpack-struct=1", "-include-pch");
+    assert_eq!(is_invisible(&space, "-ftemplate-depth=777"), 0);
     assert_eq!(space.counter("preambles", "not built: the compiler failed the self-check"), 3);
 }
 
 #[test]
 fn a_registered_name_that_an_image_lacks() {
-    let space = sharing(COMMON, F, "__global__ void NAME() {}").with("FATCC_CLANG", "./clang");
     // Only with a preamble, and only in this source, does it give the kernel another name on the device.
-    let renaming = "case $* in *-fcuda-is-device*) case $* in *-include-pch*) case $* in *-cuid=unit*)\n\
-                    set -- \"$@\" -DNAME=other;; esac;; esac;; esac\nexec clang++-19 \"$@\"";
-    space.script("clang", renaming);
+    let space = sharing(COMMON, F, "__global__ void NAME() {}")
+        .with_hidden_flag("-DNAME=other", "-fcuda-is-device -include-pch -cuid=unit");
     for _ in 0..2 {
-        space.like_clang(19, &format!("{HIP} k.cu"));
+        space.like_clang(19, &format!("{HIP} -ftemplate-depth=777 k.cu"));
     }
     assert!(space.counter("preambles", "compiled again: a registered name was missing") > 0);
 }

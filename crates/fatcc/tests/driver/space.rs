@@ -123,6 +123,14 @@ impl Space {
         self.with("FATCC_CLANG", llvm(major, "clang++"))
     }
 
+    /// Has clang take this flag in place of `-ftemplate-depth=777`, unknown to fatcc, in each run that has all of `when`.
+    pub fn with_hidden_flag(self, flag: &str, when: &str) -> Self {
+        self.write(".tmp/rewrite.c", include_str!("sources/rewrite.c"));
+        self.run("gcc -shared -fPIC .tmp/rewrite.c -o rewrite.so").ok();
+        let library = self.path("rewrite.so");
+        self.with("LD_PRELOAD", library).with("FLAG", flag).with("WHEN", when)
+    }
+
     pub fn path(&self, name: impl AsRef<Path>) -> PathBuf {
         self.folder.path().join(name)
     }
@@ -202,6 +210,21 @@ impl Space {
 
     pub fn fatcc(&self, args: &str) -> Ran {
         self.run(&format!("fatcc {args}"))
+    }
+
+    /// Runs fatcc, and a shell's command while a tool waits to open the empty header `wait.h`.
+    pub fn fatcc_meanwhile(&self, command: &str, args: &str) -> Ran {
+        self.write("wait.h", "").write(".tmp/meanwhile.c", include_str!("sources/meanwhile.c"));
+        self.run("gcc .tmp/meanwhile.c -o .tmp/meanwhile").ok();
+        self.run(&format!("env FATCC_PREAMBLE=off .tmp/meanwhile wait.h '{command}' fatcc {args}"))
+    }
+
+    /// The names of the programs that fatcc starts, itself apart.
+    pub fn programs_started(&self, args: &str) -> Vec<String> {
+        self.run(&format!("strace -fz -e trace=execve -o .tmp/calls fatcc {args}")).ok();
+        let calls = self.text(".tmp/calls");
+        let names = calls.lines().filter_map(|call| call.split('"').nth(1)?.rsplit('/').next());
+        names.filter(|&name| name != "fatcc").map(String::from).collect()
     }
 
     /// Stock clang, embedding the PTX that fatcc embeds for `sm_90`.

@@ -2,7 +2,7 @@
 
 use fatcc_testkit::installed;
 
-use crate::preambles::{COMMON, sharing};
+use crate::launcher::is_transparent;
 use crate::space::{CUDA, HIP, Ran, Space};
 
 fn released(space: &Space, args: &str) -> Ran {
@@ -17,24 +17,18 @@ fn size(space: &Space) -> u64 {
 #[test]
 fn its_entries_are_never_served_and_are_pruned() {
     for language in [CUDA, HIP] {
-        let header = "int env(); static const int a = [] { return env(); }();";
-        let space = sharing(
-            COMMON,
-            header,
-            "static const int b = [] { return 7 * env(); }();\nint sum() { return a + b; }",
-        );
+        let space = Space::new().with_clang(19);
         let shared = format!("file://{}/shared", space.write("shared/.keep", "").root());
         let space = space.with("FATCC_REMOTE_CACHE", shared);
         let args = format!("{language} k.cu");
         (0..3).for_each(|_| _ = released(&space, &format!("{args} -cuid=unit -c -o ours.o")));
-        let (wrong, old_size) = (space.read("ours.o"), size(&space));
+        let old_size = size(&space);
         assert!(space.counter("hits", "host pass") > 0 && old_size > 0);
 
         space.fatcc("cache stats --zero").ok();
         space.fatcc(&format!("{args} -cuid=unit -c -o ours.o")).ok();
         space.clang(19, &format!("{args} -cuid=unit -c -o clang.o")).ok();
         space.assert_same("ours.o", "clang.o");
-        assert!(wrong != space.read("clang.o"), "the release should have stored a wrong object");
         let served =
             [("hits", "host pass"), ("hits", "ptxas"), ("hits", "lld"), ("shared_cache", "downloads")];
         assert_eq!(served.map(|(group, name)| space.counter(group, name)), [0; 4]);
@@ -45,6 +39,25 @@ fn its_entries_are_never_served_and_are_pruned() {
         space.fatcc("cache prune --size 0").ok();
         assert_eq!(size(&space), 0);
     }
+}
+
+#[test]
+fn a_wrong_object_of_its_is_not_served() {
+    let space = Space::new();
+    space.write("a.c", "#include <v.h>\n").write("one/v.h", "int one;\n").write("two/v.h", "int two;\n");
+    let space = space.with("CPATH", "one");
+    released(&space, "gcc -c a.c -o one.o");
+    let space = space.with("CPATH", "two");
+    released(&space, "gcc -c a.c -o two.o");
+    space.assert_same("one.o", "two.o");
+    is_transparent(&space, "gcc -c a.c");
+}
+
+#[test]
+fn its_journal_is_read() {
+    let space = Space::new();
+    released(space.write("a.c", "int a;\n"), "gcc -c a.c");
+    space.fatcc("cache report").ok().says("a.c");
 }
 
 #[test]

@@ -5,7 +5,7 @@ use std::path::Path;
 use crate::preambles::{COMMON, sharing};
 use crate::space::{HIP, Ran, Space};
 
-const BUILD: &str = "--cuda-host-only -cuid=unit -c k.cu";
+const BUILD: &str = "--cuda-host-only -ftemplate-depth=777 -cuid=unit -c k.cu";
 
 fn verifying(space: &Space, percent: u32) -> Ran {
     space.run(&format!("env FATCC_VERIFY={percent} fatcc {HIP} {BUILD}"))
@@ -35,32 +35,26 @@ fn right_results_pass() {
 }
 
 #[test]
-fn a_stale_hit() {
-    let space = Space::new().with("FATCC_CLANG", "./clang");
-    // It has an input that no cache could know of.
-    space.script(
-        "clang",
-        "case $* in *'-###'*) ;; *k.cu*) set -- \"$@\" $(cat secret);; esac\nexec clang++-19 \"$@\"",
-    );
-    space.append("k.cu", "int value = VALUE;\n").write("secret", "-DVALUE=1");
-    verifying(&space, 100).ok();
-    is_caught(space.write("secret", "-DVALUE=2"));
+fn a_stale_hit_and_each_command_that_was_made_from_it() {
+    let space = Space::new().with_hidden_flag("-DVALUE=1", "");
+    let another = format!("{HIP} {BUILD} -MD -o another.o");
+    space.append("k.cu", "int value = VALUE;\n").fatcc(&another).ok();
+    verifying(&space, 0).ok();
+    let space = space.with("FLAG", "-DVALUE=2");
+    is_caught(&space);
+    space.fatcc(&another).ok();
+    space.assert_same("another.o", "plain.o");
 }
 
 #[test]
 fn a_preamble_that_changes_the_code() {
-    let space = sharing(COMMON, "", "#ifdef WRONG\nint wrong;\n#endif").with("FATCC_CLANG", "./clang");
-    space.script("clang", "case $* in *-include-pch*) set -- \"$@\" -DWRONG;; esac\nexec clang++-19 \"$@\"");
-    is_caught(&space);
+    let space = sharing(COMMON, "", "#ifdef WRONG\nint wrong;\n#endif");
+    is_caught(&space.with_hidden_flag("-DWRONG", "-include-pch"));
 }
 
 #[test]
 fn a_compiler_that_does_not_repeat_itself_is_no_alarm() {
-    let space = Space::new().with("FATCC_CLANG", "./clang");
-    space.script(
-        "clang",
-        "case $* in *'-###'*) ;; *k.cu*) set -- \"$@\" -DVALUE=$$;; esac\nexec clang++-19 \"$@\"",
-    );
+    let space = Space::new().with_hidden_flag("-DVALUE=%d", "");
     space.append("k.cu", "int value = VALUE;\n");
     (0..2).for_each(|_| assert_eq!(verifying(&space, 100).ok().stderr, ""));
     assert_eq!(space.counter("verified", "plain compiles differ too"), 1);

@@ -6,7 +6,8 @@ use std::time::{Duration, Instant};
 use std::{fs, thread};
 
 use bstr::ByteSlice;
-use fatcc_cache::{Digest, Footprint, Lock, Moment, Routes, Unsafe, bytes_of};
+use fatcc_cache::{Digest, Incomplete, Lock, Moment, bytes_of};
+use fatcc_headers::Hazard;
 use fatcc_journal::{Kind, Micros};
 
 use super::doubt::{Obstacle, Rejection};
@@ -113,12 +114,13 @@ impl Builder<'_> {
     /// `None` if nothing was learnt that is worth keeping.
     pub(super) fn build(&self, worker: &mut Worker<'_>) -> Result<Option<Record>, Failure> {
         let invocation = self.invocation;
-        let (routes, listing, output) =
-            (invocation.routes(), Listing::new(worker), worker.own_path("preamble.i"));
+        let (mut recording, listing, output) =
+            (worker.new_recording(), Listing::new(worker), worker.own_path("preamble.i"));
         let more =
             listing.flags().into_iter().chain(["-E".into(), "-w".into(), "-o".into(), output.clone().into()]);
-        let finished =
-            self.lines.compile(invocation, worker, "survey", invocation.cc1.for_preamble(), more)?;
+        let finished = worker.observed(&mut recording, |worker| {
+            self.lines.compile(invocation, worker, "survey", invocation.cc1.for_preamble(), more)
+        })?;
         let Some(text) = finished.status.success().then(|| fs::read(&output).ok()).flatten() else {
             return Ok(None);
         };
@@ -137,26 +139,33 @@ impl Builder<'_> {
         let result =
             facts.map_err(Unbuilt::from).and_then(|facts| self.precompile_and_probe(worker, &files, facts));
         let now = Moment::now();
-        Ok(match (result, self.footprint(&routes, &files)) {
+        Ok(match (result, invocation.record(worker, recording).map(|record| record.footprint)) {
             (Err(Unbuilt::Failed(failure)), _) => return Err(failure),
-            (_, Err(Unsafe::Edited)) => None,
+            (_, Err(Incomplete::Edited)) => None,
             (Ok(Probed { precompiled, stderr, facts, pushed_macros, saves }), Ok(footprint)) => {
-                let built =
-                    Built { footprint, first_lines, precompiled, stderr, facts, pushed_macros, saves };
+                let built = Built {
+                    footprint,
+                    files: files.into_iter().map(Into::into).collect(),
+                    first_lines,
+                    precompiled,
+                    stderr,
+                    facts,
+                    pushed_macros,
+                    saves,
+                };
                 Some(Record::Usable(Box::new(built)))
             }
             (Err(Unbuilt::Rejected(rejection)), Ok(footprint)) => {
                 Some(Record::Rejected(rejection, footprint))
             }
             (Err(Unbuilt::Rejected(rejection)), Err(_)) => Some(Record::RejectedAt(rejection, now)),
-            (Err(Unbuilt::Unavailable), _) | (Ok(_), Err(_)) => {
+            (Ok(_), Err(_)) => {
+                Some(Record::RejectedAt(Rejection { obstacle: Obstacle::NotCacheable, culprit: None }, now))
+            }
+            (Err(Unbuilt::Unavailable), _) => {
                 Some(Record::RejectedAt(Rejection { obstacle: Obstacle::DoesNotCompile, culprit: None }, now))
             }
         })
-    }
-
-    fn footprint(&self, routes: &Routes, files: &[PathBuf]) -> Result<Footprint, Unsafe> {
-        self.invocation.footprint(routes, files, &self.prefix.text(), None)
     }
 
     fn precompile_and_probe(
@@ -229,7 +238,11 @@ impl Builder<'_> {
             if source.scan.resists_precompiling {
                 return reject(Obstacle::DependsOnIncluder);
             }
-            if source.scan.hazard.is_some_and(|hazard| Some(hazard) != self.invocation.tolerated_hazard()) {
+            if source
+                .scan
+                .hazard
+                .is_some_and(|hazard| hazard != Hazard::Clock || !cc1.has("-source-date-epoch"))
+            {
                 return reject(Obstacle::NotCacheable);
             }
             pushed.extend(pushed_macros(file, &text)?.into_iter().map(<[u8]>::to_vec));

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 use bstr::ByteSlice;
-use fatcc_cache::{Digest, Key, Stamp, Stamps, bytes_of};
+use fatcc_cache::{Digest, Key, Stamp, bytes_of, entry};
 
 use super::build::{Builder, Turn, take_turn};
 use super::doubt::{Obstacle, Rejection};
@@ -21,6 +21,7 @@ use super::synonym::Synonym;
 use super::tokens::words;
 use super::worth::Appraisal;
 use crate::clang::invocation::Invocation;
+use crate::program::{Tool, variables};
 use crate::worker::{Failure, Worker};
 
 /// How many prefixes one compile tries to build.
@@ -37,14 +38,7 @@ pub(in crate::clang) fn choose(
     let Some(folder) = env::current_dir().ok().filter(|_| mode.is_on) else {
         return Ok(None);
     };
-    let chooser = Chooser {
-        invocation,
-        tool,
-        flags: flags(invocation, tool, &folder, mode),
-        folder,
-        mode,
-        stamps: Stamps::default(),
-    };
+    let chooser = Chooser { invocation, tool, flags: flags(invocation, tool, &folder, mode), folder, mode };
 
     let moves_macros = !cc1.mentions(b"unused-macros") && !cc1.has("-Weverything");
     let checks_encoding =
@@ -83,14 +77,10 @@ pub(in crate::clang) fn choose(
         };
         let prefix = &candidate.prefix;
         let built = match &candidate.model {
-            Some(model) => {
-                Synonym { invocation, prefix, model, stamps: &chooser.stamps }.adopt(worker, key, *built)?
-            }
+            Some(model) => Synonym { invocation, prefix, model }.adopt(worker, key, *built)?,
             None => Some(*built),
         };
-        let fits = |built: &Built| {
-            can_begin_with(invocation, prefix, &Vec::from_iter(built.footprint.files(&cache.roots)))
-        };
+        let fits = |built: &Built| can_begin_with(invocation, prefix, &built.files());
         if let Some(built) = built.filter(fits) {
             let flags = lines.load_flags(&precompiled, prefix.skipped, &chooser.folder);
             return Ok(
@@ -111,8 +101,9 @@ fn flags(invocation: &Invocation<'_>, tool: Digest, folder: &Path, mode: Mode) -
         .field("folder", bytes_of(folder))
         .field("language", invocation.language)
         .fields("flag", cc1.for_preamble())
-        .fields("file", cc1.named_files().filter_map(|(_, file)| cache.identities.file(file)))
-        .fields("root", cache.roots.all().into_iter().flat_map(<[_; 2]>::from))
+        .fields("file", cc1.named_files().filter_map(|(_, file)| cache.files.digest(file)))
+        .field("roots", entry::encode(&cache.files.roots.all()))
+        .fields("variable", variables::for_key(Tool::Llvm, &[], &cache.files.roots))
         .finish()
 }
 
@@ -122,8 +113,6 @@ struct Chooser<'a> {
     flags: Digest,
     folder: PathBuf,
     mode: Mode,
-    /// Taken since the compile began.
-    stamps: Stamps,
 }
 
 enum Obtained {
@@ -135,14 +124,14 @@ enum Obtained {
 
 impl Chooser<'_> {
     fn key(&self, prefix: &Prefix) -> Digest {
-        Key::new("preamble 3")
+        Key::new("preamble")
             .field("flags", self.flags)
             .field("prefix", prefix.identity(&self.invocation.source))
             .finish()
     }
 
     fn load(&self, prefix: &Prefix) -> Option<Record> {
-        Record::load(self.invocation.cache, self.key(prefix), &self.stamps)
+        Record::load(self.invocation.cache, self.key(prefix))
     }
 
     /// `None` if the precompiled header has been evicted.

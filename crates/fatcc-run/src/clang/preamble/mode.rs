@@ -30,9 +30,11 @@ impl Mode {
         Invocation { cache, cc1, language, .. }: &Invocation<'_>,
     ) -> Self {
         let chosen = worker.build.settings.preambles;
-        let is_wanted =
-            chosen == Preambles::EvenWithDebugInfo || (chosen == Preambles::On && !cc1.has_full_debug_info());
+        let is_wanted = chosen == Preambles::EvenWithDebugInfo
+            || (chosen != Preambles::Off && !cc1.has_full_debug_info());
         let is_on = is_wanted
+            && worker.build.observes()
+            && cc1.finds_headers_plainly()
             && cc1.generates_code()
             && !UNSUITABLE_FLAGS.iter().any(|flag| cc1.last_value(flag).is_some())
             && matches!(*language, "cuda" | "hip")
@@ -40,7 +42,7 @@ impl Mode {
         Self {
             is_on,
             changes_debug_info: is_on && chosen == Preambles::EvenWithDebugInfo && cc1.debug_info().is_some(),
-            is_eager: is_on && worker.build.options.eager,
+            is_eager: is_on && chosen == Preambles::Eager,
         }
     }
 

@@ -8,8 +8,11 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
-use fatcc_cache::{Digest, Key, SearchPath, Sources, beside, bytes_of, folder_of};
+use fatcc_cache::{Digest, Key, bytes_of, folder_of};
 use fatcc_headers::{Guard, Include, Leading};
+
+use crate::clang::search::{SearchPath, beside};
+use crate::sources::Sources;
 
 /// How far down the first includes of headers are followed.
 const MAX_DEPTH: usize = 6;

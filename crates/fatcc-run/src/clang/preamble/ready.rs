@@ -46,7 +46,7 @@ impl Preamble {
         folder: &Path,
     ) -> Self {
         let cc1 = &invocation.cc1;
-        let files: Vec<PathBuf> = built.footprint.files(&invocation.cache.roots).collect();
+        let files = built.files();
         let renamed = renamed(&files, folder);
         let mut wrong_names = Vec::new();
         // Under FATCC_PREAMBLE=debug the names are bound to be in the debug information.

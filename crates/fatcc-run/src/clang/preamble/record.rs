@@ -1,9 +1,11 @@
 //! What the cache keeps of a prefix: its preamble, or why it has none.
 
 use std::collections::BTreeSet;
+use std::ffi::OsString;
+use std::path::PathBuf;
 use std::time::Duration;
 
-use fatcc_cache::{Digest, Footprint, Moment, Stamps, Validity};
+use fatcc_cache::{Digest, Footprint, Moment, Validity};
 use fatcc_journal::Micros;
 use serde::{Deserialize, Serialize};
 
@@ -25,7 +27,9 @@ pub(super) enum Record {
 #[derive(Serialize, Deserialize)]
 pub(super) struct Built {
     pub footprint: Footprint,
-    /// For each file of the footprint, the line of the prefix that first led to it; 0 for the flags.
+    /// Its headers, in the order of a depfile.
+    pub files: Vec<OsString>,
+    /// For each of those, the line of the prefix that first led to it; 0 for the flags.
     pub first_lines: Vec<usize>,
     pub precompiled: Digest,
     /// The warnings of its headers.
@@ -37,16 +41,22 @@ pub(super) struct Built {
     pub saves: Micros,
 }
 
+impl Built {
+    pub(super) fn files(&self) -> Vec<PathBuf> {
+        self.files.iter().map(PathBuf::from).collect()
+    }
+}
+
 impl Record {
     /// The record under a key, if it still holds.
-    pub(super) fn load(cache: &Cache<'_>, key: Digest, stamps: &Stamps) -> Option<Self> {
+    pub(super) fn load(cache: &Cache<'_>, key: Digest) -> Option<Self> {
         let mut record: Self = cache.store.load(key)?;
         let footprint = match &mut record {
             Self::Usable(built) => &mut built.footprint,
             Self::Rejected(_, footprint) => footprint,
             Self::RejectedAt(_, when) => return (when.elapsed() < REST).then_some(record),
         };
-        if footprint.validate(&cache.roots, stamps).ok()? == Validity::Restamped {
+        if footprint.validate(&cache.files).ok()? == Validity::Restamped {
             cache.store.save(key, &record);
         }
         Some(record)

@@ -37,7 +37,7 @@ impl<'a> Scale<'a> {
     /// An estimate need not be fresh, so it is kept for as long as the headers that the prefix names.
     pub(super) fn extent(&mut self, prefix: &Prefix) -> Extent {
         let Invocation { cache, search, language, .. } = self.invocation;
-        let key = Key::new("extent 1")
+        let key = Key::new("extent")
             .fields("folder", search.folders(false).map(|(folder, _)| bytes_of(folder)))
             .field("language", language)
             .field("headers", named_headers(self.invocation, prefix))

@@ -5,18 +5,20 @@
 //! pragmas from the same lines in the same order.
 
 use std::collections::BTreeSet;
+use std::ffi::OsString;
 use std::fs;
 use std::path::PathBuf;
 
 use bstr::ByteSlice;
-use fatcc_cache::{Digest, Footprint, Key, Stamps, bytes_of};
+use fatcc_cache::{Digest, Footprint, Key, bytes_of};
+use fatcc_headers::LineMarker;
 use serde::{Deserialize, Serialize};
 
 use super::precompiled::VirtualFile;
 use super::prefix::Prefix;
 use super::probe::canary;
 use super::record::Built;
-use super::tokens::{first_lines, line_marker};
+use super::tokens::first_lines;
 use crate::clang::invocation::Invocation;
 use crate::clang::listing::Listing;
 use crate::worker::{Failure, Worker};
@@ -26,6 +28,7 @@ use crate::worker::{Failure, Worker};
 struct Comparison {
     is_same: bool,
     footprint: Footprint,
+    files: Vec<OsString>,
     first_lines: Vec<usize>,
 }
 
@@ -39,7 +42,6 @@ pub(super) struct Synonym<'a> {
     pub invocation: &'a Invocation<'a>,
     pub prefix: &'a Prefix,
     pub model: &'a Prefix,
-    pub stamps: &'a Stamps,
 }
 
 impl Synonym<'_> {
@@ -55,32 +57,42 @@ impl Synonym<'_> {
         if !built.stderr.is_empty() {
             return Ok(None);
         }
-        let key = Key::new("synonym 1")
+        let key = Key::new("synonym")
             .field("model", key)
             .field("precompiled", built.precompiled)
             .field("prefix", self.prefix.identity(source))
             .finish();
         let mut known: Option<Comparison> = cache.store.load(key);
-        known.take_if(|known| known.footprint.validate(&cache.roots, self.stamps).is_err());
+        known.take_if(|known| known.footprint.validate(&cache.files).is_err());
         if known.is_none() {
             known = self.compare(worker, &built)?.inspect(|new| cache.store.save(key, new));
         }
-        let adopted = |Comparison { footprint, first_lines, .. }| Built { footprint, first_lines, ..built };
+        let adopted = |Comparison { footprint, files, first_lines, .. }| Built {
+            footprint,
+            files,
+            first_lines,
+            ..built
+        };
         Ok(known.filter(|comparison| comparison.is_same).map(adopted))
     }
 
     fn compare(&self, worker: &mut Worker<'_>, built: &Built) -> Result<Option<Comparison>, Failure> {
-        let (routes, canary) =
-            (self.invocation.routes(), canary(built.pushed_macros.iter().map(Vec::as_slice)));
-        let (Some(own), Some(models)) =
-            (self.expand(worker, self.prefix, &canary)?, self.expand(worker, self.model, &canary)?)
-        else {
+        let (mut recording, canary) =
+            (worker.new_recording(), canary(built.pushed_macros.iter().map(Vec::as_slice)));
+        let own = worker.observed(&mut recording, |worker| self.expand(worker, self.prefix, &canary))?;
+        let (Some(own), Some(models)) = (own, self.expand(worker, self.model, &canary)?) else {
             return Ok(None);
         };
         let names = |files: &[PathBuf]| BTreeSet::from_iter(files.iter().map(|file| bytes_of(file).to_vec()));
         let is_same = own.digest == models.digest && names(&own.files) == names(&models.files);
-        let footprint = self.invocation.footprint(&routes, &own.files, &self.prefix.text(), None).ok();
-        Ok(footprint.map(|footprint| Comparison { is_same, footprint, first_lines: own.first_lines }))
+        let files = own.files.into_iter().map(Into::into).collect();
+        let record = self.invocation.record(worker, recording).ok();
+        Ok(record.map(|record| Comparison {
+            is_same,
+            footprint: record.footprint,
+            files,
+            first_lines: own.first_lines,
+        }))
     }
 
     /// `None` if the preprocessor has anything to say.
@@ -116,9 +128,9 @@ fn digest_of_lines(text: &[u8]) -> Digest {
     let (mut key, mut main_file) = (Key::new("expansion"), None);
     let (mut file, mut number, mut is_system): (&[u8], usize, bool) = (b"", 0, false);
     for line in text.lines() {
-        if let Some((next, name, flags)) = line_marker(line) {
-            (file, number, is_system) = (name, next, flags.contains(&b'3'));
-            main_file.get_or_insert(name);
+        if let Some(marker) = LineMarker::parse(line) {
+            (file, number, is_system) = (marker.name, marker.line, marker.is_system);
+            main_file.get_or_insert(file);
             continue;
         }
         if !line.trim_ascii().is_empty() {

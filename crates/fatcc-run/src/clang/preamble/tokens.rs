@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use bstr::ByteSlice;
 use fatcc_cache::{bytes_of, path_of};
+use fatcc_headers::LineMarker;
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Token<'a> {
@@ -69,15 +70,15 @@ impl<'a> Preprocessed<'a> {
             }
             let directive = rest.lines().next().unwrap_or(rest);
             at += directive.len();
-            let Some((_, name, flags)) = line_marker(directive) else {
+            let Some(marker) = LineMarker::parse(directive) else {
                 let text = directive.strip_prefix(b"#pragma").unwrap_or(directive).trim_ascii();
                 read.pragmas.push(Token { text, file });
                 continue;
             };
-            file = *numbers.entry(name).or_insert(read.files.len());
+            file = *numbers.entry(marker.name).or_insert(read.files.len());
             if file == read.files.len() {
-                let path = path_of(&unescaped(name)).to_owned();
-                read.files.push(Entered { path, is_system: flags.contains(&b'3') });
+                let path = path_of(&marker.path()).to_owned();
+                read.files.push(Entered { path, is_system: marker.is_system });
             }
         }
         read
@@ -88,12 +89,12 @@ impl<'a> Preprocessed<'a> {
 /// was never entered, because it was only asked about or has another name too, goes with the one before it.
 pub(super) fn first_lines(files: &[PathBuf], text: &[u8]) -> Vec<usize> {
     let (mut entered, mut unplaced, mut main_file) = (HashMap::new(), Vec::new(), None);
-    for (line, name, flags) in text.lines().filter_map(line_marker) {
-        if *main_file.get_or_insert(name) != name {
-            unplaced.push(name);
-        } else if flags.contains(&b'2') {
-            for name in unplaced.drain(..) {
-                entered.entry(unescaped(name)).or_insert(line.saturating_sub(1));
+    for marker in LineMarker::all_in(text) {
+        if *main_file.get_or_insert(marker.name) != marker.name {
+            unplaced.push(marker);
+        } else if marker.returns {
+            for inner in unplaced.drain(..) {
+                entered.entry(inner.path()).or_insert(marker.line.saturating_sub(1));
             }
         }
     }
@@ -103,32 +104,6 @@ pub(super) fn first_lines(files: &[PathBuf], text: &[u8]) -> Vec<usize> {
         line
     };
     files.iter().map(place).collect()
-}
-
-/// The parts of `# 12 "name" 2 3`.
-pub(super) fn line_marker(directive: &[u8]) -> Option<(usize, &[u8], &[u8])> {
-    let (line, rest) = directive.strip_prefix(b"# ")?.split_once_str(" \"")?;
-    let (name, flags) = rest.rsplit_once_str("\"")?;
-    Some((line.to_str().ok()?.parse().ok()?, name, flags))
-}
-
-/// A marker has the escapes of a C string, with octal for all that is not printable ASCII.
-fn unescaped(mut name: &[u8]) -> Vec<u8> {
-    let mut plain = Vec::new();
-    loop {
-        let (byte, length) = match *name {
-            [] => return plain,
-            [b'\\', a @ b'0'..=b'3', b @ b'0'..=b'7', c @ b'0'..=b'7', ..] => {
-                ((a & 3) << 6 | (b & 7) << 3 | c & 7, 4)
-            }
-            [b'\\', b't', ..] => (b'\t', 2),
-            [b'\\', b'n', ..] => (b'\n', 2),
-            [b'\\', byte, ..] => (byte, 2),
-            [byte, ..] => (byte, 1),
-        };
-        plain.push(byte);
-        name = &name[length..];
-    }
 }
 
 /// `>` always stands alone unless `=` follows, so that `>>` closes two lists of template arguments.

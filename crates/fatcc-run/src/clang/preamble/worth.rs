@@ -64,7 +64,7 @@ impl Appraisal<'_> {
     ) -> Vec<Candidate> {
         let Self { invocation, siblings, flags, .. } = *self;
         let (store, recent_key) =
-            (invocation.cache.store, Key::new("recent sources 2").field("flags", flags).finish());
+            (invocation.cache.store, Key::new("recent sources").field("flags", flags).finish());
         let mut recent: Vec<RecentSource> = store.load(recent_key).unwrap_or_default();
         let upcoming = self.upcoming(worker, !recent.is_empty());
         let mut ahead =
@@ -112,7 +112,7 @@ impl Appraisal<'_> {
     fn upcoming(&self, worker: &Worker<'_>, flags_are_known: bool) -> Vec<Arc<Sibling>> {
         let Self { invocation: Invocation { cache, source, .. }, flags, .. } = *self;
         let folder = std::path::absolute(folder_of(source)).unwrap_or_default();
-        let key = Key::new("flags of a folder 2")
+        let key = Key::new("flags of a folder")
             .field("folder", bytes_of(&folder))
             .fields("pass", worker.label.side.map(|side| side.to_string()))
             .finish();

@@ -7,8 +7,8 @@ use bstr::ByteSlice;
 use fatcc_cache::{Stamp, bytes_of};
 
 use super::mirror::{Mirror, ROOT};
-use crate::machine::locate;
 use crate::process::Launch;
+use crate::program::locate;
 use crate::remote::FarmJob;
 use crate::worker::Worker;
 
@@ -170,8 +170,7 @@ pub(super) fn send_locale(job: &mut FarmJob, worker: &mut Worker<'_>) -> bool {
         return is_english;
     }
     // gcc's quotation marks depend on the character set, and a locale that is not installed has ASCII.
-    let program =
-        locate("locale".as_ref(), &env::var_os("PATH").unwrap_or_default()).path.unwrap_or_default();
+    let program = locate("locale".as_ref(), &env::var_os("PATH").unwrap_or_default()).unwrap_or_default();
     let asked = worker.run("plan", &Launch { program, args: vec!["charmap".into()], ..Launch::default() });
     match asked.as_ref().map(|printed| printed.stdout.trim_ascii()) {
         Ok(b"ANSI_X3.4-1968") => is_english,

@@ -5,6 +5,7 @@ use std::path::{Component, Path, PathBuf};
 use std::{env, fs};
 
 use bstr::ByteSlice;
+use fatcc_headers::LineMarker;
 
 use crate::remote::without_dots;
 use crate::reuse::Cache;
@@ -57,7 +58,7 @@ impl Mirror {
                 inputs.insert(place_of(folder.parent()?)?.join(".fatcc-folder"), "/dev/null".into());
             }
             let earlier = inputs.entry(place_of(&name)?).or_insert_with(|| file.clone());
-            if *earlier != file && cache.digest_of(earlier)? != cache.digest_of(&file)? {
+            if *earlier != file && cache.files.digest(earlier)? != cache.files.digest(&file)? {
                 return None;
             }
         }
@@ -86,13 +87,10 @@ fn place_of(name: &Path) -> Option<PathBuf> {
     Some(without_dots(name).0).filter(|place| place.starts_with(ROOT))
 }
 
-/// Where the file's name begins in `#line 7 "name"` or `# 7 "name" 3`, and that name.
+/// Where the file's name begins in a line marker, and that name.
 fn marked_name(line: &[u8]) -> Option<(usize, &str)> {
-    let rest = line.strip_prefix(b"#line ").or_else(|| line.strip_prefix(b"# "))?;
-    let (number, quoted) = rest.split_once_str(" \"")?;
-    let name = quoted.rsplit_once_str("\"")?.0.to_str().ok()?;
-    (number.iter().all(u8::is_ascii_digit) && !name.starts_with('<'))
-        .then_some((line.len() - quoted.len(), name))
+    let marker = LineMarker::parse(line).filter(LineMarker::is_file)?;
+    Some((marker.name_offset, marker.name.to_str().ok()?))
 }
 
 /// The files that the line markers of generated files name. A generated file has another name there than here.

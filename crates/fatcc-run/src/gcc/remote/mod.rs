@@ -5,6 +5,7 @@
 //! read the same files.
 
 mod cc1plus;
+mod folders;
 mod mirror;
 
 use std::collections::HashSet;
@@ -15,9 +16,11 @@ use std::path::{Path, PathBuf};
 use bstr::ByteSlice;
 use fatcc_cache::{bytes_of, path_of};
 use fatcc_headers::depfile;
+use fatcc_observe::{Event, Use};
 use fatcc_remote::Outcome;
 
 use self::mirror::Mirror;
+use super::commands::{self, behind_driver, program_of};
 use super::flags::{Action, Flags};
 use crate::process::{Launch, Printed};
 use crate::remote::{FarmJob, Overlay, has_twins};
@@ -28,34 +31,19 @@ use crate::worker::{Failure, Portable, Rejected, Worker, check_whole};
 const SCRATCH_THERE: &str = "/fatcc-scratch";
 const OUTPUT: &str = "output";
 const DEPFILE: &str = "output.d";
+const UNWRITTEN: Rejected = Rejected::MayDiffer("its result could not be written");
 
 /// Flags that put the paths of this machine, or the whole command, where they cannot be checked.
-const TIED_FLAGS: [&str; 6] = ["-flto", "-gz", "-g3", "-ggdb3", "-fsanitize", "-fverbose-asm"];
-
-/// The parts of a compile that are done here in any case.
-pub(super) trait Local {
-    /// Writes any depfile that the flags ask for, and returns one that has every file; `None` if the preprocessor fails.
-    fn list(&self, worker: &mut Worker<'_>) -> Result<Option<Vec<u8>>, Failure>;
-
-    /// Whether a compile that reads the files of such a list may be cached, as a farm would.
-    fn is_cacheable(&self, worker: &Worker<'_>, listing: &[u8]) -> bool;
-
-    /// The folders of headers that the compiler knows of by itself.
-    fn built_in_folders(&self, worker: &Worker<'_>) -> Option<Vec<PathBuf>>;
-}
+const TIED_FLAGS: [&str; 3] = ["-gz", "-g3", "-ggdb3"];
 
 pub(super) struct RemoteCompile<'a> {
-    pub local: &'a dyn Local,
-    pub cache: &'a Cache<'a>,
-    pub flags: &'a Flags,
-    /// The flags and the source, without the action and the outputs.
-    pub launch: Launch,
-    pub output: &'a Path,
-    pub sent: Option<Sent>,
+    cache: &'a Cache<'a>,
+    flags: &'a Flags,
+    sent: Option<Sent>,
 }
 
 /// What it takes to turn a worker's result into a local one.
-pub(super) struct Sent {
+struct Sent {
     listing: Vec<u8>,
     /// Only for gcc, with the arguments that its compiler would have here.
     mirror: Option<(Mirror, Vec<String>)>,
@@ -79,21 +67,36 @@ impl Sent {
     }
 }
 
-impl RemoteCompile<'_> {
-    /// The words of each command that the driver would run.
-    fn commands(&self, worker: &mut Worker<'_>) -> Result<Option<Vec<Vec<String>>>, Failure> {
-        let mut launch = self.launch.clone();
-        launch.args.retain(|arg| arg != "-pipe");
-        launch.args.extend([self.flags.action.flag().into(), "-o".into(), self.output.into(), "-###".into()]);
-        let finished = worker.run_to_end("plan", &launch)?;
-        let answer = finished
-            .printed
-            .stderr
-            .to_str()
-            .ok()
-            .filter(|answer| finished.status.success() && !answer.contains("warning: "));
-        let is_command = |line: &&str| line.starts_with(' ') && *line != " (in-process)";
-        Ok(answer.and_then(|answer| answer.lines().filter(is_command).map(shlex::split).collect()))
+impl<'a> RemoteCompile<'a> {
+    pub(super) fn new(cache: &'a Cache<'a>, flags: &'a Flags) -> Self {
+        Self { cache, flags, sent: None }
+    }
+
+    /// Returns a depfile that has every file, and leaves the one that the flags ask for in a temporary file.
+    /// `None` if the preprocessor fails.
+    fn list(&self, worker: &mut Worker<'_>) -> Result<Option<Vec<u8>>, Failure> {
+        let (users, own) = (worker.own_path("depfile"), worker.own_path("d"));
+        let mut succeeds = |kind: &str, file: &Path, options: &[OsString]| {
+            let more = [kind.into(), "-w".into(), "-MF".into(), file.into()];
+            let launch = commands::launch(worker, [&self.flags.to_read()[..], &more, options].concat());
+            worker.run_to_end("list headers", &launch).map(|finished| finished.status.success())
+        };
+        let listing = match &self.flags.depfile {
+            Some(wanted) if wanted.has_system_headers => {
+                succeeds("-M", &users, &wanted.options)?.then_some(users)
+            }
+            Some(wanted) => {
+                (succeeds("-MM", &users, &wanted.options)? && succeeds("-M", &own, &[])?).then_some(own)
+            }
+            None => succeeds("-M", &own, &[])?.then_some(own),
+        };
+        Ok(listing.and_then(|file| fs::read(file).ok()))
+    }
+
+    /// Puts a file in its place as if the tool had written it.
+    fn deliver(worker: &mut Worker<'_>, usage: Use, path: &Path, contents: &[u8]) -> Result<(), Rejected> {
+        worker.recording.iter_mut().for_each(|recording| recording.note(Event::Path(usage, path)));
+        fs::write(path, contents).or(Err(UNWRITTEN))
     }
 
     fn describe(
@@ -129,7 +132,7 @@ impl RemoteCompile<'_> {
             let quoted = mirror::quoted_by(&files)?.into_iter().map(|file| (file.clone(), file));
             let files: Vec<_> = files.into_iter().chain(quoted).collect();
             let overlay =
-                Overlay::write(&files, worker.own_path("overlay"), |file| self.cache.digest_of(file))?;
+                Overlay::write(&files, worker.own_path("overlay"), |file| self.cache.files.digest(file))?;
             let listing = ["-sys-header-deps", "-MT", "all", "-dependency-file", DEPFILE].map(String::from);
             (job.args, job.inputs) = ([&args[..], &overlay.flags, &listing].concat(), overlay.inputs);
         } else {
@@ -141,14 +144,20 @@ impl RemoteCompile<'_> {
                 _ => return None,
             };
             let mirror = Mirror::new()?;
-            let source = there(self.launch.args.last()?.to_str()?);
-            job.args =
-                cc1plus::in_mirror(&args, &source, &mirror, &self.local.built_in_folders(worker)?, &files)?;
+            let source = there(self.flags.source.to_str()?);
+            job.args = cc1plus::in_mirror(
+                &args,
+                &source,
+                &mirror,
+                &folders::built_in(worker, self.cache, self.flags)?,
+                &files,
+            )?;
             job.args.extend(["-MD", DEPFILE, "-MT", "all"].map(String::from));
             sent.renamed = cc1plus::renamed(&args, &files)?;
             let also = sent.renamed.iter().map(|(there, _)| (there.clone(), there.clone()));
             job.inputs = mirror.inputs(&Vec::from_iter(files.into_iter().chain(also)), worker, self.cache)?;
-            sent.has_same_locale = cc1plus::send_locale(&mut job, worker);
+            sent.has_same_locale =
+                worker.observed(&mut None, |worker| cc1plus::send_locale(&mut job, worker));
             sent.mirror = Some((mirror, args));
         }
         self.sent = Some(sent);
@@ -158,27 +167,28 @@ impl RemoteCompile<'_> {
     fn assembler(&self, worker: &Worker<'_>, words: &[String]) -> Option<Launch> {
         let [_, args @ .., _] = words else { return None };
         let args = args.iter().map(OsString::from).chain([worker.own_path("s").into()]).collect();
-        // The driver has been asked which assembler it starts.
-        Some(Launch { program: worker.command.starts.get(1)?.clone(), args, ..self.launch.clone() })
+        Some(Launch { program: program_of(worker, words)?, name: None, ..commands::launch(worker, args) })
     }
 }
 
 impl Portable for RemoteCompile<'_> {
-    /// What it printed, and a depfile that has every file.
-    type Output = (Printed, Vec<u8>);
+    type Output = Printed;
     const LISTS_INPUTS: bool = true;
 
     fn job(&mut self, worker: &mut Worker<'_>) -> Result<Option<FarmJob>, Failure> {
         if TIED_FLAGS.iter().any(|flag| self.flags.any_begins_with(flag)) {
             return Ok(None);
         }
-        let listing = self.local.list(worker)?.filter(|listing| self.local.is_cacheable(worker, listing));
-        let Some(listing) = listing else { return Ok(None) };
-        Ok(self.commands(worker)?.and_then(|commands| self.describe(worker, &commands, listing)))
+        let Some(listing) = self.list(worker)? else { return Ok(None) };
+        let files =
+            Vec::from_iter(depfile::prerequisites(&listing).iter().map(|name| path_of(name).to_owned()));
+        if !worker.may_be_reused(&files) {
+            return Ok(None);
+        }
+        Ok(behind_driver(worker, self.flags)?.and_then(|commands| self.describe(worker, &commands, listing)))
     }
 
     fn accept(&mut self, worker: &mut Worker<'_>, outcome: Outcome) -> Result<Self::Output, Rejected> {
-        const UNWRITTEN: Rejected = Rejected::MayDiffer("its result could not be written");
         let (Some(sent), [(_, output), (_, listed)]) = (self.sent.take(), &outcome.outputs[..]) else {
             return Err(Rejected::Damaged);
         };
@@ -205,7 +215,7 @@ impl Portable for RemoteCompile<'_> {
 
         let mut printed = Printed { stdout: outcome.stdout, stderr: as_here(&outcome.stderr) };
         match &sent.assembler {
-            None => fs::write(self.output, output).or(Err(UNWRITTEN))?,
+            None => Self::deliver(worker, Use::Replace, &self.flags.output, output)?,
             Some(assembler) => {
                 fs::write(worker.own_path("s"), output).or(Err(UNWRITTEN))?;
                 let assembled =
@@ -213,10 +223,14 @@ impl Portable for RemoteCompile<'_> {
                 printed.stderr.extend(as_here(&assembled.stderr));
             }
         }
-        check_whole(self.output, &printed).or(Err(Rejected::Damaged))?;
-        if fs::read(self.output).or(Err(UNWRITTEN))?.contains_str(mirror::ROOT) {
+        check_whole(&self.flags.output, &printed).or(Err(Rejected::Damaged))?;
+        if fs::read(&self.flags.output).or(Err(UNWRITTEN))?.contains_str(mirror::ROOT) {
             return Err(Rejected::MayDiffer("the output holds a path of the worker's"));
         }
-        Ok((printed, sent.listing))
+        if let Some(depfile) = &self.flags.depfile {
+            let text = fs::read(worker.own_path("depfile")).or(Err(UNWRITTEN))?;
+            Self::deliver(worker, Use::Write, &depfile.path, &text)?;
+        }
+        Ok(printed)
     }
 }

@@ -63,12 +63,12 @@ fn slots_and_memory_bound_the_steps_of_all_compiles() {
 #[test]
 fn a_header_is_edited_while_it_is_read() {
     let space = nvcc_space();
-    let edit = "/usr/bin/g++ \"$@\" || exit\ncase $* in *n.cu*) if [ -e armed ]; then cp later.h values.h; fi;; esac";
-    let line = format!("nvcc -ccbin {} -arch=sm_80 -c n.cu", space.script("g++", edit).display());
-    space.write("later.h", values(2, 2)).write("armed", "").fatcc(&line).ok();
+    let line = "nvcc -arch=sm_80 -c n.cu";
+    space.write("later.h", values(2, 2)).append("n.cu", "#include \"wait.h\"\n");
+    space.fatcc_meanwhile("cp later.h values.h", line).ok();
     assert!(space.counter("not_cached", "a file changed during the compile") > 0);
-    space.run("rm armed n.o").ok();
-    is_transparent(&space, &line);
+    space.run("rm n.o").ok();
+    is_transparent(&space, line);
 }
 
 #[test]

@@ -45,7 +45,6 @@ fn failures_and_commands_that_run_whole() {
         ("-Iinc -c absent.c", false),
         ("-Iinc -E a.c", true),
         ("-Iinc -shared -fPIC a.c", true),
-        ("-Iinc -fstack-usage -c a.c", true),
     ] {
         for compiler in ["gcc", "clang-19"] {
             let result = is_transparent(&space, &format!("{compiler} {args}"));
@@ -117,7 +116,7 @@ fn the_program_that_gcc_starts_changes() {
         space.script("bin/cc1", &format!("exec {} \"$@\" {flag}", real.trim()));
         is_transparent(&space, "gcc -Iinc -c a.c").files
     });
-    assert!(objects[0] != objects[1] && space.counter("hits", STEP) == 2);
+    assert!(objects[0] != objects[1]);
 }
 
 #[test]

@@ -2,9 +2,11 @@
 
 mod faults;
 mod gcc;
+mod likeness;
 mod model;
 mod nvcc;
 mod reuse;
+mod wrappers;
 
 use std::collections::BTreeMap;
 use std::fs;

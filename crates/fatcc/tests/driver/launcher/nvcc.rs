@@ -134,6 +134,7 @@ fn a_toolkit_with_a_step_that_is_not_known() {
     let space = nvcc_space();
     let real = cuda12().join("bin/nvcc").display().to_string();
     let program = "#include <cstdio>\n#include <cstring>\n#include <unistd.h>\n\
+        const char *signature = \"nvcc.profile\";\n\
         int main(int, char **args) { if (!strcmp(args[1], \"--dryrun\")) fputs(\"#$ polish n.ptx\\n\", stderr);\n\
         return execv(args[0] = (char *)REAL, args); }";
     space.write("new.cpp", program).run(&format!("g++ '-DREAL=\"{real}\"' new.cpp -o nvcc")).ok();

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{Outcome, TWO_TARGETS, is_transparent, nvcc_space, values};
+use super::{TWO_TARGETS, is_transparent, nvcc_space, values};
 use crate::space::Space;
 
 /// Builds `n.cu`, checks it against nvcc's, and returns how often cudafe++, cicc, ptxas and the host compiler ran.
@@ -18,12 +18,10 @@ fn steps(space: &Space, flags: &str) -> [usize; 4] {
 #[test]
 fn an_unchanged_command_starts_no_tool() {
     let space = nvcc_space();
-    let host = space.script("g++", "echo run >> .tmp/log; exec /usr/bin/g++ \"$@\"");
-    let line = format!("nvcc -ccbin {} -arch=sm_80 -MD -c n.cu", host.display());
-    let first = Outcome::of(&space, &format!("fatcc {line}"));
-    let log = space.text(".tmp/log");
-    Outcome::of(&space, &format!("fatcc {line}")).assert_equals(&first, &line);
-    assert_eq!((space.work(&line).0, space.text(".tmp/log")), (vec![], log));
+    let line = "nvcc -arch=sm_80 -MD -c n.cu";
+    assert!(space.programs_started(line).contains(&"cicc".into()));
+    assert_eq!(space.programs_started(line), [""; 0]);
+    assert_eq!(space.programs_started(&format!("{line} --trace=trace.json")), [""; 0]);
 }
 
 #[test]

@@ -1,15 +1,13 @@
-//! Where clang looks for a header, and what it then calls it.
+//! Where clang looks for a header, and what it then calls it. This chooses preambles; no cached result rests on it.
 
 use std::path::{Path, PathBuf};
 
-use bstr::ByteSlice;
+use fatcc_cache::{folder_of, path_of};
 use fatcc_headers::Include;
-
-use crate::{bytes_of, path_of};
 
 /// The folders that one compile searches, in order.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct SearchPath {
+pub(super) struct SearchPath {
     /// `-iquote`.
     pub quoted: Vec<PathBuf>,
     /// `-I`.
@@ -20,7 +18,7 @@ pub struct SearchPath {
 
 /// Where a header is.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Found {
+pub(super) struct Found {
     /// Spelled as clang spells it.
     pub path: PathBuf,
     /// Whether a system folder gave it.
@@ -29,23 +27,14 @@ pub struct Found {
     pub beside: bool,
 }
 
-/// The folder of a file as clang spells it: `.` if the path has none.
-pub fn folder_of(file: &Path) -> &Path {
-    match bytes_of(file).rsplit_once_str("/") {
-        Some((b"", _)) => Path::new("/"),
-        Some((folder, _)) => path_of(folder),
-        None => Path::new("."),
-    }
-}
-
 /// The file `name` in the folder of `file`.
-pub fn beside(file: &Path, name: &[u8]) -> PathBuf {
+pub(super) fn beside(file: &Path, name: &[u8]) -> PathBuf {
     folder_of(file).join(path_of(name))
 }
 
 impl SearchPath {
     /// The folders for a name, each with whether it is a system folder.
-    pub fn folders(&self, angled: bool) -> impl Iterator<Item = (&Path, bool)> {
+    pub(super) fn folders(&self, angled: bool) -> impl Iterator<Item = (&Path, bool)> {
         // clang ignores -I of a folder that is also a system folder.
         let user = self
             .quoted
@@ -57,7 +46,7 @@ impl SearchPath {
     }
 
     /// The header that `includer` gets for an include.
-    pub fn find(&self, include: &Include, includer: &Path) -> Option<Found> {
+    pub(super) fn find(&self, include: &Include, includer: &Path) -> Option<Found> {
         let near = (!include.angled).then(|| Found {
             path: beside(includer, &include.name),
             system: false,
@@ -72,7 +61,7 @@ impl SearchPath {
     }
 
     /// Whether the innermost searched folder that holds `file` is a system folder.
-    pub fn is_system(&self, file: &Path) -> bool {
+    pub(super) fn is_system(&self, file: &Path) -> bool {
         let holders = self.folders(false).filter(|(folder, _)| file.starts_with(folder));
         holders.max_by_key(|(folder, _)| folder.as_os_str().len()).is_some_and(|(_, system)| system)
     }

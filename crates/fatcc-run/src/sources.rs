@@ -4,19 +4,20 @@ use std::collections::HashMap;
 use std::ffi::OsString;
 use std::fs;
 use std::path::Path;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
+use fatcc_cache::{Digest, Stamp};
 use fatcc_headers::{Scan, scan};
 
-use crate::{Digest, Stamp};
+use crate::sync::lock;
 
 /// One version of a source file.
 #[derive(Debug)]
-pub struct Source {
+pub(crate) struct Source {
     /// Its stamp after it was read.
     pub stamp: Stamp,
-    /// Whether the stamp was old enough by then to stand for the contents.
-    pub settled: bool,
+    /// Whether the stamp could be trusted by then to stand for the contents.
+    settled: bool,
     /// The digest of its contents.
     pub digest: Digest,
     /// Its size.
@@ -27,19 +28,19 @@ pub struct Source {
 
 /// The files read so far.
 #[derive(Debug, Default)]
-pub struct Sources(Mutex<HashMap<OsString, Arc<Source>>>);
+pub(crate) struct Sources(Mutex<HashMap<OsString, Arc<Source>>>);
 
 impl Sources {
     /// A file as it is now; `None` if it is not a readable, regular file.
-    pub fn get(&self, path: &Path) -> Option<Arc<Source>> {
-        let known = || self.0.lock().unwrap_or_else(PoisonError::into_inner);
+    pub(crate) fn get(&self, path: &Path) -> Option<Arc<Source>> {
+        let known = || lock(&self.0);
         let before = Stamp::of(path)?;
         if let Some(source) =
             known().get(path.as_os_str()).filter(|source| source.settled && source.stamp == before)
         {
             return Some(Arc::clone(source));
         }
-        let was_settled = before.settled().is_some();
+        let was_settled = before.trusted(path).is_some();
         let text = path.is_file().then(|| fs::read(path).ok())??;
         let stamp = Stamp::of(path)?;
         let source = Source {
