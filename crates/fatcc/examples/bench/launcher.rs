@@ -166,3 +166,24 @@ pub(crate) fn c_and_cxx_unchanged() -> Vec<Row> {
     let case = format!("gcc: {} C and C++ files of ggml, nothing changed", sources.len());
     vec![Row::new(case, ours, "ccache 4.14 + gcc 12", ccaches)]
 }
+
+pub(crate) fn many_headers_missed() -> Vec<Row> {
+    const HEADERS: usize = 10_000;
+    const FOLDERS: usize = 300;
+    let lab = Lab::new();
+    for number in 0..HEADERS {
+        let text = format!("#pragma once\ninline int f{number}() {{ return {number}; }}\n");
+        lab.write(&format!("folder{}/h{number}.h", number % FOLDERS), text);
+    }
+    lab.write("a.cpp", String::from_iter((0..HEADERS).map(|number| format!("#include <h{number}.h>\n"))));
+    let_files_settle();
+    let flags = String::from_iter((0..FOLDERS).map(|number| format!(" -Ifolder{number}")));
+    let lines =
+        [format!("{} g++{flags} -c a.cpp -o ours.o", ours("fatcc")), format!("g++{flags} -c a.cpp -o gnu.o")];
+    let [ours, gccs] = alternate(5, |which| {
+        lab.empty_cache();
+        lab.time(&lines[which])
+    });
+    lab.assert_same("ours.o", "gnu.o");
+    vec![Row::new("gcc: 10,000 headers in 300 folders, empty cache", ours, "gcc 12", gccs)]
+}

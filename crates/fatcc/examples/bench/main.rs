@@ -55,6 +55,7 @@ const CASES: &[(&str, Case, bool)] = &[
     ("nvcc-target", launcher::target_added, true),
     ("nvcc-ggml", launcher::ggml_from_empty_cache, true),
     ("gcc-unchanged", launcher::c_and_cxx_unchanged, true),
+    ("gcc-headers", launcher::many_headers_missed, true),
     ("nvcc-cmake-all", nvcc_projects::all_of_ggml, false),
     ("nvcc-cutlass", nvcc_projects::cutlass, false),
     ("full-cache", limits::full_cache, false),
