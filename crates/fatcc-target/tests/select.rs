@@ -91,6 +91,32 @@ fn every_product_names_its_own_target() {
     assert!("gfx11-generic".parse::<Gpu>().is_err());
 }
 
+#[test]
+fn the_names_that_nvidia_smi_prints() {
+    for (name, number) in [
+        ("NVIDIA GeForce RTX 4090 D", 89),
+        ("NVIDIA GeForce RTX 5090 D v2", 120),
+        ("GeForce GTX TITAN X", 52),
+        ("GeForce GTX TITAN", 35),
+        ("NVIDIA TITAN X (Pascal)", 61),
+        ("GeForce GTX 960M", 50),
+        ("NVIDIA GeForce RTX 3050 A Laptop GPU", 89),
+        ("NVIDIA GeForce RTX 3050 6GB Laptop GPU", 86),
+        ("Quadro RTX 4000 with Max-Q Design", 75),
+        ("NVIDIA RTX 4000 SFF Ada Generation", 89),
+        ("NVIDIA RTX PRO 6000 Blackwell Max-Q Workstation Edition", 120),
+        ("NVIDIA GH200 144G HBM3e", 90),
+        ("NVIDIA A100-SXM4-40GB MIG 1g.5gb", 80),
+        ("GRID A100DX-1-10CME", 80),
+        ("Tesla V100-DGXS-32GB", 70),
+    ] {
+        assert_eq!(name.parse(), Ok(Gpu::Nvidia(number)), "{name}");
+    }
+    for other_chip in ["RX 6800M", "RX 7700S", "Quadro M2000M", "RTX 4000"] {
+        assert_eq!(product::target(other_chip), None, "{other_chip}");
+    }
+}
+
 fn any_target() -> impl Strategy<Value = Target> {
     let nvidia = ARCHITECTURES.iter().flat_map(|facts| [Target::Sm(facts.sm), Target::Compute(facts.sm)]);
     let modes = PROCESSORS.iter().flat_map(|processor| Gpu::Amd(TargetId::any(processor)).modes());
