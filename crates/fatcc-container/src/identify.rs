@@ -3,7 +3,7 @@
 use fatcc_target::amd::{Feature, PROCESSORS};
 use fatcc_target::{Sm, Suffix, Target, TargetId, Vendor, Version};
 
-use crate::bytes::slice;
+use crate::bytes::{Record, slice};
 use crate::elf::read::{EM_AMDGPU, EM_CUDA, field};
 use crate::elf::{self, Elf};
 use crate::kernels::cubin::attributes;
@@ -16,9 +16,9 @@ const PTX_HEAD_SIZE: usize = 4096;
 
 /// The least size of an ELF file or fatbin that begins with these bytes.
 pub fn stated_size(start: &[u8]) -> Option<u64> {
-    let header = |size: usize| start.get(..size).map(crate::bytes::Record);
+    let header = |size: usize| start.get(..size).map(Record);
     if start.starts_with(b"\x7fELF\x02\x01") {
-        let end_of = |header: crate::bytes::Record, offset: usize, size: usize| {
+        let end_of = |header: Record, offset: usize, size: usize| {
             header.u64(offset).saturating_add(u64::from(header.u16(size)) * u64::from(header.u16(size + 2)))
         };
         Some(header(64).map_or(64, |header| end_of(header, 0x20, 0x36).max(end_of(header, 0x28, 0x3a))))
@@ -32,6 +32,29 @@ pub fn stated_size(start: &[u8]) -> Option<u64> {
 /// The target of a cubin, code object or PTX file.
 pub fn target_of(bytes: &[u8]) -> Option<Target> {
     identify(0, bytes).ok()?.target
+}
+
+/// The CUDA release that made a cubin, if it says.
+pub(crate) fn toolkit_of(cubin: &[u8]) -> Result<Option<Version>> {
+    const ELF_VERSION: usize = 0x14;
+    const IN_CUINFO: usize = 28;
+    let elf = Elf::parse(cubin)?;
+    let contents = |name| elf.section(name).map_or(&[][..], |section| section.data);
+    let number = match elf.header.0[field::ABI_VERSION] {
+        ..8 => Some(elf.header.u32(ELF_VERSION)),
+        _ => {
+            contents(".note.nv.cuinfo").get(IN_CUINFO..IN_CUINFO + 2).map(|bytes| Record(bytes).u16(0).into())
+        }
+    };
+    // CUDA 12 has no such note, but records the banner of its tool.
+    let in_banner = || {
+        let banner = String::from_utf8_lossy(contents(".note.nv.tkinfo"));
+        Version::parse(banner.split_once(", release ")?.1.split(',').next()?)
+    };
+    Ok(number
+        .filter(|&number| number >= 10)
+        .map(|number| Version::new(number / 10, number % 10))
+        .or_else(in_banner))
 }
 
 /// Describes the image that lies at `offset` in its unit.

@@ -83,7 +83,16 @@ pub(crate) enum Source<'a> {
     Expanded(u64),
 }
 
-impl Source<'_> {
+impl<'a> Source<'a> {
+    /// Its bytes as the file has them; none if they are a part of a compressed unit.
+    pub fn stored(self) -> &'a [u8] {
+        match self {
+            Self::Stored { bytes, .. } => bytes,
+            Self::Fatbin(entry) => entry.stored,
+            Self::Expanded(_) => &[],
+        }
+    }
+
     pub fn offset(self) -> u64 {
         match self {
             Self::Stored { offset, .. } | Self::Expanded(offset) => offset,

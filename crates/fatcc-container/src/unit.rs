@@ -3,13 +3,15 @@
 use std::borrow::Cow;
 use std::collections::HashSet;
 
+use fatcc_target::Version;
+
 use crate::bundle::{self, EntryId, Located, binary, compressed, text};
 use crate::bytes::{self, skip_zeros};
 use crate::elf::{self, Elf};
 use crate::fatbin::{self, Fatbin};
-use crate::identify::{identify, identify_as};
+use crate::identify::{identify, identify_as, toolkit_of};
 use crate::image::Source;
-use crate::kernels::{self, Kernel, Measured};
+use crate::kernels::{self, Digests, Kernel, Measured, StableName};
 use crate::{Error, Image, Kind, Result, offload_binary};
 
 /// The container that a unit is.
@@ -273,6 +275,26 @@ impl Contents {
             self.parse(image, |bytes| kernels::measure(image.kind, bytes))
         } else {
             Ok(Vec::new())
+        }
+    }
+
+    /// The same, with digests of all the image's code. `stable` gives a symbol's name without what varies
+    /// from build to build.
+    pub fn digested_kernels(&self, image: &Image, stable: StableName) -> Result<(Vec<Measured>, Digests)> {
+        if !image.is_readable() {
+            return Ok((Vec::new(), Digests::of_opaque(image.source.stored())));
+        }
+        self.parse(image, |bytes| {
+            Ok((kernels::measure(image.kind, bytes)?, Digests::of(image.kind, bytes, stable)?))
+        })
+    }
+
+    /// The CUDA release that made an image, if it is a cubin that says.
+    pub fn toolkit(&self, image: &Image) -> Result<Option<Version>> {
+        if image.is_readable() && image.kind == Kind::Cubin {
+            self.parse(image, toolkit_of)
+        } else {
+            Ok(None)
         }
     }
 

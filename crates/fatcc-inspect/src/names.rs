@@ -1,5 +1,6 @@
 //! The names of kernels: demangled, shortened, grouped, and made comparable between compilers.
 
+use std::borrow::Cow;
 use std::fmt;
 
 use cpp_demangle::{DemangleOptions, Symbol};
@@ -123,6 +124,14 @@ pub fn comparable(name: &str) -> String {
     let mut pieces = text.split('#');
     let first = pieces.next().unwrap_or_default().to_owned();
     pieces.fold(first, |text, piece| text + piece.trim_start_matches(|c: char| c.is_ascii_digit()))
+}
+
+/// [`comparable`] for a name that holds a unit's id, and any other as it is.
+pub fn stable(name: &str) -> Cow<'_, str> {
+    let has_id = name.starts_with('_')
+        && (without_unit_id(name) != name
+            || ["_GLOBAL__N_", "_INTERNAL_"].iter().any(|mark| name.contains(mark)));
+    if has_id { comparable(name).into() } else { name.into() }
 }
 
 #[cfg(test)]

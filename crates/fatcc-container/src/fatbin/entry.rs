@@ -65,7 +65,7 @@ pub struct Entry<'a> {
     pub offset: u64,
     pub(super) header: &'a [u8],
     /// The payload as stored, with its padding.
-    pub(super) stored: &'a [u8],
+    pub(crate) stored: &'a [u8],
     /// If it is one of several that are compressed together, `offset` and `stored` are those of the entry around them.
     pub(super) member: Option<Member<'a>>,
 }

@@ -8,7 +8,7 @@ use crate::bytes::Record;
 use crate::elf::read::SHT_SYMTAB;
 use crate::elf::{Elf, Section};
 
-const STO_CUDA_ENTRY: u8 = 0x10;
+pub(super) const STO_CUDA_ENTRY: u8 = 0x10;
 
 const FRAME_SIZE: u8 = 0x11;
 const MIN_STACK_SIZE: u8 = 0x12;

@@ -23,6 +23,14 @@ impl Kernel {
     pub(super) fn named(name: &[u8]) -> Self {
         Self { name: text(name), ..Self::default() }
     }
+
+    /// The kernel that a line of PTX begins, if it begins one.
+    pub(super) fn of_ptx_line(line: &[u8]) -> Option<Self> {
+        let words =
+            line.split(|&byte| byte.is_ascii_whitespace() || byte == b'(').filter(|word| !word.is_empty());
+        let mut words = words.skip_while(|&word| matches!(word, b".visible" | b".weak"));
+        (words.next()? == b".entry").then(|| words.next().map(Self::named))?
+    }
 }
 
 /// A kernel, with what else its image tells of it.

@@ -2,8 +2,10 @@
 
 mod code_object;
 pub(crate) mod cubin;
+mod digests;
 mod kernel;
 
+pub use digests::{Digest, Digests, StableName};
 pub use kernel::{Kernel, Measured};
 
 use crate::bytes::{Record, until_nul};
@@ -19,7 +21,7 @@ pub fn measure(kind: Kind, image: &[u8]) -> Result<Vec<Measured>> {
     let mut kernels = match kind {
         Kind::Cubin => cubin::read(image)?,
         Kind::CodeObject => code_object::read(image)?,
-        Kind::Ptx => lines_with_entries(image).filter_map(ptx_entry).map(Measured::from).collect(),
+        Kind::Ptx => lines_with_entries(image).filter_map(Kernel::of_ptx_line).map(Measured::from).collect(),
         Kind::Spirv => spirv_entry_points(image).into_iter().map(Measured::from).collect(),
         Kind::LtoIr | Kind::Bitcode | Kind::Text | Kind::Other => Vec::new(),
     };
@@ -32,13 +34,6 @@ fn lines_with_entries(ptx: &[u8]) -> impl Iterator<Item = &[u8]> {
         let start = memchr::memrchr(b'\n', &ptx[..at]).map_or(0, |end| end + 1);
         &ptx[start..memchr::memchr(b'\n', &ptx[at..]).map_or(ptx.len(), |length| at + length)]
     })
-}
-
-fn ptx_entry(line: &[u8]) -> Option<Kernel> {
-    let words =
-        line.split(|&byte| byte.is_ascii_whitespace() || byte == b'(').filter(|word| !word.is_empty());
-    let mut words = words.skip_while(|&word| matches!(word, b".visible" | b".weak"));
-    (words.next()? == b".entry").then(|| words.next().map(Kernel::named))?
 }
 
 fn spirv_entry_points(module: &[u8]) -> Vec<Kernel> {

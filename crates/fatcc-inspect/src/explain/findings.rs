@@ -14,6 +14,8 @@ use crate::text::origin_of;
 
 /// The first CUDA release whose driver is believed to read zstd.
 const ZSTD_DRIVER: Version = Version::new(12, 4);
+/// Where the driver is unknown, it goes without saying that it is for this major release of CUDA at least.
+const USUAL_DRIVER: u32 = 12;
 
 /// What becomes of a unit, or of a file, which fares as its worst unit does. The best is first.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -66,7 +68,10 @@ pub fn find(binary: &mut Binary, gpu: Gpu, runtime: &Runtime) -> Result<Findings
         let fine = |summary: &str| Fate::new(Status::Loads, summary);
         let fate = match &verdict {
             Verdict::OtherVendor => continue,
-            Verdict::Loads(choice) => fine(&findings.describe(unit, choice, runtime)?),
+            Verdict::Loads(choice) => match findings.check_driver(unit, choice, runtime)? {
+                Some(failure) => failure,
+                None => fine(&findings.describe(unit, choice, runtime)?),
+            },
             Verdict::Relinks => fine("JIT: the driver links it again from its relocatable inputs"),
             Verdict::Unused(_) => fine("not used: relocatable input of a device link"),
             Verdict::Empty => fine("not needed: no kernels or variables"),
@@ -87,7 +92,8 @@ pub fn find(binary: &mut Binary, gpu: Gpu, runtime: &Runtime) -> Result<Findings
                 }
             }
         };
-        let (is_lost, is_fine) = (matches!(verdict, Verdict::Fails(_)), fate.status == Status::Loads);
+        let (is_lost, is_fine) =
+            (matches!(fate.status, Status::ForOtherGpus | Status::DoesNotLoad), fate.status == Status::Loads);
         let group = findings.groups.entry(fate).or_default();
         let origin = if is_fine { unit.member.as_deref() } else { origin_of(unit) };
         group.units.push((index + 1, origin.map(str::to_owned)));
@@ -117,6 +123,38 @@ fn kernel_names(unit: &Unit) -> Result<Vec<String>> {
 }
 
 impl Findings {
+    /// The fate of a unit whose chosen cubin is too new for the driver. The driver chooses by the headers of the
+    /// entries, which do not tell that, and it does not choose again.
+    fn check_driver(&mut self, unit: &Unit, choice: &Choice, runtime: &Runtime) -> Result<Option<Fate>> {
+        let image = &unit.images[choice.index];
+        if image.kind != Kind::Cubin {
+            return Ok(None);
+        }
+        let Some(toolkit) = unit.open()?.toolkit(image)? else { return Ok(None) };
+        let major = toolkit.major;
+        Ok(match runtime.cuda_driver {
+            Some(driver) if driver.major < major => {
+                let details = vec![
+                    format!(
+                        "{}: a cubin of CUDA {toolkit} is newer than a driver for CUDA {driver} can load",
+                        image.name
+                    ),
+                    format!(
+                        "install a driver for CUDA {major} or its forward-compatibility package, or rebuild with CUDA {}",
+                        driver.major
+                    ),
+                ];
+                Some(Fate { details, ..Fate::new(Status::DoesNotLoad, "the driver is too old") })
+            }
+            None if major > USUAL_DRIVER => {
+                self.notes
+                    .insert(format!("assumed: the driver is for CUDA {major} or later; say with --driver"));
+                None
+            }
+            _ => None,
+        })
+    }
+
     /// Says how an image loads, and notes what that assumes.
     fn describe(&mut self, unit: &Unit, choice: &Choice, runtime: &Runtime) -> Result<String> {
         let image @ Image { name, kind, .. } = &unit.images[choice.index];

@@ -1,6 +1,6 @@
 //! What is measured of a kernel.
 
-use fatcc_container::kernels::Measured;
+use fatcc_container::kernels::{Digest, Measured};
 use serde::Serialize;
 
 use crate::text::size;
@@ -33,6 +33,9 @@ pub(super) struct Figures {
     pub shared_memory: Option<u64>,
     pub stack: Option<u64>,
     pub spills: Option<u64>,
+    /// Of its instructions. Only a comparison takes it.
+    #[serde(skip)]
+    pub digest: Option<Digest>,
 }
 
 impl Figures {
@@ -46,6 +49,7 @@ impl Figures {
             shared_memory: kernel.shared_memory,
             stack: kernel.stack,
             spills: kernel.spills,
+            digest: None,
         }
     }
 
@@ -68,6 +72,7 @@ impl Figures {
             shared_memory: self.shared_memory.max(other.shared_memory),
             stack: self.stack.max(other.stack),
             spills: self.spills.max(other.spills),
+            digest: None,
         }
     }
 

@@ -2,15 +2,22 @@
 
 use std::collections::HashMap;
 
-use fatcc_container::{Result, Unit};
+use fatcc_container::kernels::{Digest, Measured};
+use fatcc_container::{Image, Result, Unit};
 
 use super::arguments::Arguments;
 use super::figures::Figures;
-use crate::names::demangle;
+use crate::names::{demangle, stable};
 use crate::targets::has_target;
 
 /// A kernel's name, mangled, and its figures.
 pub(super) type Kernel = (String, Figures);
+
+/// An image, as a comparison sees it.
+pub(super) struct Digested<Name> {
+    pub kernels: Vec<(Name, Figures)>,
+    pub rest: Vec<Digest>,
+}
 
 pub(super) struct Selection<'a> {
     arguments: &'a Arguments,
@@ -25,21 +32,39 @@ impl<'a> Selection<'a> {
 
     /// For each image of a unit, its kernels; `None` if its target is not wanted.
     pub(super) fn kernels(&mut self, unit: &Unit) -> Result<Vec<Option<Vec<Kernel>>>> {
-        let (contents, targets) = (unit.open()?, &self.arguments.targets);
-        let mut lists = Vec::new();
-        for image in &unit.images {
-            let is_wanted = targets.is_empty() || targets.iter().any(|target| has_target(image, target));
-            let kernels = is_wanted.then(|| contents.measured_kernels(image)).transpose()?;
-            lists.push(kernels.map(|kernels| {
-                let named =
-                    kernels.into_iter().map(|measured| (Figures::of(&measured), measured.kernel.name));
-                named
-                    .filter(|(_, name)| self.has_wanted_name(name))
-                    .map(|(figures, name)| (name, figures))
-                    .collect()
-            }));
-        }
-        Ok(lists)
+        let contents = unit.open()?;
+        self.for_wanted_images(unit, |this, image| Ok(this.wanted(contents.measured_kernels(image)?)))
+    }
+
+    /// The same, each with its digest, and with the digests of the rest of the image.
+    pub(super) fn digested(&mut self, unit: &Unit) -> Result<Vec<Option<Digested<String>>>> {
+        let contents = unit.open()?;
+        self.for_wanted_images(unit, |this, image| {
+            let (kernels, digests) = contents.digested_kernels(image, &stable)?;
+            let mut kernels = this.wanted(kernels);
+            for (name, figures) in &mut kernels {
+                figures.digest = digests.kernels.get(name).copied();
+            }
+            Ok(Digested { kernels, rest: digests.rest })
+        })
+    }
+
+    fn for_wanted_images<T>(
+        &mut self,
+        unit: &Unit,
+        read: impl Fn(&mut Self, &Image) -> Result<T>,
+    ) -> Result<Vec<Option<T>>> {
+        let targets = &self.arguments.targets;
+        let is_wanted = |image| targets.is_empty() || targets.iter().any(|target| has_target(image, target));
+        unit.images.iter().map(|image| is_wanted(image).then(|| read(self, image)).transpose()).collect()
+    }
+
+    fn wanted(&mut self, kernels: Vec<Measured>) -> Vec<Kernel> {
+        let wanted = kernels.into_iter().filter(|measured| self.has_wanted_name(&measured.kernel.name));
+        wanted
+            .map(|measured| (Figures::of(&measured), measured.kernel.name))
+            .map(|(figures, name)| (name, figures))
+            .collect()
     }
 
     fn has_wanted_name(&mut self, name: &str) -> bool {

@@ -66,6 +66,55 @@ fn changes_come_worst_first_and_may_have_limits() {
 }
 
 #[test]
+fn other_code_of_the_same_size_is_a_difference() {
+    let space = Space::with(&NVCC);
+    let source = "namespace { __global__ void hidden(int *p) { for (; *p; ++p) *p = 1; } }\n\
+                  __device__ int table[2] = {1, DATA};\n\
+                  __device__ __attribute__((noinline)) int callee(int x) { return x ^ CALLEE; }\n\
+                  __global__ void calls(int *p) { *p = callee(table[*p]); }\n\
+                  __global__ void edited(int *p) { *p = KERNEL; }\n\
+                  void *address() { return (void *)hidden; }\n";
+    let (nvcc, clang) = (cuda12().join("bin/nvcc"), llvm(22, "clang++"));
+    for (compiler, flags) in [
+        (&nvcc, "-arch=sm_80 -cubin"),
+        (&nvcc, "-arch=sm_120 -cubin -rdc=true"),
+        (&nvcc, "-arch=sm_80 -ptx -lineinfo"),
+        (
+            &clang,
+            "-xhip --offload-arch=gfx90a -O2 -c --cuda-device-only -nogpuinc -nogpulib -include prelude.h",
+        ),
+    ] {
+        let build = |name: &str, edit: &str| {
+            let value = |part: &str| if part == edit { "1235" } else { "1234" };
+            let text = ["KERNEL", "CALLEE", "DATA"]
+                .iter()
+                .fold(source.to_owned(), |text, part| text.replace(part, value(part)));
+            // Another name and other lines change the unit's id and the debug information.
+            space.write(&format!("{name}.cu"), "\n".repeat(name.len()) + &text);
+            space.tool(compiler, &format!("{flags} {name}.cu -o {name}"));
+        };
+        build("original", "");
+        let compare = |edit: &str| {
+            build("new", edit);
+            space.succeed("inspect ./new --against ./original")
+        };
+        let same = compare("");
+        assert!(same.contains("no difference"), "{flags}: {same}");
+        for edit in ["CALLEE", "DATA"] {
+            assert!(compare(edit).contains("nothing is lost"), "{flags}: {edit}");
+        }
+        let report = compare("KERNEL");
+        assert!(report.contains("1 kernel changed") && report.contains("(other code)"), "{flags}: {report}");
+        let comparison = json(&space, "./new --against ./original");
+        assert!(
+            comparison["changed"][0]["demangled"] == "edited(int*)"
+                && comparison["changed"][0]["code_differs"] == true
+        );
+        assert_eq!(comparison["targets"][0]["rest_differs"], false, "{flags}");
+    }
+}
+
+#[test]
 fn kernels_pair_across_compilers_and_unit_ids() {
     let space = Space::with(&NVCC);
     let source = "namespace { __global__ void hidden(int *p) { *p = 1; } struct Local {}; }\n\

@@ -6,7 +6,7 @@ use clap::Parser;
 use fatcc_inspect::Outcome::{Error, No, Yes};
 use fatcc_inspect::{Context, Machine, run_in};
 use fatcc_target::Version;
-use fatcc_testkit::cuda12;
+use fatcc_testkit::{cuda12, cuda13};
 use serde_json::Value;
 
 use crate::fixtures::{CLANG, NVCC};
@@ -28,6 +28,27 @@ fn cuda_code_loads_natively_by_jit_or_not_at_all() {
         ("CUDA_DISABLE_PTX_JIT=1 explain ./first.o --gpu B200", No, &["ruled out by CUDA_DISABLE_PTX_JIT"]),
     ] {
         space.fatcc(line).assert(outcome, phrases);
+    }
+}
+
+#[test]
+fn a_cubin_needs_a_driver_of_its_major_release() {
+    let space = Space::with(&NVCC);
+    space.tool(cuda12().join("bin/nvcc"), "-arch=sm_120 -cubin second.cu -o blackwell.cubin");
+    for words in
+        ["-cubin second.cu -o cuda13.cubin", "-dc second.cu -o cuda13.o", "-dlink cuda13.o -o link13.o"]
+    {
+        space.tool(cuda13().join("bin/nvcc"), &format!("-arch=sm_90 {words}"));
+    }
+    for file in ["cuda13.cubin", "cuda13.fatbin", "cuda13.o", "link13.o"] {
+        let explain = |flags: &str| space.fatcc(&format!("explain ./{file} --gpu H100 {flags}"));
+        explain("--driver 12.9").assert(No, &["a cubin of CUDA 13.0", "rebuild with CUDA 12", "spill"]);
+        explain("--driver 13.0").assert(Yes, &["native sm_90"]);
+        explain("").assert(Yes, &["assumed: the driver is for CUDA 13"]);
+    }
+    for line in ["./first.o --gpu H100", "./blackwell.cubin --gpu sm_120"] {
+        space.succeed(&format!("explain {line} --driver 12.8"));
+        space.fatcc(&format!("explain {line} --driver 11.8")).assert(No, &["a cubin of CUDA 12.9"]);
     }
 }
 

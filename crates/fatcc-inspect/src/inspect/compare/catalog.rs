@@ -1,21 +1,24 @@
 //! All the kernels of one build, by target.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::path::PathBuf;
 use std::rc::Rc;
 
+use fatcc_container::kernels::Digest;
 use fatcc_container::{Kind, Role, Unit};
 
 use crate::error::{About, Error};
 use crate::input;
 use crate::inspect::arguments::Arguments;
 use crate::inspect::figures::Figures;
-use crate::inspect::selection::Selection;
+use crate::inspect::selection::{Digested, Selection};
 
 #[derive(Default)]
 pub(super) struct Kernels {
     /// Several units may have a kernel of one name.
     pub copies: BTreeMap<Rc<str>, Vec<Figures>>,
+    /// The code and data outside them.
+    pub rest: BTreeSet<Digest>,
     /// Whether some of the target's code does not reveal its kernels, as bitcode does not.
     pub is_partial: bool,
 }
@@ -23,7 +26,7 @@ pub(super) struct Kernels {
 pub(super) type Catalog = BTreeMap<String, Kernels>;
 
 /// For each image of a unit, its kernels, if its target is wanted.
-type Read = Vec<Option<Vec<(Rc<str>, Figures)>>>;
+type Read = Vec<Option<Digested<Rc<str>>>>;
 
 pub(super) struct Reader<'a> {
     selection: Selection<'a>,
@@ -58,9 +61,11 @@ impl<'a> Reader<'a> {
             return Ok(Rc::clone(known));
         }
         let mut read = Read::new();
-        for list in self.selection.kernels(unit)? {
-            read.push(list.map(|kernels| {
-                kernels.into_iter().map(|(name, figures)| (self.shared(name), figures)).collect()
+        for list in self.selection.digested(unit)? {
+            read.push(list.map(|Digested { kernels, rest }| {
+                let kernels =
+                    kernels.into_iter().map(|(name, figures)| (self.shared(name), figures)).collect();
+                Digested { kernels, rest }
             }));
         }
         let read = Rc::new(read);
@@ -86,7 +91,8 @@ fn add(catalog: &mut Catalog, unit: &Unit, read: &Read) {
         }
         kernels.is_partial |= !image.is_readable()
             || matches!(image.kind, Kind::Bitcode | Kind::LtoIr | Kind::Text | Kind::Other);
-        for (name, figures) in list {
+        kernels.rest.extend(&list.rest);
+        for (name, figures) in &list.kernels {
             kernels.copies.entry(Rc::clone(name)).or_default().push(*figures);
         }
     }

@@ -30,6 +30,8 @@ pub(super) struct TargetTotals {
     pub target: String,
     /// False if some of its code does not reveal its kernels, so that none can be said to be lost or gained.
     pub complete: bool,
+    /// Whether its functions or data outside the kernels differ.
+    pub rest_differs: bool,
     pub old: Totals,
     pub new: Totals,
 }
@@ -48,6 +50,8 @@ pub(super) struct Change {
     demangled: String,
     pub old: Option<Figures>,
     pub new: Option<Figures>,
+    /// Whether both builds have it, with other instructions.
+    pub code_differs: bool,
     /// The limits of `--fail-on` that it exceeds.
     pub exceeds: Vec<String>,
 }
@@ -131,7 +135,8 @@ impl Comparison {
         for [old, new] in groups.into_values() {
             self.add_copies(&target, old, new, complete);
         }
-        self.targets.push(TargetTotals { target, complete, old, new });
+        let rest_differs = sides[0].rest != sides[1].rest;
+        self.targets.push(TargetTotals { target, complete, rest_differs, old, new });
     }
 
     /// Pairs kernels that go by one name: first those that have not changed, and then the rest by size.
@@ -162,6 +167,7 @@ impl Comparison {
                 demangled: String::new(),
                 old,
                 new,
+                code_differs: old.zip(new).is_some_and(|(old, new)| old.digest != new.digest),
                 exceeds: Vec::new(),
             });
         }

@@ -51,6 +51,9 @@ pub(super) fn write(report: &mut Report, comparison: &Comparison, most: usize) {
             ),
         );
     }
+    for target in targets.iter().filter(|target| target.rest_differs) {
+        report.line(1, format!("{}: code or data outside the kernels differs", target.target));
+    }
 
     for (verb, list) in [("lost", lost), ("changed", changed), ("gained", gained)]
         .into_iter()
@@ -79,18 +82,23 @@ fn row(change: &Change) -> Vec<String> {
         old.into_iter().zip(new).map(|(old, new)| if old == new { new } else { format!("{old} -> {new}") });
     let mut cells: Vec<String> = cells.collect();
     // Rounding could hide a small change.
-    if let (Some((old, new)), Some(cell)) =
-        (change.both(Figure::Size).filter(|(old, new)| old != new), cells.last_mut())
-    {
-        *cell = format!("{} ({:+.1}%)", size(new), 100.0 * (new as f64 / old.max(1) as f64 - 1.0));
+    match (change.both(Figure::Size), cells.last_mut()) {
+        (Some((old, new)), Some(cell)) if old != new => {
+            *cell = format!("{} ({:+.1}%)", size(new), 100.0 * (new as f64 / old.max(1) as f64 - 1.0))
+        }
+        (_, Some(cell)) if change.code_differs => *cell += " (other code)",
+        _ => {}
     }
     [cells, vec![change.target.clone(), change.name.clone()]].concat()
 }
 
 fn verdict(comparison: &Comparison) -> String {
-    let Comparison { lost_targets, gained_targets, lost, gained, changed, passes, .. } = comparison;
+    let Comparison { lost_targets, gained_targets, targets, lost, gained, changed, passes } = comparison;
     if *passes {
-        let is_same = gained_targets.is_empty() && gained.is_empty() && changed.is_empty();
+        let is_same = gained_targets.is_empty()
+            && gained.is_empty()
+            && changed.is_empty()
+            && !targets.iter().any(|target| target.rest_differs);
         return if is_same { "no difference" } else { "nothing is lost" }.to_owned();
     }
     let mut limits: Vec<&String> = changed.iter().flat_map(|change| &change.exceeds).collect();
