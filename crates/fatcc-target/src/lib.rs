@@ -35,6 +35,15 @@ pub enum Vendor {
 }
 
 impl Vendor {
+    /// Whose GPUs a triple, or its first field, is for.
+    pub fn of_triple(triple: &str) -> Option<Self> {
+        match triple.split('-').next()? {
+            "nvptx" | "nvptx64" => Some(Self::Nvidia),
+            name if name == "amdgcn" || name.starts_with("amdgpu") => Some(Self::Amd),
+            _ => None,
+        }
+    }
+
     /// The language that this vendor's GPUs are programmed in.
     pub fn language(self) -> &'static str {
         match self {
@@ -71,6 +80,21 @@ impl Target {
             Self::Sm(_) | Self::Compute(_) => Vendor::Nvidia,
             Self::Amd(_) => Vendor::Amd,
         }
+    }
+
+    /// Reads what `from_str` reads, and any well-formed name of a GPU that is newer than the tables.
+    pub fn parse_or_unlisted(text: &str) -> Result<Self, TargetError> {
+        text.parse().or_else(|error| {
+            // New numbers have appeared between the old ones, but only from 10.0 on.
+            let sm = |prefix| {
+                Sm::from_digits(text.strip_prefix(prefix)?).filter(|sm| (100..1000).contains(&sm.number))
+            };
+            match (sm("sm_"), sm("compute_")) {
+                (Some(sm), _) => Ok(Self::Sm(sm)),
+                (_, Some(sm)) => Ok(Self::Compute(sm)),
+                _ => TargetId::parse(text, Processor::named_or_unlisted).map(Self::Amd).or(Err(error)),
+            }
+        })
     }
 }
 

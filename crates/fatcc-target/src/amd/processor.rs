@@ -1,5 +1,7 @@
 //! The table of AMD's processors.
 
+use std::sync::{Mutex, PoisonError};
+
 use super::Feature;
 
 /// One AMD processor, a generic family of them, or SPIR-V.
@@ -7,7 +9,7 @@ use super::Feature;
 pub struct Processor {
     /// The canonical name.
     pub name: &'static str,
-    /// The low byte of a code object's `e_flags`; 0 for SPIR-V.
+    /// The low byte of a code object's `e_flags`; 0 for SPIR-V, and where it is unknown.
     pub mach: u8,
     /// The features that a target ID may name.
     pub features: &'static [Feature],
@@ -20,9 +22,53 @@ pub struct Processor {
 }
 
 impl Processor {
-    /// Finds a processor by its name or an alias.
+    /// Finds a processor by its name, an alias, or its architecture in a triple, such as `amdgpu9.50`.
     pub fn named(name: &str) -> Option<&'static Self> {
-        PROCESSORS.iter().find(|processor| processor.name == name || processor.aliases.contains(&name))
+        PROCESSORS.iter().find(|processor| {
+            processor.name == name
+                || processor.aliases.contains(&name)
+                || name
+                    .strip_prefix("amdgpu")
+                    .is_some_and(|rest| processor.subarchitecture().as_deref() == Some(rest))
+        })
+    }
+
+    /// A processor of the table, or else one that is newer, if its name is well formed. That one may have any feature.
+    pub fn named_or_unlisted(name: &str) -> Option<&'static Self> {
+        static UNLISTED: Mutex<Vec<&Processor>> = Mutex::new(Vec::new());
+        let is_number = |number: &str| {
+            let rest = number.strip_prefix('9').or_else(|| {
+                number.strip_prefix(['1', '2'])?.strip_prefix(|digit: char| digit.is_ascii_digit())
+            });
+            rest.is_some_and(|rest| {
+                rest.len() == 2 && rest.bytes().all(|digit| matches!(digit, b'0'..=b'9' | b'a'..=b'f'))
+            })
+        };
+        let listed = Self::named(name);
+        if listed.is_some() || !name.strip_prefix("gfx").is_some_and(is_number) {
+            return listed;
+        }
+        let mut unlisted = UNLISTED.lock().unwrap_or_else(PoisonError::into_inner);
+        if !unlisted.iter().any(|processor| processor.name == name) {
+            unlisted.push(Box::leak(Box::new(row(name.to_owned().leak(), 0, BOTH).since_clang(u32::MAX))));
+        }
+        unlisted.iter().copied().find(|processor| processor.name == name)
+    }
+
+    /// Whether it is in [`PROCESSORS`].
+    pub fn is_listed(&self) -> bool {
+        self.first_clang != u32::MAX
+    }
+
+    /// What follows `amdgpu` in its triple: `9.0a` for gfx90a, `10.3` for gfx10-3-generic.
+    fn subarchitecture(&self) -> Option<String> {
+        let number = self.name.strip_prefix("gfx")?;
+        if let Some(family) = number.strip_suffix("-generic") {
+            return Some(family.replace('-', "."));
+        }
+        let (number, mark) = number.strip_suffix("-strict").map_or((number, ""), |number| (number, "s"));
+        let (major, minor) = number.split_at(number.len() - 2);
+        Some(format!("{major}.{minor}{mark}"))
     }
 
     /// Finds a processor by the number that KFD and `HSA_OVERRIDE_GFX_VERSION` know it by.
@@ -37,7 +83,7 @@ impl Processor {
 
     /// Whether this is `amdgcnspirv`, which the runtime compiles for any GPU.
     pub fn is_spirv(&self) -> bool {
-        self.mach == 0
+        self.name == "amdgcnspirv"
     }
 
     const fn within(self, generic: &'static str) -> Self {
@@ -116,6 +162,7 @@ pub static PROCESSORS: &[Processor] = &[
     row("gfx1200", 0x48, NONE).within("gfx12-generic"),
     row("gfx1201", 0x4e, NONE).within("gfx12-generic"),
     row("gfx1250", 0x49, SRAMECC).within("gfx12-5-generic").since_clang(21),
+    row("gfx1250-strict", 0xeb, SRAMECC).since_clang(24),
     row("gfx1251", 0x5a, SRAMECC).within("gfx12-5-generic").since_clang(22),
     row("gfx1310", 0x50, NONE).within("gfx13-generic").since_clang(23),
     row("gfx9-generic", 0x51, XNACK),

@@ -54,6 +54,19 @@ impl TargetId {
             && self.settings().all(|(feature, _)| self.get(feature) == other.get(feature))
     }
 
+    pub(crate) fn parse(
+        text: &str,
+        find: fn(&str) -> Option<&'static Processor>,
+    ) -> Result<Self, TargetError> {
+        let (name, rest) = text.split_at(text.find([':', '+']).unwrap_or(text.len()));
+        let id = Self::any(find(name).ok_or_else(|| TargetError::unknown(name))?);
+        match rest.split_at_checked(1) {
+            Some((":", features)) => id.with_signed_features(features, text),
+            Some((_, features)) => id.with_listed_features(features, text),
+            None => Ok(id),
+        }
+    }
+
     fn naming(self, feature: Feature, on: bool, text: &str) -> Result<Self, TargetError> {
         let id = text.to_owned();
         if !self.processor.features.contains(&feature) {
@@ -106,13 +119,7 @@ impl FromStr for TargetId {
     type Err = TargetError;
 
     fn from_str(text: &str) -> Result<Self, TargetError> {
-        let (name, rest) = text.split_at(text.find([':', '+']).unwrap_or(text.len()));
-        let id = Self::any(Processor::named(name).ok_or_else(|| TargetError::unknown(name))?);
-        match rest.split_at_checked(1) {
-            Some((":", features)) => id.with_signed_features(features, text),
-            Some((_, features)) => id.with_listed_features(features, text),
-            None => Ok(id),
-        }
+        Self::parse(text, Processor::named)
     }
 }
 

@@ -12,10 +12,12 @@ use crate::Search;
 use crate::search::versioned;
 
 const SRAMECC_IS_ON: u64 = 0x0400_0000;
+const ASIC_REVISION: u64 = 0x03c0_0000;
 
 #[derive(Clone)]
 struct Node {
-    gpu: Gpu,
+    /// `None` if `HSA_OVERRIDE_GFX_VERSION` names no processor. ROCr's list counts it, and HIP never sees it.
+    gpu: Option<Gpu>,
     /// `GPU-` and sixteen hex digits in lower case.
     uuid: String,
     /// The GPU itself, whatever `HSA_OVERRIDE_GFX_VERSION` makes of it.
@@ -46,17 +48,22 @@ pub fn amd_gpus(search: &Search<'_>) -> Result<Vec<Gpu>, String> {
     if let Some(list) = variable("ROCR_VISIBLE_DEVICES") {
         nodes = visible_to_rocr(&nodes, &list);
     }
-    let mut hips = ["HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES"].into_iter().filter_map(variable);
-    if let Some(list) = hips.find(|list| !list.is_empty()) {
+    nodes.retain(|node| node.gpu.is_some());
+    // HIP reads an empty variable as a space, which is a list that names nothing.
+    if let Some(list) = ["HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES"].into_iter().find_map(variable) {
         nodes = visible_to_hip(&nodes, &list);
     }
     let with_xnack = |Gpu { name, target }| match target {
-        Target::Amd(id) if id.processor.features.contains(&Feature::Xnack) => {
+        Target::Amd(id) if is_known_to_have(id.processor, Feature::Xnack) => {
             Gpu { name, target: Target::Amd(id.with(Feature::Xnack, Some(xnack))) }
         }
         _ => Gpu { name, target },
     };
-    Ok(nodes.into_iter().map(|node| with_xnack(node.gpu)).collect())
+    Ok(nodes.into_iter().filter_map(|node| node.gpu).map(with_xnack).collect())
+}
+
+fn is_known_to_have(processor: &Processor, feature: Feature) -> bool {
+    processor.is_listed() && processor.features.contains(&feature)
 }
 
 fn switch(value: Option<String>) -> Option<bool> {
@@ -76,7 +83,7 @@ fn xnack_is_on(nodes: &[Node], asked: Option<bool>, retries: bool) -> bool {
     asked.unwrap_or(retries) && nodes.iter().all(allows)
 }
 
-/// `None` for a CPU, and for a GPU that the runtime would not know.
+/// `None` for a CPU. A GPU that is newer than the tables has its number all the same.
 fn read_node(
     number: u32,
     folder: &Path,
@@ -93,21 +100,38 @@ fn read_node(
         return Ok(None);
     }
     let names = [format!("HSA_OVERRIDE_GFX_VERSION_{number}"), "HSA_OVERRIDE_GFX_VERSION".to_owned()];
-    let [major, minor, step] =
+    let processor =
         match names.iter().find_map(|name| Some((name, variable(name).filter(|value| !value.is_empty())?))) {
-            Some((name, value)) => parse_override(&value)
-                .ok_or_else(|| format!("{name} is '{value}', not three numbers such as 10.3.0"))?,
-            None => [version / 10_000, version / 100 % 100, version % 100],
+            Some((name, value)) => {
+                let [major, minor, step] = parse_override(&value)
+                    .ok_or_else(|| format!("{name} is '{value}', not three numbers such as 10.3.0"))?;
+                Processor::numbered(major, minor, step)
+            }
+            // Its first stepping has a target of its own, if the runtime is asked for that.
+            None if version == 120_500
+                && property("capability") & ASIC_REVISION == 0
+                && switch(variable("HSA_DISABLE_GFX12_STRICT")) == Some(false) =>
+            {
+                Processor::named("gfx1250-strict")
+            }
+            None => {
+                let name = format!("gfx{}{:x}{:x}", version / 10_000, version / 100 % 100, version % 100);
+                let unknown = || {
+                    format!("fatcc cannot name the GPU of KFD's node {number}, whose version is {version}")
+                };
+                Some(Processor::named_or_unlisted(&name).ok_or_else(unknown)?)
+            }
         };
-    let Some(processor) = Processor::numbered(major, minor, step) else { return Ok(None) };
 
     let sramecc =
         switch(variable("HSA_ENABLE_SRAMECC")).unwrap_or(property("capability") & SRAMECC_IS_ON != 0);
-    let has_sramecc = processor.features.contains(&Feature::SramEcc);
-    let id = TargetId::any(processor).with(Feature::SramEcc, has_sramecc.then_some(sramecc));
+    let id = |processor| {
+        TargetId::any(processor)
+            .with(Feature::SramEcc, is_known_to_have(processor, Feature::SramEcc).then_some(sramecc))
+    };
     let name = fs::read_to_string(folder.join("name")).unwrap_or_default().trim().to_owned();
     Ok(Some(Node {
-        gpu: Gpu { name, target: Target::Amd(id) },
+        gpu: processor.map(|processor| Gpu { name, target: Target::Amd(id(processor)) }),
         uuid: format!("GPU-{:016x}", property("unique_id")),
         version,
         render_minor: property("drm_render_minor"),

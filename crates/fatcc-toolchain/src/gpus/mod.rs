@@ -99,8 +99,8 @@ fn parse_listing(text: &str) -> Result<Listing, String> {
                 // A GPU that is newer than the tables can still be listed, and can still run PTX.
                 let unknown_sm =
                     || Some(Target::Sm(fatcc_target::Sm::from_digits(target.strip_prefix("sm_")?)?));
-                let target =
-                    target.parse().or_else(|error| unknown_sm().ok_or_else(|| format!("an {error}")))?;
+                let target = Target::parse_or_unlisted(target)
+                    .or_else(|error| unknown_sm().ok_or_else(|| format!("an {error}")))?;
                 listing.gpus.push(Gpu { name: name.to_owned(), target });
             }
         }

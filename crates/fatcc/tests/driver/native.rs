@@ -69,7 +69,6 @@ fn amd_gpus_as_the_runtime_filters_them() {
         ("HSA_XNACK=1 ROCR_VISIBLE_DEVICES=GPU-00000000000000FF", "AMD 0: gfx90a:sramecc+:xnack-\n"),
         ("HIP_VISIBLE_DEVICES=1,1,0", "AMD 0: gfx1032\nAMD 1: gfx90a:sramecc+:xnack-\n"),
         ("'HIP_VISIBLE_DEVICES=1, 0'", "AMD 0: gfx1032\n"),
-        ("HIP_VISIBLE_DEVICES= CUDA_VISIBLE_DEVICES=1", "AMD 0: gfx1032\n"),
         ("ROCR_VISIBLE_DEVICES=1,0 HIP_VISIBLE_DEVICES=0", "AMD 0: gfx1032\n"),
         ("CUDA_VISIBLE_DEVICES=1,7,0 HSA_OVERRIDE_GFX_VERSION=10.3.0", "AMD 0: gfx1030\n"),
         ("HSA_OVERRIDE_GFX_VERSION_2=9.0.0", "AMD 0: gfx900:xnack-\nAMD 1: gfx1032\n"),
