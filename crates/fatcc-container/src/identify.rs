@@ -87,17 +87,17 @@ pub(crate) fn identify(offset: u64, bytes: &[u8]) -> Result<Image<'_>> {
 /// so they outrank what the image says of itself.
 pub(crate) fn identify_as<'a>(offset: u64, bytes: &'a [u8], triple: &str, target: &str) -> Result<Image<'a>> {
     let image = identify(offset, bytes)?;
-    let vendor = match triple.split('-').collect::<Vec<_>>()[..] {
-        ["nvptx" | "nvptx64", ..] => Some(Vendor::Nvidia),
-        [_, "amd", ..] => Some(Vendor::Amd),
-        _ => None,
-    };
+    let mut fields = triple.split('-');
+    let (architecture, maker) = (fields.next().unwrap_or_default(), fields.next());
+    let vendor = Vendor::of_triple(triple).or((maker == Some("amd")).then_some(Vendor::Amd));
     Ok(if let Some(sm) = target.strip_prefix("sm_").and_then(Sm::from_digits) {
         image.for_sm(sm)
-    } else if let Ok(id) = target.parse() {
-        image.for_target(Target::Amd(id))
+    } else if let Ok(target @ Target::Amd(_)) = Target::parse_or_unlisted(target) {
+        image.for_target(target)
     } else if target.is_empty() && image.target.is_some() {
         image
+    } else if let ("", Ok(id)) = (target, architecture.parse()) {
+        image.for_target(Target::Amd(id))
     } else {
         Image {
             name: if target.is_empty() { triple } else { target }.to_owned(),

@@ -38,7 +38,7 @@ impl Embedded {
 pub fn is_host_bitcode(file: &[u8]) -> bool {
     file.starts_with(bitcode::MAGIC)
         && !bitcode::triple(file).is_none_or(|triple| {
-            [&b"amdgcn"[..], b"nvptx", b"spir"].iter().any(|gpu| triple.starts_with(gpu))
+            [&b"amdgcn"[..], b"amdgpu", b"nvptx", b"spir"].iter().any(|gpu| triple.starts_with(gpu))
         })
 }
 

@@ -127,7 +127,7 @@ pub(crate) fn target_names(arg: &Arg) -> Result<Vec<String>, Error> {
 }
 
 pub(crate) fn target(arg: &Arg, name: &str) -> Result<Target, Error> {
-    name.parse().map_err(|source| Error::Target { flag: arg.spelling(), source })
+    Target::parse_or_unlisted(name).map_err(|source| Error::Target { flag: arg.spelling(), source })
 }
 
 /// The targets that a list adds, with CMake's `-real` and `-virtual` and PyTorch's `+PTX`.

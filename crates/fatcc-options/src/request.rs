@@ -298,6 +298,8 @@ pub struct Request {
     pub device_lto: bool,
     /// `--[no-]offload-new-driver`, which chooses the format of relocatable objects.
     pub new_driver: Option<bool>,
+    /// `--cuda-emit-nvcc-abi`.
+    pub nvcc_abi: bool,
     /// nvcc's `-nodlink`.
     pub no_device_link: bool,
     /// `--offload-compress`.

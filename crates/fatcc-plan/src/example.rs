@@ -2,7 +2,7 @@
 
 use fatcc_target::Version;
 use fatcc_target::amd::PROCESSORS;
-use fatcc_toolchain::{Clang, Cuda, Origin, Rocm, Toolchain};
+use fatcc_toolchain::{Clang, Cuda, OlderFormats, Origin, Rocm, Toolchain};
 
 /// clang `major`, CUDA 12.9 and ROCm 6.4 in their usual places, for examples and tests of plans.
 pub fn example_toolchain(major: u32) -> Toolchain {
@@ -20,6 +20,8 @@ pub fn example_toolchain(major: u32) -> Toolchain {
             has_spirv: false,
             ptx_feature: Some("+ptx88".into()),
             defines_arch_list: major >= 22,
+            further_targets: [].into(),
+            older_formats: if major < 24 { OlderFormats::OldDriver } else { OlderFormats::NvccAbi },
         },
         cuda: Some(Cuda {
             root: cuda(""),

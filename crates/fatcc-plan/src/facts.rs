@@ -117,11 +117,7 @@ impl Facts {
 
 /// The vendor, if `--target` names a GPU.
 pub fn straight_for(request: &Request) -> Option<Vendor> {
-    match request.triple.as_deref()?.split('-').next()? {
-        "nvptx" | "nvptx64" => Some(Vendor::Nvidia),
-        "amdgcn" => Some(Vendor::Amd),
-        _ => None,
-    }
+    Vendor::of_triple(request.triple.as_deref()?)
 }
 
 /// Whether the plan depends on this machine's GPUs.

@@ -10,6 +10,7 @@ use fatcc_target::Target;
 
 use crate::Side;
 
+pub(crate) const NO_DEVICE_LIBRARIES: &[&str] = &["-nogpulib", "--no-offloadlib"];
 pub(crate) const WAVE_SIZES: [&str; 2] = ["-mwavefrontsize64", "-mno-wavefrontsize64"];
 
 /// Whether a flag confined to `scope` reaches the pass `side`.

@@ -71,6 +71,7 @@ pub fn plan(request: &Request, toolchain: &Toolchain, facts: &Facts) -> Result<P
 
     let (setup, mut draft) = (Setup { request, toolchain }, Draft::default());
     warn_of_other_architectures(setup, &mut draft.report)?;
+    decide::targets::check_unlisted(setup)?;
     let units = compile::units(setup, facts, &mut draft.jobs, &mut draft.report)?;
     let mut objects = Vec::new();
     for (number, unit) in units.iter().enumerate() {

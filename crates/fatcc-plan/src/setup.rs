@@ -2,7 +2,7 @@
 
 use fatcc_options::{Dialect, Request, Sides, Stage};
 use fatcc_target::Vendor;
-use fatcc_toolchain::{Cuda, Missing, Toolchain};
+use fatcc_toolchain::{Cuda, Missing, OlderFormats, Toolchain};
 
 use crate::{Container, Error};
 
@@ -47,12 +47,19 @@ impl<'a> Setup<'a> {
         // nvcc's Makefiles and CMake run nvlink on the objects themselves. CMake also passes ptxas -c.
         let for_nvlink =
             request.dialect == Dialect::Nvcc || request.tool_args.ptxas.iter().any(|(_, word)| word == "-c");
-        let (older, new_by_default) = match vendor {
-            Vendor::Nvidia => (Container::Fatbin, request.device_lto || (major >= 20 && !for_nvlink)),
-            Vendor::Amd => (Container::Bundle, major >= 23),
+        let has_old_driver = self.toolchain.clang.older_formats == OlderFormats::OldDriver;
+        let is_older = match (vendor, request.new_driver) {
+            (Vendor::Nvidia, _) if request.nvcc_abi => true,
+            (_, Some(true)) => false,
+            (_, Some(false)) if has_old_driver => true,
+            (Vendor::Nvidia, _) => !request.device_lto && (for_nvlink || (major < 20 && has_old_driver)),
+            (Vendor::Amd, _) => major < 23 && has_old_driver,
         };
-        let container =
-            if request.new_driver.unwrap_or(new_by_default) { Container::Offloading } else { older };
+        let container = match vendor {
+            _ if !is_older => Container::Offloading,
+            Vendor::Nvidia => Container::Fatbin,
+            Vendor::Amd => Container::Bundle,
+        };
         request.relocatable.then_some(container)
     }
 

@@ -58,9 +58,12 @@ pub fn cuda12_classic() -> PathBuf {
     view
 }
 
-/// A program of one of Debian's LLVM releases, such as `llvm(19, "clang++")`.
+/// A program of one of LLVM's releases, such as `llvm(19, "clang++")`. Of 23, conda-forge has only clang.
 pub fn llvm(major: u32, program: &str) -> PathBuf {
-    installed(format!("/usr/lib/llvm-{major}/bin/{program}"))
+    match major {
+        23 => installed(format!("clang-23/bin/{program}")),
+        _ => installed(format!("/usr/lib/llvm-{major}/bin/{program}")),
+    }
 }
 
 /// Runs a program in a folder and returns its standard output. Panics if it fails.

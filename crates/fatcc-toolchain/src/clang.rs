@@ -1,14 +1,14 @@
 //! Choosing a clang, and what it says of itself.
 
 use std::cmp::Reverse;
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::ffi::OsString;
 use std::io;
 use std::ops::RangeInclusive;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use fatcc_target::Version;
+use fatcc_target::{Target, Version};
 
 use crate::search::{is_program, versioned};
 use crate::{Cuda, Missing, Origin, Rocm, Search};
@@ -44,6 +44,21 @@ pub struct Clang {
     pub ptx_feature: Option<String>,
     /// Whether it defines `__CUDA_ARCH_LIST__`.
     pub defines_arch_list: bool,
+    /// The targets that it has said it builds, though its version does not promise them.
+    pub further_targets: BTreeSet<Target>,
+    /// How it makes relocatable objects in the formats before `.llvm.offloading`.
+    pub older_formats: OlderFormats,
+}
+
+/// How a clang makes relocatable objects in nvcc's format, and as offload bundles.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum OlderFormats {
+    /// Both, with `--no-offload-new-driver`.
+    OldDriver,
+    /// Only nvcc's, with `--cuda-emit-nvcc-abi`.
+    NvccAbi,
+    /// Neither.
+    None,
 }
 
 impl Clang {
@@ -144,9 +159,42 @@ impl Clang {
             has_spirv: tool("amd-llvm-spirv").or_else(|| tool("llvm-spirv")).is_some(),
             ptx_feature: answer.split('"').find(|word| word.starts_with("+ptx")).map(str::to_owned),
             defines_arch_list: answer.contains("__CUDA_ARCH_LIST__"),
+            further_targets: BTreeSet::new(),
+            older_formats: if major < 24 { OlderFormats::OldDriver } else { OlderFormats::NvccAbi },
             path,
             bin,
         })
+    }
+
+    /// Replaces what its version suggests of [`Self::older_formats`] with its own answer.
+    pub fn ask_about_formats(&mut self, ask: Ask<'_>) {
+        // The new driver embeds the device code, where the old one bundles it.
+        let old = self.jobs("-x hip --offload-arch=gfx90a -fgpu-rdc --no-offload-new-driver -c", ask);
+        let has_flag =
+            || self.jobs("-x cuda --cuda-host-only -fgpu-rdc --cuda-emit-nvcc-abi -c", ask).is_some();
+        self.older_formats = match old {
+            Some(jobs) if !jobs.contains("-fembed-offload-object") => OlderFormats::OldDriver,
+            _ if has_flag() => OlderFormats::NvccAbi,
+            // It may have been built without AMD's back end.
+            None if self.older_formats == OlderFormats::OldDriver => OlderFormats::OldDriver,
+            _ => OlderFormats::None,
+        };
+    }
+
+    /// Whether its driver takes a target.
+    pub(crate) fn takes(&self, target: Target, ask: Ask<'_>) -> bool {
+        let language = target.vendor().language().to_lowercase();
+        let flags =
+            format!("-x {language} --offload-arch={target} --cuda-device-only --no-cuda-version-check -S");
+        self.jobs(&flags, ask).is_some_and(|jobs| jobs.contains("-fcuda-is-device"))
+    }
+
+    /// What it would run for an empty source, unless it refuses the flags.
+    fn jobs(&self, flags: &str, ask: Ask<'_>) -> Option<String> {
+        let words =
+            ["-###", "-nogpuinc", "-nogpulib"].into_iter().chain(flags.split(' ')).chain(["/dev/null"]);
+        let answer = ask(&self.path, &Vec::from_iter(words.map(OsString::from)), &[]).ok()?;
+        (answer.contains("\"-cc1\"") && !answer.contains("error: ")).then_some(answer)
     }
 }
 

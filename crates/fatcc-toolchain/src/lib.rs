@@ -20,7 +20,7 @@ mod rocm;
 mod search;
 mod support;
 
-pub use clang::{Ask, Clang, OLDEST_CLANG};
+pub use clang::{Ask, Clang, OLDEST_CLANG, OlderFormats};
 pub use cuda::Cuda;
 pub use missing::Missing;
 pub use rocm::{Rocm, RocmPaths};

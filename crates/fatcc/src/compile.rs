@@ -8,12 +8,12 @@ use std::path::Path;
 use std::process::{Command, ExitCode};
 
 use fatcc_cache::Store;
-use fatcc_options::{Dialect, Flag, Language, Request, Role, Scope};
+use fatcc_options::{Dialect, Flag, Language, Request, Role, Scope, TargetEdit};
 use fatcc_plan::{Facts, Plan, Side, joined, wants_gpus};
 use fatcc_run::{Jobserver, Outcome};
 use fatcc_target::{Target, Vendor};
 use fatcc_toolchain::gpus::Gpu;
-use fatcc_toolchain::{Toolchain, libraries};
+use fatcc_toolchain::{Ask, Toolchain, libraries};
 
 use crate::environment::Wishes;
 use crate::machine::{self, Finder};
@@ -89,7 +89,7 @@ fn survey(request: &Request, finder: &Finder<'_>) -> Result<(Toolchain, Facts)> 
     let brings_its_own = request.has(&["-nogpuinc", "-nocudainc", "--no-offload-inc"])
         && request.has(&["-nogpulib", "-nocudalib", "--no-offloadlib"]);
     let needed = if brings_its_own { &BTreeSet::new() } else { &compiles_for };
-    let toolchain = finder.toolchain(needed, &vendors)?;
+    let mut toolchain = finder.toolchain(needed, &vendors)?;
 
     facts.folder = env::current_dir().map_err(|error| format!("cannot tell the working folder: {error}"))?;
     facts.random = RandomState::new().hash_one(0);
@@ -102,7 +102,36 @@ fn survey(request: &Request, finder: &Finder<'_>) -> Result<(Toolchain, Facts)> 
             Err(trouble) => facts.gpu_trouble = Some(trouble),
         }
     }
+    question_clang(request, &facts, &mut toolchain, finder);
     Ok((toolchain, facts))
+}
+
+/// Asks clang what this build needs to know, and what its version leaves in doubt.
+fn question_clang(request: &Request, facts: &Facts, toolchain: &mut Toolchain, finder: &Finder<'_>) {
+    let ask: Ask<'_> = &|program, args, watched| finder.ask(program, args, watched);
+    let mut targets = facts.gpus.clone();
+    for edit in request.targets.iter().chain(&request.default_targets) {
+        match *edit {
+            TargetEdit::Add(target) | TargetEdit::Remove(target) => targets.push(target),
+            TargetEdit::AddFrom { arch, .. } => targets.push(Target::Sm(arch)),
+            TargetEdit::All | TargetEdit::AllMajor => facts
+                .compiles_for(request)
+                .into_iter()
+                .for_each(|vendor| toolchain.ask_about_all(vendor, ask)),
+            TargetEdit::Native | TargetEdit::Clear => {}
+        }
+    }
+    for part in facts.staged.values().flat_map(|staged| &staged.parts) {
+        if let Side::Device(target) = part.side {
+            targets.push(target);
+        }
+    }
+    let straight = ["-march=", "-mcpu="].into_iter().filter_map(|flag| request.last_value(flag));
+    targets.extend(straight.filter_map(|name| Target::parse_or_unlisted(name).ok()));
+    toolchain.ask_about(targets, ask);
+    if request.relocatable && !facts.compiles_for(request).is_empty() {
+        toolchain.clang.ask_about_formats(ask);
+    }
 }
 
 fn cuda_sources_for_nvcc(request: &Request) -> impl Iterator<Item = &Path> {

@@ -43,6 +43,11 @@ pub fn section<'a>(object: &'a [u8], name: &str) -> Result<Option<&'a [u8]>> {
     Ok(elf.index_of(name).map(|index| elf.sections[index].data))
 }
 
+/// The name of each section.
+pub fn section_names(object: &[u8]) -> Result<Vec<&[u8]>> {
+    Ok(Elf::parse(object)?.sections.iter().map(|section| section.name).collect())
+}
+
 /// A relocatable object with new contents for one section, or `None` if it has no such section.
 ///
 /// Symbols that span the section grow with it. If LLVM wrote the object, the result is what it

@@ -92,6 +92,7 @@ pub(super) static TABLE: &[Row] = &[
     row(&["-fno-hip-emit-relocatable"], Switch, does!(|p, _| p.request.emit_relocatable = false)),
     row(&["--offload-new-driver"], Switch, does!(|p, _| p.request.new_driver = Some(true))),
     row(&["--no-offload-new-driver"], Switch, does!(|p, _| p.request.new_driver = Some(false))),
+    row(&["--cuda-emit-nvcc-abi"], Switch, does!(|p, _| p.request.nvcc_abi = true)).help("", "With -fgpu-rdc, make objects in nvcc's format"),
     row(&["--offload-compress"], Switch, does!(|p, _| p.request.compress = true)).help("", "Compress the fat binary"),
     row(&["--no-offload-compress"], Switch, does!(|p, _| p.request.compress = false)),
     row(&["--offload-compression-level"], Valued, does!(|p, a| p.request.compression_level = Some(a.number("a zstd level")?))),

@@ -88,6 +88,13 @@ pub(super) fn fat_object(
         let text = "'-flto' has no effect on sources built with -fgpu-rdc; -foffload-lto optimises their device code";
         draft.report.warn(setup.request, UNUSED, text)?;
     }
+    if setup.request.new_driver == Some(false)
+        && setup.relocatable_container(vendor) == Some(Container::Offloading)
+    {
+        let text = "'--no-offload-new-driver' has no effect, since this clang has no other driver; \
+                    for CUDA, --cuda-emit-nvcc-abi gives nvcc's format";
+        draft.report.warn(setup.request, UNUSED, text)?;
+    }
     if setup.bundles_objects(vendor) {
         let mut parts = bundle::parts(images);
         parts.push((Side::Host, code_without_devices(unit, host, Form::Object, &mut draft.jobs)?));

@@ -79,7 +79,7 @@ fn source_passes(
 /// The stem of a staged file, without the pass's name that clang adds to it.
 fn source_stem(path: &Path) -> &OsStr {
     let stem = path.file_stem().unwrap_or_default().as_bytes();
-    let added = ["-cuda-nvptx64-", "-hip-amdgcn-", "-hip-spirv64-", "-host-"]
+    let added = ["-cuda-nvptx64-", "-hip-amdgcn-", "-hip-amdgpu", "-hip-spirv64-", "-host-"]
         .iter()
         .find_map(|name| stem.rfind(name));
     OsStr::from_bytes(&stem[..added.unwrap_or(stem.len())])

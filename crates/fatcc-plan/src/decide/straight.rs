@@ -4,7 +4,7 @@ use std::ffi::OsString;
 
 use fatcc_target::{Target, Vendor};
 
-use crate::decide::targets::{list, visible_gpus};
+use crate::decide::targets::{self, list, visible_gpus};
 use crate::draft::Report;
 use crate::error::refuse;
 use crate::flags::Flags;
@@ -28,14 +28,14 @@ pub(crate) fn flags(setup: Setup<'_>, facts: &Facts, report: &mut Report) -> Res
             }
             (first, "'native' is device 0, since this code has one target")
         } else {
-            let target: Target =
-                name.parse().map_err(|error| Error(format!("in '{flag}{name}': {error}")))?;
+            let target = Target::parse_or_unlisted(name)
+                .map_err(|error| Error(format!("in '{flag}{name}': {error}")))?;
             (target, "the command line names it")
         };
         if target.vendor() != vendor {
             refuse!("{target} is not an {vendor} target; change {flag} or --target");
         }
-        toolchain.check(target)?;
+        targets::check(setup, target)?;
         report.explain("targets", target.to_string(), reason, "-march=, -mcpu=");
         flags.push(format!("{flag}{target}").into());
     }

@@ -9,8 +9,9 @@ use fatcc_toolchain::Toolchain;
 
 use crate::draft::Report;
 use crate::error::refuse;
+use crate::flags::{Flags, NO_DEVICE_LIBRARIES};
 use crate::setup::Setup;
-use crate::{Error, Facts, wants_gpus};
+use crate::{Error, Facts, Side, wants_gpus};
 
 /// The HIP runtime looks for a bundle's entries in its first 4096 bytes.
 const MAX_BUNDLE_TABLE: usize = 4096;
@@ -179,7 +180,7 @@ pub(crate) fn devices_for(
             Target::Sm(sm) | Target::Compute(sm) => Target::Sm(from.unwrap_or(sm)),
             amd => amd,
         };
-        toolchain.check(target)?;
+        check(setup, target)?;
         let device = devices.entry(target.to_string()).or_insert(Device {
             target,
             cubins: Vec::new(),
@@ -197,6 +198,22 @@ pub(crate) fn devices_for(
     let mut devices: Vec<Device> = devices.into_values().collect();
     choose_ptx(&request.ptx_rules, &mut devices, report);
     Ok(devices)
+}
+
+/// Checks that the toolchain builds a target, with the device libraries if its pass uses them.
+pub(crate) fn check(setup: Setup<'_>, target: Target) -> Result<(), Error> {
+    let is_bare = Flags::of(setup.request, Side::Device(target)).has(NO_DEVICE_LIBRARIES);
+    Ok(if is_bare { setup.toolchain.check_tools(target) } else { setup.toolchain.check(target) }?)
+}
+
+/// A name that the tables lack is a slip unless clang knows it, even where no code is built for it.
+pub(crate) fn check_unlisted(setup: Setup<'_>) -> Result<(), Error> {
+    let named = setup.request.targets.iter().filter_map(|edit| match *edit {
+        TargetEdit::Add(target) | TargetEdit::Remove(target) => Some(target),
+        _ => None,
+    });
+    let mut unlisted = named.filter(|target| target.to_string().parse::<Target>().is_err());
+    Ok(unlisted.try_for_each(|target| setup.toolchain.check_tools(target))?)
 }
 
 pub(crate) fn check_ids(

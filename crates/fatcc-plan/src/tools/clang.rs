@@ -5,12 +5,10 @@ use std::ffi::OsString;
 use fatcc_options::{Flag, Language, Request, Role, Scope};
 use fatcc_target::Target;
 
-use crate::flags::{Flags, WAVE_SIZES, reaches};
+use crate::flags::{Flags, NO_DEVICE_LIBRARIES, WAVE_SIZES, reaches};
 use crate::names::device_triple;
 use crate::setup::Setup;
 use crate::{Command, Form, Side, straight_for};
-
-pub(super) const NO_DEVICE_LIBRARIES: &[&str] = &["-nogpulib", "--no-offloadlib"];
 
 /// clang, told not to mind the flags that are meant for another pass.
 pub(crate) fn command(setup: Setup<'_>) -> Command {

@@ -5,12 +5,12 @@ use std::path::Path;
 
 use fatcc_options::Language;
 use fatcc_target::{Target, Vendor, Version};
-use fatcc_toolchain::Rocm;
+use fatcc_toolchain::{Clang, OlderFormats, Rocm};
 
-use super::clang::{self, NO_DEVICE_LIBRARIES, code_object_version};
+use super::clang::{self, code_object_version};
 use super::nvcc;
 use crate::error::refuse;
-use crate::flags::Flags;
+use crate::flags::{Flags, NO_DEVICE_LIBRARIES};
 use crate::setup::Setup;
 use crate::unit::{Part, Passes};
 use crate::{Command, Container, Error, Form, Side, joined};
@@ -39,13 +39,9 @@ pub(crate) fn command(
         Vendor::Amd => with_rocm(command, setup, part.side)?,
     };
     command = command.word_if(is_preprocessed, "-nogpuinc");
-    command = match setup.relocatable_container(vendor) {
-        Some(Container::Offloading) => command.words(["-fgpu-rdc", "--offload-new-driver"]),
-        Some(Container::Fatbin | Container::Bundle) => {
-            command.words(["-fgpu-rdc", "--no-offload-new-driver"])
-        }
-        None => command,
-    };
+    if let Some(container) = setup.relocatable_container(vendor) {
+        command = command.words(["-fgpu-rdc"]).words(format_flag(&setup.toolchain.clang, container)?);
+    }
     let language = if is_preprocessed { Language::GpuPreprocessed(vendor) } else { Language::Gpu(vendor) };
     command = command.words(clang::users_flags(setup.request, part.side, &language));
     let hip = setup.toolchain.rocm.as_ref().filter(|_| vendor == Vendor::Amd).and_then(Rocm::own_headers);
@@ -53,6 +49,20 @@ pub(crate) fn command(
         command = command.words(["-isystem".as_ref(), folder.as_os_str()]);
     }
     Ok(command)
+}
+
+/// The flag that makes clang put relocatable code in this container.
+fn format_flag(clang: &Clang, container: Container) -> Result<Option<&'static str>, Error> {
+    Ok(match (container, clang.older_formats) {
+        (Container::Offloading, OlderFormats::NvccAbi) if clang.major >= 24 => None,
+        (Container::Offloading, _) => Some("--offload-new-driver"),
+        (_, OlderFormats::OldDriver) => Some("--no-offload-new-driver"),
+        (_, OlderFormats::NvccAbi) => Some("--cuda-emit-nvcc-abi"),
+        (_, OlderFormats::None) => refuse!(
+            "'{}' cannot make relocatable objects in nvcc's format; name another clang with FATCC_CLANG",
+            clang.path.display()
+        ),
+    })
 }
 
 fn with_cuda(mut command: Command, setup: Setup<'_>, side: Side) -> Result<Command, Error> {

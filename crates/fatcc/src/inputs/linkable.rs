@@ -143,7 +143,7 @@ fn runtime_of(symbol: &[u8]) -> Option<Vendor> {
 fn relocatable_code(object: &[u8]) -> Result<Option<(Container, Vec<RelocatableImage>)>> {
     let image = |target: &str, entry: &str, bytes: &[u8]| {
         Some(RelocatableImage {
-            target: target.parse().ok()?,
+            target: Target::parse_or_unlisted(target).ok()?,
             entry: entry.to_owned(),
             bitcode: bytes.starts_with(bitcode::MAGIC),
         })

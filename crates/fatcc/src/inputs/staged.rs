@@ -8,6 +8,7 @@ use fatcc_container::bundle::{self, EntryId};
 use fatcc_container::{bitcode, elf};
 use fatcc_options::{Input, Language, Request, Stage};
 use fatcc_plan::{Form, Side, Staged, StagedPart};
+use fatcc_target::amd::Feature;
 use fatcc_target::{Target, Vendor};
 
 use crate::report::Result;
@@ -29,7 +30,7 @@ pub(super) fn recognize(request: &Request, input: &Input, bytes: &[u8]) -> Resul
             let side = if entry.is_host() {
                 Side::Host
             } else {
-                Side::Device(EntryId::parse(&entry.id).target.parse()?)
+                Side::Device(Target::parse_or_unlisted(&EntryId::parse(&entry.id).target)?)
             };
             parts.extend(form_of(&entry.bytes, text_form).map(|form| StagedPart {
                 side,
@@ -103,9 +104,9 @@ fn form_of(bytes: &[u8], text_form: Option<Form>) -> Option<Form> {
 /// The target in clang's name for the file of one pass.
 fn target_in_name(path: &Path) -> Option<Target> {
     let stem = path.file_stem()?.to_str()?;
-    ["-cuda-nvptx64-nvidia-cuda-", "-hip-amdgcn-amd-amdhsa-"]
-        .iter()
-        .find_map(|marker| stem.rsplit_once(marker)?.1.parse().ok())
+    let (_, pass) = stem.rsplit_once("-cuda-nvptx").or(stem.rsplit_once("-hip-amd"))?;
+    let (_, target) = pass.split_once("-nvidia-cuda-").or(pass.split_once("-amd-amdhsa-"))?;
+    Target::parse_or_unlisted(target).ok()
 }
 
 fn target_in(bytes: &[u8], form: Form) -> Option<Target> {
@@ -114,20 +115,21 @@ fn target_in(bytes: &[u8], form: Form) -> Option<Target> {
     let target = match form {
         Form::Source | Form::Preprocessed | Form::Bitcode => None,
         Form::Ir => {
-            between("\ntarget triple = \"", "-").filter(|arch| ["nvptx64", "amdgcn"].contains(arch))?;
-            let features = between("\"target-features\"=\"", "\"").unwrap_or_default().split(',');
-            let settings = features
-                .filter_map(|feature| feature.split_at_checked(1))
-                .filter(|(_, name)| ["sramecc", "xnack"].contains(name));
-            settings
-                .fold(between("\"target-cpu\"=\"", "\"")?.to_owned(), |id, (sign, name)| {
-                    format!("{id}:{name}{sign}")
-                })
-                .parse()
-                .ok()
+            let architecture =
+                between("\ntarget triple = \"", "-").filter(|name| Vendor::of_triple(name).is_some())?;
+            // clang 24 has the processor in the triple, and the features in flags of the module.
+            let mut id = between("\"target-cpu\"=\"", "\"").unwrap_or(architecture).to_owned();
+            let features = between("\"target-features\"=\"", "\"").unwrap_or_default();
+            for name in Feature::ALL.map(Feature::name) {
+                let flagged = between(&format!("!\"amdgpu.{name}\", i32 "), "}")
+                    .map(|on| if on == "0" { "-" } else { "+" });
+                let sign = flagged.or(features.split(',').find_map(|feature| feature.strip_suffix(name)));
+                id.extend(sign.map(|sign| format!(":{name}{sign}")));
+            }
+            Target::parse_or_unlisted(&id).ok()
         }
-        Form::Assembly => between(".amdgcn_target \"amdgcn-amd-amdhsa--", "\"")
-            .and_then(|id| id.parse().ok())
+        Form::Assembly => between(".amdgcn_target \"", "\"")
+            .and_then(|id| Target::parse_or_unlisted(&EntryId::parse(&format!("hip-{id}")).target).ok())
             .or_else(|| fatcc_container::target_of(bytes)),
         Form::Object | Form::Loadable => fatcc_container::target_of(bytes),
     };

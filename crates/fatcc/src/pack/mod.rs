@@ -12,6 +12,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::{fs, mem};
 
+use bstr::ByteSlice;
 use fatcc_container::bundle::{self, Entry};
 use fatcc_container::offload_binary::{self, image_kind, offload_kind};
 use fatcc_container::{bitcode, elf, fatbin};
@@ -102,22 +103,40 @@ fn embed(object: Vec<u8>, section: &str, blob: &[u8]) -> Result<Vec<u8>> {
     if let Some(filled) = elf::replace_section(&object, section, blob)? {
         return Ok(filled);
     }
-    // A source with no kernels and no device variables has no such section, and needs none.
-    let others = [".nv_fatbin", "__nv_relfatbin", ".hip_fatbin", ".llvm.offloading"];
-    if others.iter().any(|other| matches!(elf::section(&object, other), Ok(Some(_))))
-        || !unresolved_hip_symbols(&object)?.is_empty()
-    {
-        return Err("the host code has no place for this kind of device code; make the earlier stage with fatcc, and the same -fgpu-rdc".into());
+    // clang leaves the section out only where the code is not relocatable, and the host has nothing to register.
+    if ![".nv_fatbin", ".hip_fatbin"].contains(&section) || shows_device_code(&object)? {
+        return Err(format!(
+            "the host code has no place for this kind of device code, as it lacks the section '{section}'; \
+             make any earlier stage with fatcc and the same -fgpu-rdc, or name another clang with FATCC_CLANG"
+        )
+        .into());
     }
     Ok(object)
 }
 
+/// Whether a host object has kernels or device variables, however it would register them.
+fn shows_device_code(object: &[u8]) -> Result<bool> {
+    let marks = ["fatbin", "FatBin", "offload"];
+    let is_stub = |symbol: &elf::Symbol| symbol.defined && symbol.name.contains_str("__device_stub__");
+    // With -ffunction-sections, other sections are named after the user's functions.
+    let is_marked = |name: &&[u8]| {
+        name.iter().skip(1).all(|&byte| byte != b'.') && marks.iter().any(|mark| name.contains_str(mark))
+    };
+    Ok(elf::section_names(object)?.iter().any(is_marked)
+        || elf::section(object, ".llvm.offloading")?.is_some()
+        || elf::symbols(object)?.iter().any(is_stub)
+        || !unresolved_hip_symbols(object)?.is_empty())
+}
+
 fn own_fatbin(targets: &[String], contents: &[Vec<u8>]) -> Vec<u8> {
-    let images = targets.iter().zip(contents).filter_map(|(target, bytes)| match target.parse().ok()? {
-        Target::Sm(sm) => Some((fatbin::Kind::Cubin, sm, &bytes[..])),
-        Target::Compute(sm) => Some((fatbin::Kind::Ptx, sm, &bytes[..])),
-        Target::Amd(_) => None,
-    });
+    let images =
+        targets.iter().zip(contents).filter_map(|(target, bytes)| {
+            match Target::parse_or_unlisted(target).ok()? {
+                Target::Sm(sm) => Some((fatbin::Kind::Cubin, sm, &bytes[..])),
+                Target::Compute(sm) => Some((fatbin::Kind::Ptx, sm, &bytes[..])),
+                Target::Amd(_) => None,
+            }
+        });
     fatbin::create(&images.collect::<Vec<_>>())
 }
 

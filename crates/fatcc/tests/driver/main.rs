@@ -19,6 +19,7 @@ mod manual;
 mod messages;
 mod model;
 mod native;
+mod newer;
 mod oracle;
 mod preambles;
 mod remote;
