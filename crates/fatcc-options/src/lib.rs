@@ -40,7 +40,18 @@ pub fn parse(dialect: Dialect, args: Vec<OsString>, variables: Variables<'_>) ->
     };
     let mut parser = parser::Parser::new(dialect, option);
     match dialect {
-        Dialect::Clang => parser.read(response_file::expand(args)?, option)?,
+        Dialect::Clang => {
+            let words = response_file::expand(args)?;
+            // SYCL's compilers have targets and options of their own, which fatcc would misread.
+            if words
+                .iter()
+                .rfind(|word| *word == "-fsycl" || *word == "-fno-sycl")
+                .is_some_and(|word| word == "-fsycl")
+            {
+                return Ok(Request { query: Some(Query::Clang), ..Request::default() });
+            }
+            parser.read(words, option)?
+        }
         Dialect::Nvcc => nvcc::read(&mut parser, args, variables)?,
         Dialect::Hipcc => hipcc::read(&mut parser, args, variables)?,
     }

@@ -5,7 +5,7 @@ use std::num::NonZeroUsize;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
-use fatcc_target::{Sm, Target};
+use fatcc_target::{Sm, Target, Vendor};
 
 use crate::Input;
 
@@ -62,7 +62,7 @@ pub enum Query {
     Help,
     /// `--version`.
     Version,
-    /// One that only clang can answer, such as `-print-resource-dir`.
+    /// A command that goes to clang as it is, such as `-print-resource-dir` or one with `-fsycl`.
     Clang,
     /// `--print-runtime`.
     Runtime,
@@ -115,6 +115,8 @@ pub enum Scope {
     Host,
     /// Every device pass.
     Device,
+    /// The device passes for one vendor's GPUs.
+    Vendor(Vendor),
     /// The device passes for one target, or for every ID of a processor.
     Target(Target),
 }
@@ -282,6 +284,8 @@ pub struct Request {
 
     /// `--offload-arch` and its kin.
     pub targets: Vec<TargetEdit>,
+    /// Whether `--offload-arch` named any, as nvcc's flags and the variables do not.
+    pub has_offload_arch: bool,
     /// `FATCC_ARCHS`: the targets for a language that `targets` has none for.
     pub default_targets: Vec<TargetEdit>,
     /// `--[no-]cuda-include-ptx`.
@@ -316,6 +320,11 @@ pub struct Request {
     pub runtime: Option<Runtime>,
     /// `--hip-link`.
     pub hip_link: bool,
+    /// `--offload-link`.
+    pub offload_link: bool,
+    /// Those of the options above that are clang's own, as it spells them. fatcc acts on them where it offloads by
+    /// itself, and elsewhere they are for clang's driver.
+    pub offload_options: Vec<OsString>,
 
     /// `--target=`.
     pub triple: Option<String>,

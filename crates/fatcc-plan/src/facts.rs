@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
-use fatcc_options::{Dialect, Language, Request, TargetEdit};
+use fatcc_options::{Dialect, Flag, Input, Language, Request, Scope, TargetEdit};
 use fatcc_target::{Target, Vendor};
 
 use crate::{Container, Side};
@@ -17,6 +17,8 @@ pub struct Facts {
     pub staged: BTreeMap<usize, Staged>,
     /// The device code in objects and archives that has yet to be linked.
     pub relocatable: Vec<Relocatable>,
+    /// The vendors for whose GPUs objects and archives hold OpenMP's device code; `None` is any other device.
+    pub openmp: BTreeSet<Option<Vendor>>,
     /// The runtimes that objects and archives call.
     pub runtimes: BTreeSet<Vendor>,
     /// What `native` builds for each visible GPU, in order.
@@ -111,8 +113,66 @@ impl Facts {
         let cuda = request.dialect == Dialect::Nvcc || request.paths.cuda.is_some();
         let asked =
             [cuda.then_some(Vendor::Nvidia), request.hip_link.then_some(Vendor::Amd), straight_for(request)];
-        self.runtimes.iter().copied().chain(asked.into_iter().flatten()).collect()
+        let mut vendors = &self.runtimes | &asked.into_iter().flatten().collect();
+        if self.driver_offloads(request).is_some() {
+            vendors.extend(offload_triples(request).chain(self.openmp.iter().copied()).flatten());
+            for edit in &request.targets {
+                match edit {
+                    TargetEdit::Add(target) => vendors.extend([target.vendor()]),
+                    TargetEdit::Native => vendors.extend(self.gpus.iter().map(|gpu| gpu.vendor())),
+                    _ => {}
+                }
+            }
+        }
+        vendors
     }
+
+    /// The flag, if any, that asks for a kind of offloading which fatcc leaves to clang's own driver.
+    pub fn driver_offloads<'a>(&self, request: &'a Request) -> Option<&'a str> {
+        const ASKING: [&str; 3] = ["--hipstdpar", "-foffload-via-llvm", "-fsycl"];
+        if request.dialect == Dialect::Nvcc {
+            return None;
+        }
+        let names_triples = |flag: &str| TRIPLE_LISTS.iter().any(|list| flag.starts_with(list));
+        let is_on = |flag: &&str| {
+            let off = flag.replacen("-f", "-fno-", 1);
+            general_flags(request).rfind(|other| other == flag || *other == off) == Some(flag)
+        };
+        let asking =
+            general_flags(request).filter(|flag| ASKING.contains(flag) || names_triples(flag)).find(is_on);
+
+        // Beside CUDA or HIP, as clang has it, the targets are theirs and OpenMP stays on the host.
+        let is_source = |input: &Input| input.language != Language::Linker;
+        let has_gpu_source = !self.staged.is_empty()
+            || request
+                .inputs
+                .iter()
+                .any(|input| matches!(input.language, Language::Gpu(_) | Language::GpuPreprocessed(_)));
+        let links_only_theirs = !request.inputs.iter().any(is_source)
+            && self.openmp.is_empty()
+            && (request.hip_link || !self.runtimes.is_empty() || !self.relocatable.is_empty());
+        let takes_targets = request.has_offload_arch
+            && !has_gpu_source
+            && !links_only_theirs
+            && straight_for(request).is_none();
+        let openmp = general_flags(request)
+            .rfind(|flag| ["-fopenmp", "-fno-openmp"].contains(flag) || flag.starts_with("-fopenmp="))
+            .filter(|flag| *flag != "-fno-openmp" && takes_targets);
+        asking.or(openmp).or((request.offload_link && !self.openmp.is_empty()).then_some("--offload-link"))
+    }
+}
+
+const TRIPLE_LISTS: [&str; 3] = ["-fopenmp-targets=", "--offload-targets=", "--offload="];
+
+fn general_flags(request: &Request) -> impl DoubleEndedIterator<Item = &str> {
+    request.flags.iter().filter(|flag| flag.scope == Scope::All).map(Flag::text)
+}
+
+/// The vendor of each triple that `-fopenmp-targets` or its kin names.
+pub(crate) fn offload_triples(request: &Request) -> impl Iterator<Item = Option<Vendor>> {
+    let lists = general_flags(request)
+        .filter_map(|flag| TRIPLE_LISTS.iter().find_map(|name| flag.strip_prefix(name)));
+    lists.flat_map(|list| list.split(',')).map(Vendor::of_triple)
 }
 
 /// The vendor, if `--target` names a GPU.

@@ -17,6 +17,7 @@ pub(crate) const WAVE_SIZES: [&str; 2] = ["-mwavefrontsize64", "-mno-wavefrontsi
 pub(crate) fn reaches(scope: Scope, side: Side) -> bool {
     match (scope, side) {
         (Scope::All, _) | (Scope::Host, Side::Host) | (Scope::Device, Side::Device(_)) => true,
+        (Scope::Vendor(vendor), Side::Device(target)) => vendor == target.vendor(),
         (Scope::Target(Target::Amd(named)), Side::Device(Target::Amd(id))) => named.covers(id),
         (Scope::Target(Target::Sm(named) | Target::Compute(named)), Side::Device(Target::Sm(sm))) => {
             named == sm

@@ -20,7 +20,7 @@ pub(crate) struct Unit {
 }
 
 pub(crate) enum Kind {
-    /// C, C++ or anything else that has one pass.
+    /// C, C++ or anything else that has one pass, or whose passes clang's own driver runs.
     Plain(Language),
     Gpu(Passes),
 }

@@ -85,6 +85,17 @@ impl Planned {
 fn survey(request: &Request, finder: &Finder<'_>) -> Result<(Toolchain, Facts)> {
     let mut facts = inputs::examine(request)?;
     let compiles_for = facts.compiles_for(request);
+    if wants_gpus(request) {
+        // With OpenMP, it is the GPUs that tell which toolkits are needed.
+        let vendors = match facts.driver_offloads(request) {
+            Some(_) => vec![Vendor::Nvidia, Vendor::Amd],
+            None => Vec::from_iter(&compiles_for | &facts.links_for(request)),
+        };
+        match machine::gpus(request.paths.gpu_probe.as_deref(), &vendors) {
+            Ok(listing) => facts.gpus = listing.gpus.iter().map(Gpu::build_target).collect(),
+            Err(trouble) => facts.gpu_trouble = Some(trouble),
+        }
+    }
     let vendors = &compiles_for | &facts.links_for(request);
     let brings_its_own = request.has(&["-nogpuinc", "-nocudainc", "--no-offload-inc"])
         && request.has(&["-nogpulib", "-nocudalib", "--no-offloadlib"]);
@@ -95,12 +106,6 @@ fn survey(request: &Request, finder: &Finder<'_>) -> Result<(Toolchain, Facts)> 
     facts.random = RandomState::new().hash_one(0);
     if request.nvcc_source && compiles_for.contains(&Vendor::Nvidia) {
         facts.nvcc_header = Some(nvcc_header::install(finder.search().views)?);
-    }
-    if wants_gpus(request) {
-        match machine::gpus(request.paths.gpu_probe.as_deref(), &Vec::from_iter(vendors)) {
-            Ok(listing) => facts.gpus = listing.gpus.iter().map(Gpu::build_target).collect(),
-            Err(trouble) => facts.gpu_trouble = Some(trouble),
-        }
     }
     question_clang(request, &facts, &mut toolchain, finder);
     Ok((toolchain, facts))

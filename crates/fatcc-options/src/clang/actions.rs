@@ -14,6 +14,7 @@ pub(super) fn add_targets(parser: &mut Parser, arg: &Arg) -> Result<(), Error> {
         );
     }
     parser.request.targets.extend(additions(arg)?);
+    parser.request.has_offload_arch = true;
     parser.uses_older_spelling |= arg.name == "--cuda-gpu-arch";
     Ok(())
 }
@@ -51,4 +52,5 @@ pub(crate) fn settle(parser: &mut Parser) {
 pub(crate) fn device_debug(parser: &mut Parser, scope: Scope) {
     parser.scoped(scope, |parser| parser.flag(Role::Debug, ["-g"]));
     parser.request.noopt_device_debug = Some("-G");
+    parser.request.offload_options.push("--cuda-noopt-device-debug".into());
 }

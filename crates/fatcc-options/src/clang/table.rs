@@ -7,6 +7,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
 use bstr::ByteSlice;
+use fatcc_target::{Target, Vendor};
 
 use super::actions::{add_targets, device_debug, ptx_rule, remove_targets};
 use crate::parser::{Action, Parser, does};
@@ -22,15 +23,31 @@ pub(super) struct Row {
     pub value: &'static str,
     /// Empty for an option that `--help` leaves out.
     pub help: &'static str,
+    /// Whether it is one of [`Request::offload_options`](crate::Request::offload_options).
+    is_offloading: bool,
 }
 
 const fn row(names: &'static [&'static str], form: Form, action: Action) -> Row {
-    Row { names, form, action, value: "", help: "" }
+    Row { names, form, action, value: "", help: "", is_offloading: false }
+}
+
+const fn offloading(names: &'static [&'static str], form: Form, action: Action) -> Row {
+    Row { is_offloading: true, ..row(names, form, action) }
 }
 
 impl Row {
     const fn help(self, value: &'static str, help: &'static str) -> Self {
         Self { value, help, ..self }
+    }
+
+    /// The option as clang takes it, which is in fewer forms than fatcc does.
+    fn spelled(&self, arg: &Arg) -> Vec<OsString> {
+        match self.form {
+            Form::Valued if arg.name.starts_with("-X") => vec![arg.name.into(), arg.value.clone()],
+            Form::Valued => vec![joined(&format!("{}=", arg.name), &arg.value)],
+            Form::Switch if !arg.name.contains('=') => vec![self.names[0].into()],
+            _ => arg.words.clone(),
+        }
     }
 }
 
@@ -40,7 +57,6 @@ const DEBUG: Action = does!(|p, a| p.flag(Role::Debug, &a.words));
 const SIDE_OUTPUT: Action = does!(|p, a| p.flag(Role::SideOutput, &a.words));
 const LINKER: Action = does!(|p, a| p.link_words(&a.words));
 const ASK_CLANG: Action = does!(|p, _| p.request.query = Some(Query::Clang));
-const NOTHING: Action = |_, _| Ok(());
 
 #[rustfmt::skip]
 pub(super) static TABLE: &[Row] = &[
@@ -53,11 +69,11 @@ pub(super) static TABLE: &[Row] = &[
     row(&["-fsyntax-only"], Switch, does!(|p, _| p.stop_at(Stage::Syntax))).help("", "Check every pass and write nothing"),
     row(&["-emit-llvm"], Switch, does!(|p, _| p.request.emit_llvm = true)).help("", "With -S or -c, stop at LLVM IR"),
     row(&["--emit-static-lib"], Switch, does!(|p, _| p.stop_at(Stage::Archive))),
-    row(&["--offload-device-only", "--cuda-device-only"], Switch, does!(|p, _| p.request.sides = Sides::Device)).help("", "Run only the device passes"),
-    row(&["--offload-host-only", "--cuda-host-only"], Switch, does!(|p, _| p.request.sides = Sides::Host)).help("", "Run only the host pass"),
-    row(&["--offload-host-device", "--cuda-compile-host-device"], Switch, does!(|p, _| p.request.sides = Sides::Both)),
-    row(&["--gpu-bundle-output", "-fhip-bundle-device-output"], Switch, does!(|p, _| p.request.bundle = Some(true))).help("", "One output, however many targets"),
-    row(&["--no-gpu-bundle-output", "-fno-hip-bundle-device-output"], Switch, does!(|p, _| p.request.bundle = Some(false))).help("", "One output for each target"),
+    offloading(&["--offload-device-only", "--cuda-device-only"], Switch, does!(|p, _| p.request.sides = Sides::Device)).help("", "Run only the device passes"),
+    offloading(&["--offload-host-only", "--cuda-host-only"], Switch, does!(|p, _| p.request.sides = Sides::Host)).help("", "Run only the host pass"),
+    offloading(&["--offload-host-device", "--cuda-compile-host-device"], Switch, does!(|p, _| p.request.sides = Sides::Both)),
+    offloading(&["--gpu-bundle-output", "-fhip-bundle-device-output"], Switch, does!(|p, _| p.request.bundle = Some(true))).help("", "One output, however many targets"),
+    offloading(&["--no-gpu-bundle-output", "-fno-hip-bundle-device-output"], Switch, does!(|p, _| p.request.bundle = Some(false))).help("", "One output for each target"),
     row(&["-save-temps", "--save-temps"], Switch, does!(|p, _| p.request.save_temps = Some(SaveTemps::In(PathBuf::new())))).help("", "Keep every stage of every pass"),
     row(&["-save-temps=", "--save-temps="], Joined, does!(|p, a| {
         p.request.save_temps = Some(a.choice(&[("cwd", SaveTemps::In(PathBuf::new())), ("obj", SaveTemps::BesideOutput)])?)
@@ -70,34 +86,34 @@ pub(super) static TABLE: &[Row] = &[
         add_targets).help("LIST", "Build for these GPUs: sm_90, compute_90, gfx90a:xnack+, native"),
     row(&["--no-offload-arch", "--no-cuda-gpu-arch"], Valued, remove_targets).help("LIST", "Drop these targets, or 'all'"),
     row(&["--offload-arch-tool", "--nvptx-arch-tool", "--amdgpu-arch-tool"], Valued, does!(|p, a| p.request.paths.gpu_probe = a.path())).help("PROGRAM", "Ask this program which GPUs are native"),
-    row(&["--cuda-include-ptx"], Valued, ptx_rule).help("LIST", "Embed PTX for these targets, or 'all'"),
-    row(&["--no-cuda-include-ptx"], Valued, ptx_rule).help("LIST", "Embed no PTX for them"),
+    offloading(&["--cuda-include-ptx"], Valued, ptx_rule).help("LIST", "Embed PTX for these targets, or 'all'"),
+    offloading(&["--no-cuda-include-ptx"], Valued, ptx_rule).help("LIST", "Embed no PTX for them"),
     row(&["-Xarch_"], JoinedAndSeparate, confine).help("WHERE FLAG", "A flag for 'host', 'device' or one target alone"),
     row(&["--target", "-target"], Valued, does!(|p, a| { p.request.triple = Some(a.text()); p.flag(Role::Code, [format!("--target={}", a.text())]) })),
 
     // Device code.
     row(&["-G"], Switch, does!(|p, _| device_debug(p, Scope::All))).help("", "-g with --cuda-noopt-device-debug"),
-    row(&["--cuda-noopt-device-debug"], Switch, does!(|p, a| p.request.noopt_device_debug = Some(a.name))).help("", "With -g, full device debugging; ptxas does not optimise"),
-    row(&["--no-cuda-noopt-device-debug"], Switch, does!(|p, _| p.request.noopt_device_debug = None)),
+    offloading(&["--cuda-noopt-device-debug"], Switch, does!(|p, a| p.request.noopt_device_debug = Some(a.name))).help("", "With -g, full device debugging; ptxas does not optimise"),
+    offloading(&["--no-cuda-noopt-device-debug"], Switch, does!(|p, _| p.request.noopt_device_debug = None)),
     row(&["-Xcuda-ptxas"], Valued, does!(|p, a| p.request.tool_args.ptxas.push((p.scope, a.value.clone())))).help("WORD", "Pass a word to ptxas"),
-    row(&["-Xcuda-fatbinary"], Valued, does!(|p, a| p.request.tool_args.fatbinary.push(a.value.clone()))).help("WORD", "Pass a word to fatbinary"),
-    row(&["-Xoffload-linker"], JoinedAndSeparate, does!(|p, a| p.request.tool_args.device_linker.push(a.value.clone()))).help(" WORD", "Pass a word to nvlink or lld"),
+    offloading(&["-Xcuda-fatbinary"], Valued, does!(|p, a| p.request.tool_args.fatbinary.push(a.value.clone()))).help("WORD", "Pass a word to fatbinary"),
+    offloading(&["-Xoffload-linker"], JoinedAndSeparate, does!(|p, a| p.request.tool_args.device_linker.push(a.value.clone()))).help(" WORD", "Pass a word to nvlink or lld"),
     row(&["--jit-matches-ptxas"], Switch, does!(|p, _| p.request.jit_matches_ptxas = true)).help("", "Record ptxas's options with the embedded PTX"),
     row(&["--no-jit-matches-ptxas"], Switch, does!(|p, _| p.request.jit_matches_ptxas = false)),
-    row(&["-fgpu-rdc", "-fcuda-rdc"], Switch, does!(|p, _| p.request.relocatable = true)).help("", "Let device code call across files"),
-    row(&["-fno-gpu-rdc", "-fno-cuda-rdc"], Switch, does!(|p, _| p.request.relocatable = false)),
-    row(&["-foffload-lto", "-foffload-lto=full", "-foffload-lto=thin"], Switch, does!(|p, _| p.request.device_lto = true)).help("", "With -fgpu-rdc, optimise device code across files"),
-    row(&["-fno-offload-lto"], Switch, does!(|p, _| p.request.device_lto = false)),
-    row(&["-fhip-emit-relocatable"], Switch, does!(|p, _| p.request.emit_relocatable = true)),
-    row(&["-fno-hip-emit-relocatable"], Switch, does!(|p, _| p.request.emit_relocatable = false)),
-    row(&["--offload-new-driver"], Switch, does!(|p, _| p.request.new_driver = Some(true))),
-    row(&["--no-offload-new-driver"], Switch, does!(|p, _| p.request.new_driver = Some(false))),
+    offloading(&["-fgpu-rdc", "-fcuda-rdc"], Switch, does!(|p, _| p.request.relocatable = true)).help("", "Let device code call across files"),
+    offloading(&["-fno-gpu-rdc", "-fno-cuda-rdc"], Switch, does!(|p, _| p.request.relocatable = false)),
+    offloading(&["-foffload-lto", "-foffload-lto=full", "-foffload-lto=thin"], Switch, does!(|p, _| p.request.device_lto = true)).help("", "With -fgpu-rdc, optimise device code across files"),
+    offloading(&["-fno-offload-lto"], Switch, does!(|p, _| p.request.device_lto = false)),
+    offloading(&["-fhip-emit-relocatable"], Switch, does!(|p, _| p.request.emit_relocatable = true)),
+    offloading(&["-fno-hip-emit-relocatable"], Switch, does!(|p, _| p.request.emit_relocatable = false)),
+    offloading(&["--offload-new-driver"], Switch, does!(|p, _| p.request.new_driver = Some(true))),
+    offloading(&["--no-offload-new-driver"], Switch, does!(|p, _| p.request.new_driver = Some(false))),
     row(&["--cuda-emit-nvcc-abi"], Switch, does!(|p, _| p.request.nvcc_abi = true)).help("", "With -fgpu-rdc, make objects in nvcc's format"),
-    row(&["--offload-compress"], Switch, does!(|p, _| p.request.compress = true)).help("", "Compress the fat binary"),
-    row(&["--no-offload-compress"], Switch, does!(|p, _| p.request.compress = false)),
-    row(&["--offload-compression-level"], Valued, does!(|p, a| p.request.compression_level = Some(a.number("a zstd level")?))),
-    row(&["-cuid="], Joined, does!(|p, a| p.request.unit_id = a.path().map(Into::into))).help("ID", "The id that the passes of a source share"),
-    row(&["-fuse-cuid="], Joined, does!(|p, a| {
+    offloading(&["--offload-compress"], Switch, does!(|p, _| p.request.compress = true)).help("", "Compress the fat binary"),
+    offloading(&["--no-offload-compress"], Switch, does!(|p, _| p.request.compress = false)),
+    offloading(&["--offload-compression-level"], Valued, does!(|p, a| p.request.compression_level = Some(a.number("a zstd level")?))),
+    offloading(&["-cuid="], Joined, does!(|p, a| p.request.unit_id = a.path().map(Into::into))).help("ID", "The id that the passes of a source share"),
+    offloading(&["-fuse-cuid="], Joined, does!(|p, a| {
         p.request.unit_ids = a.choice(&[("hash", UnitIds::Hash), ("random", UnitIds::Random), ("none", UnitIds::None)])?
     })),
 
@@ -129,7 +145,7 @@ pub(super) static TABLE: &[Row] = &[
     })).help("KIND", "The CUDA runtime to link: static (the default), shared or none"),
     row(&["-no-hip-rt"], Switch, does!(|p, _| p.request.runtime = Some(Runtime::None))),
     row(&["--hip-link"], Switch, does!(|p, _| p.request.hip_link = true)),
-    row(&["--offload-link"], Switch, NOTHING),
+    row(&["--offload-link"], Switch, does!(|p, _| p.request.offload_link = true)),
     row(&["-l"], Either, does!(|p, a| p.request.link.push(LinkItem::Library(a.value.clone())))),
     row(&["-L"], Either, does!(|p, a| p.request.link.extend(a.path().map(LinkItem::Folder)))),
     row(&["--library-directory"], Valued, does!(|p, a| p.request.link.extend(a.path().map(LinkItem::Folder)))),
@@ -214,6 +230,9 @@ pub(crate) fn option(parser: &mut Parser, word: OsString) -> Result<(), Error> {
         return Ok(());
     };
     let arg = row.form.take(name, word, &mut parser.words)?;
+    if row.is_offloading && parser.scope == Scope::All {
+        parser.request.offload_options.extend(row.spelled(&arg));
+    }
     (row.action)(parser, &arg)
 }
 
@@ -234,12 +253,13 @@ fn output(parser: &mut Parser, arg: &Arg) -> Result<(), Error> {
 fn confine(parser: &mut Parser, arg: &Arg) -> Result<(), Error> {
     let scope = match lossy(&arg.words[0]).trim_start_matches(arg.name) {
         "host" => Scope::Host,
-        "device" | "nvptx64" | "amdgcn" => Scope::Device,
+        "device" => Scope::Device,
         std::env::consts::ARCH => Scope::Host,
-        name => match name.parse() {
-            Ok(target) => Scope::Target(target),
+        name => match (Target::parse_or_unlisted(name), Vendor::of_triple(name)) {
+            (Ok(target), _) => Scope::Target(target),
+            (_, Some(vendor)) => Scope::Vendor(vendor),
             // Another CPU, most likely. clang takes any name, and knows whether it applies.
-            Err(_) => return CODE(parser, arg),
+            _ => return CODE(parser, arg),
         },
     };
     let mut words = vec![arg.value.clone()];
@@ -252,7 +272,14 @@ fn confine(parser: &mut Parser, arg: &Arg) -> Result<(), Error> {
     if !arg.value.as_bytes().starts_with(b"-") {
         return Err(arg.invalid("an option, with its value joined to it"));
     }
-    parser.scoped(scope, |parser| parser.read(words, option))
+    let confined = |parser: &Parser| parser.request.flags.len() + parser.request.tool_args.ptxas.len();
+    let before = confined(parser);
+    parser.scoped(scope, |parser| parser.read(words, option))?;
+    // Only those keep their scope in the request.
+    if confined(parser) == before {
+        parser.request.offload_options.extend(arg.words.iter().cloned());
+    }
+    Ok(())
 }
 
 /// `-Wp,-MD,FILE` asks for a depfile; anything else is the preprocessor's business.

@@ -71,7 +71,7 @@ pub(super) fn products(
 
 /// Merges the depfiles of a unit's passes into the user's.
 pub(super) fn depfile(names: Names<'_>, jobs: &mut Jobs, outputs: &mut Outputs) {
-    let (request, mut passes) = (names.setup.request, jobs.depfiles());
+    let (request, mut passes) = (names.setup.request, jobs.take_depfiles());
     if passes.is_empty() {
         return;
     }

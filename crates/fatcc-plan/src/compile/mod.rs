@@ -8,10 +8,10 @@ mod pass;
 mod stages;
 mod units;
 
-use fatcc_options::{Dialect, Language, Stage};
+use fatcc_options::{Dialect, Language, Sides, Stage};
 use fatcc_target::Vendor;
 
-use crate::decide::straight;
+use crate::decide::{driver, straight};
 use crate::draft::Draft;
 use crate::error::refuse;
 use crate::names::{Names, extension};
@@ -63,7 +63,7 @@ fn goal(setup: Setup<'_>) -> Result<Option<Form>, Error> {
     })
 }
 
-/// A source that has one pass.
+/// A source that takes one run of clang.
 fn plain(
     names: Names<'_>,
     facts: &Facts,
@@ -71,7 +71,7 @@ fn plain(
     goal: Option<Form>,
     draft: &mut Draft,
 ) -> Result<Products, Error> {
-    let setup = names.setup;
+    let (setup, request) = (names.setup, names.setup.request);
     let extension = match goal {
         _ if language.name().ends_with("-header") => "pch",
         Some(Form::Preprocessed) | None => "i",
@@ -79,18 +79,32 @@ fn plain(
     };
     let name = names.whole(extension);
     let (stem, destination) = (names.stem.to_string_lossy(), names.destination(&name));
-    let (output, side_outputs) = pass::output(setup, &stem, extension, destination, &mut draft.jobs);
-    let output = goal.map(|_| output);
-    let is_nvccs = setup.request.dialect == Dialect::Nvcc;
-    let clang = clang::command(setup)
-        .words(if is_nvccs { nvcc::release_macros(setup) } else { Vec::new() })
-        .words(clang::users_flags(setup.request, Side::Host, language))
-        .words(straight::flags(setup, facts, &mut draft.report)?)
-        .words(clang::toolkit_headers(setup))
-        .words(side_outputs)
-        .words(clang::stage_flags(goal));
+    let offloads = facts.driver_offloads(request);
+    let keeps_temps = driver::save_temps(request).is_some();
+    let (output, side_outputs) = match destination {
+        // clang names what it keeps after its output.
+        Some(path) if keeps_temps => (File::Given(path), Vec::new()),
+        _ => pass::output(setup, &stem, extension, destination, &mut draft.jobs),
+    };
+    // Unless -o asks for one file, the driver writes one for each target.
+    let is_named_by_clang = offloads.is_some() && request.sides == Sides::Device && request.output.is_none();
+    let output = goal.filter(|&goal| !is_named_by_clang || goal == Form::Preprocessed).map(|_| output);
+    let clang = match offloads {
+        Some(cause) => clang::driver(setup)
+            .words(driver::offload_flags(setup, facts, cause, &mut draft.report)?)
+            .words(clang::flags_for_all_passes(request, language)),
+        None => clang::command(setup)
+            .words(if request.dialect == Dialect::Nvcc { nvcc::release_macros(setup) } else { Vec::new() })
+            .words(clang::users_flags(request, Side::Host, language))
+            .words(driver::unused_options(request))
+            .words(straight::flags(setup, facts, &mut draft.report)?)
+            .words(clang::toolkit_headers(setup)),
+    };
+    let clang = clang.words(side_outputs).words(clang::stage_flags(goal));
     let source = File::Given(names.source.to_owned());
-    let pass = pass::new(setup.request, clang, language, source, output.clone(), &mut draft.jobs);
-    draft.jobs.add(Step::Compile, None, Action::Pass(pass));
+    let mut pass = pass::new(request, clang, language, source, output.clone(), &mut draft.jobs);
+    pass.verbatim = pass.verbatim.or(keeps_temps.then_some("-save-temps"));
+    let action = if offloads.is_some() { Action::Tool(pass.command()) } else { Action::Pass(pass) };
+    draft.jobs.add(Step::Compile, None, action);
     Ok(output.map_or_else(Products::default, |file| Products::one(name, file)))
 }

@@ -53,8 +53,7 @@ pub(super) fn new(
 ) -> Pass {
     let (language, system) = (language.name().to_owned(), request.dependencies.system);
     let includes = !language.ends_with("cpp-output") && language != "ir" && language != "assembler";
-    let depfile = (request.dependencies.wanted && includes)
-        .then(|| Depfile { file: jobs.scratch("pass", "d"), system });
+    let depfile = (request.dependencies.wanted && includes).then(|| Depfile { file: jobs.depfile(), system });
     if request.stage == Stage::Dependencies {
         clang = clang.words([if system { "-M" } else { "-MM" }]);
         output = Some(File::Given("/dev/null".into()));

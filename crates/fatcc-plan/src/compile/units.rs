@@ -29,10 +29,12 @@ pub(crate) fn units(
     report: &mut Report,
 ) -> Result<Vec<Unit>, Error> {
     let (mut units, groups) = (Vec::new(), staged_groups(setup.request, facts));
+    let is_drivers = facts.driver_offloads(setup.request).is_some();
     for (index, input) in setup.request.inputs.iter().enumerate() {
         let (path, is_staged) = (&input.path, facts.staged.contains_key(&index));
         let stem = if is_staged { source_stem(path) } else { path.file_stem().unwrap_or_default() };
         let mut kind = match input.language {
+            _ if input.language != Language::Linker && is_drivers => Kind::Plain(input.language.clone()),
             _ if is_staged => match groups.get(&index) {
                 Some(files) => Kind::Gpu(staged_passes(setup, facts, files, jobs, report)?),
                 None => continue,
@@ -65,6 +67,20 @@ fn source_passes(
     form: Form,
     report: &mut Report,
 ) -> Result<Passes, Error> {
+    let request = setup.request;
+    match vendor {
+        Vendor::Nvidia if request.device_lto && !request.relocatable => {
+            refuse!("in CUDA, -foffload-lto needs -fgpu-rdc; add that, or drop it")
+        }
+        Vendor::Amd
+            if request.emit_relocatable && (request.relocatable || request.sides != Sides::Device) =>
+        {
+            refuse!(
+                "-fhip-emit-relocatable needs --offload-device-only, and no -fgpu-rdc; change those, or drop it"
+            )
+        }
+        _ => {}
+    }
     let part = |side| Part { side, form, file: File::Given(path.to_owned()) };
     let (mut devices, mut targets) = (Vec::new(), Vec::new());
     for device in targets::devices(setup, facts, vendor, report)? {

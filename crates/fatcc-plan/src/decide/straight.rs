@@ -4,6 +4,7 @@ use std::ffi::OsString;
 
 use fatcc_target::{Target, Vendor};
 
+use crate::decide::driver;
 use crate::decide::targets::{self, list, visible_gpus};
 use crate::draft::Report;
 use crate::error::refuse;
@@ -20,7 +21,7 @@ pub(crate) fn flags(setup: Setup<'_>, facts: &Facts, report: &mut Report) -> Res
     let mut flags = Vec::new();
     if let Some(name) = users.last_value(flag).or(users.last_value("-march=")) {
         let (target, reason) = if name == "native" {
-            let gpus = visible_gpus(facts, vendor, flag)?;
+            let gpus = visible_gpus(facts, Some(vendor), flag)?;
             let first = gpus[0];
             if gpus.iter().any(|&gpu| gpu != first) {
                 let text = format!("the GPUs differ ({}); building for device 0, {first}", list(gpus));
@@ -41,9 +42,7 @@ pub(crate) fn flags(setup: Setup<'_>, facts: &Facts, report: &mut Report) -> Res
     }
     if let Some(cuda) = &toolchain.cuda {
         flags.extend([joined("--cuda-path=", &cuda.for_clang), joined("--ptxas-path=", &cuda.ptxas)]);
-        for (_, word) in &request.tool_args.ptxas {
-            flags.extend(["-Xcuda-ptxas".into(), word.clone()]);
-        }
+        flags.extend(driver::ptxas_words(request));
     }
     let libraries = toolchain.rocm.as_ref().and_then(|rocm| rocm.device_libraries.as_ref());
     flags.extend(libraries.map(|folder| joined("--rocm-device-lib-path=", folder)));

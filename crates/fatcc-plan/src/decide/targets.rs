@@ -1,14 +1,15 @@
 //! Which targets are built, and whose PTX is embedded.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use fatcc_options::{Dialect, PtxRule, Request, TargetEdit};
+use fatcc_options::{Dialect, Language, PtxRule, Request, TargetEdit};
 use fatcc_target::amd::check_compatible;
 use fatcc_target::{Processor, Sm, Suffix, Target, TargetId, Vendor};
 use fatcc_toolchain::Toolchain;
 
 use crate::draft::Report;
 use crate::error::refuse;
+use crate::facts::offload_triples;
 use crate::flags::{Flags, NO_DEVICE_LIBRARIES};
 use crate::setup::Setup;
 use crate::{Error, Facts, Side, wants_gpus};
@@ -51,7 +52,7 @@ pub(crate) fn named(
     report: &mut Report,
 ) -> Result<Vec<Wanted>, Error> {
     let Setup { request, toolchain } = setup;
-    let mut wanted = apply(&request.targets, vendor, toolchain, facts)?;
+    let mut wanted = apply(&request.targets, Some(vendor), toolchain, facts)?;
     let mut reason = "the command line names them".to_owned();
     if let Some((foreign, _)) = wanted.iter().find(|(target, _)| target.vendor() != vendor) {
         let (language, other) = (vendor.language(), foreign.vendor());
@@ -61,7 +62,7 @@ pub(crate) fn named(
         );
     }
     if wanted.is_empty() {
-        let defaults = apply(&request.default_targets, vendor, toolchain, facts)?.into_iter();
+        let defaults = apply(&request.default_targets, Some(vendor), toolchain, facts)?.into_iter();
         let removed = |target: Target| request.targets.contains(&TargetEdit::Remove(target));
         wanted = defaults.filter(|&(target, _)| target.vendor() == vendor && !removed(target)).collect();
         reason = "FATCC_ARCHS names them".into();
@@ -80,9 +81,58 @@ pub(crate) fn named(
     Ok(wanted)
 }
 
+/// The targets of a command that clang's driver offloads, where they may be of both vendors. If there are
+/// none, that driver chooses.
+pub(crate) fn for_driver(setup: Setup<'_>, facts: &Facts, report: &mut Report) -> Result<Vec<Target>, Error> {
+    let Setup { request, toolchain } = setup;
+    let languages = request.inputs.iter().filter_map(|input| match input.language {
+        Language::Gpu(vendor) | Language::GpuPreprocessed(vendor) => Some(vendor),
+        Language::Other(_) | Language::Linker => None,
+    });
+    let vendors: BTreeSet<Option<Vendor>> = offload_triples(request).chain(languages.map(Some)).collect();
+    let vendor = vendors.first().copied().flatten().filter(|_| vendors.len() == 1);
+    let mut wanted = apply(&request.targets, vendor, toolchain, facts)?;
+    let mut reason = "the command line names them";
+    if vendor.is_some() && request.targets.is_empty() && request.last_value("-Xopenmp-target").is_none() {
+        wanted = apply(&request.default_targets, vendor, toolchain, facts)?;
+        wanted.retain(|(target, _)| Some(target.vendor()) == vendor);
+        reason = "FATCC_ARCHS names them";
+    }
+    let (mut targets, mut ids) = (Vec::new(), Vec::new());
+    for &(target, _) in &wanted {
+        match target {
+            // `all` and FATCC_ARCHS bring PTX for the sake of CUDA.
+            Target::Compute(sm)
+                if wanted.contains(&(Target::Sm(sm), None))
+                    && !request.targets.contains(&TargetEdit::Add(target)) =>
+            {
+                continue;
+            }
+            Target::Compute(sm) => {
+                refuse!("clang's driver cannot build {target}, which is PTX alone; name only {sm}")
+            }
+            Target::Sm(_) => {}
+            Target::Amd(id) => ids.push(id),
+        }
+        toolchain.check_tools(target)?;
+        targets.push(target);
+    }
+    check_compatible(&ids).map_err(|error| Error(error.to_string()))?;
+    if !targets.is_empty() {
+        report.explain(
+            "targets",
+            list(targets.iter().copied()),
+            reason,
+            "--offload-arch=, --no-offload-arch=",
+        );
+    }
+    Ok(targets)
+}
+
+/// Without a `vendor`, `native` is the GPUs of both.
 fn apply(
     edits: &[TargetEdit],
-    vendor: Vendor,
+    vendor: Option<Vendor>,
     toolchain: &Toolchain,
     facts: &Facts,
 ) -> Result<Vec<Wanted>, Error> {
@@ -96,6 +146,11 @@ fn apply(
                 wanted.extend(visible_gpus(facts, vendor, "--offload-arch=")?.into_iter().map(alone))
             }
             TargetEdit::All | TargetEdit::AllMajor => {
+                let Some(vendor) = vendor else {
+                    refuse!(
+                        "'all' needs one vendor; name the targets, or add -fopenmp-targets=nvptx64 or =amdgcn"
+                    )
+                };
                 wanted.extend(all(toolchain, vendor, edit == TargetEdit::AllMajor).into_iter().map(alone))
             }
             TargetEdit::Remove(target) => wanted.retain(|(other, _)| *other != target),
@@ -107,12 +162,14 @@ fn apply(
     Ok(wanted)
 }
 
-/// This machine's GPUs of one vendor; never none. `flag` is how to name one instead.
-pub(crate) fn visible_gpus(facts: &Facts, vendor: Vendor, flag: &str) -> Result<Vec<Target>, Error> {
-    let gpus: Vec<Target> = facts.gpus.iter().copied().filter(|gpu| gpu.vendor() == vendor).collect();
+/// This machine's GPUs, of one vendor if that is given; never none. `flag` is how to name one instead.
+pub(crate) fn visible_gpus(facts: &Facts, vendor: Option<Vendor>, flag: &str) -> Result<Vec<Target>, Error> {
+    let mut gpus = facts.gpus.clone();
+    gpus.retain(|gpu| vendor.is_none_or(|vendor| gpu.vendor() == vendor));
     if gpus.is_empty() {
-        let why = facts.gpu_trouble.clone().unwrap_or_else(|| format!("no {vendor} GPU is visible"));
-        let example = if vendor == Vendor::Nvidia { "sm_90" } else { "gfx90a" };
+        let whose = vendor.map(|vendor| format!("{vendor} ")).unwrap_or_default();
+        let why = facts.gpu_trouble.clone().unwrap_or_else(|| format!("no {whose}GPU is visible"));
+        let example = if vendor == Some(Vendor::Amd) { "gfx90a" } else { "sm_90" };
         refuse!("cannot build for 'native': {why}; name the GPU instead, as in {flag}{example}");
     }
     Ok(gpus)

@@ -10,6 +10,7 @@ pub(crate) struct Jobs {
     pub unit: Option<usize>,
     list: Vec<Job>,
     scratch_names: HashSet<String>,
+    depfiles: Vec<File>,
     placeholders: HashMap<Container, File>,
 }
 
@@ -53,14 +54,16 @@ impl Jobs {
         file
     }
 
-    /// The depfiles that the passes of the current unit write, in order.
-    pub(crate) fn depfiles(&self) -> Vec<File> {
-        let earlier = self.list.iter().rposition(|job| job.unit != self.unit).map_or(0, |last| last + 1);
-        let depfile = |job: &Job| match &job.action {
-            Action::Pass(pass) => Some(pass.depfile.as_ref()?.file.clone()),
-            Action::Tool(_) | Action::Pack { .. } => None,
-        };
-        self.list[earlier..].iter().filter_map(depfile).collect()
+    /// A new temporary file for a pass of the current unit to list its headers in.
+    pub(crate) fn depfile(&mut self) -> File {
+        let file = self.scratch("pass", "d");
+        self.depfiles.push(file.clone());
+        file
+    }
+
+    /// The depfiles since the last call, in order.
+    pub(crate) fn take_depfiles(&mut self) -> Vec<File> {
+        std::mem::take(&mut self.depfiles)
     }
 
     pub(crate) fn into_list(self) -> Vec<Job> {

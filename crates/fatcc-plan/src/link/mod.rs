@@ -7,14 +7,16 @@ use std::ffi::{OsStr, OsString};
 use std::path::Path;
 
 use fatcc_options::{Dialect, Language, LinkItem, Request, Stage};
+use fatcc_target::Vendor;
 use fatcc_toolchain::Toolchain;
 
-use crate::decide::{runtime, straight};
+use crate::decide::{driver, runtime, straight};
 use crate::draft::{Jobs, Report};
+use crate::error::refuse;
 use crate::setup::Setup;
 use crate::tools::clang;
 use crate::unit::Object;
-use crate::{Command, Error, Facts, File, Pack, Side, Step, joined, straight_for};
+use crate::{Command, Container, Error, Facts, File, Pack, Side, Step, joined, straight_for};
 
 /// Adds the jobs of the link, and returns its result.
 pub(crate) fn link(
@@ -72,16 +74,45 @@ fn program(
     report: &mut Report,
 ) -> Result<File, Error> {
     let (request, is_straight) = (setup.request, straight_for(setup.request).is_some());
-    let linked = if request.no_device_link || is_straight {
+    let offloads = facts.driver_offloads(request);
+    let languages = || request.inputs.iter().map(|input| &input.language);
+    let has_source_for = |vendor| {
+        languages().any(
+            |language| matches!(language, Language::Gpu(it) | Language::GpuPreprocessed(it) if *it == vendor),
+        )
+    };
+    // The driver's link takes all of `.llvm.offloading`, and what it has compiled itself.
+    let driver_links_all = offloads.is_some()
+        && (has_source_for(Vendor::Nvidia)
+            || has_source_for(Vendor::Amd)
+            || facts.relocatable.iter().all(|object| object.container == Container::Offloading));
+    let linked = if request.no_device_link || is_straight || driver_links_all {
         None
     } else {
         device::link(setup, facts, objects, jobs, report)?
     };
-    let mut command = clang::command(setup)
-        .words([if is_straight { "--driver-mode=gcc" } else { "--driver-mode=g++" }])
-        .words(clang::users_flags(request, Side::Host, &Language::Linker))
-        .words(straight::flags(setup, facts, report)?);
-    if request.partial_link {
+    let mut command = if offloads.is_some() { clang::driver(setup) } else { clang::command(setup) };
+    command = command.words([if is_straight { "--driver-mode=gcc" } else { "--driver-mode=g++" }]);
+    command = match offloads {
+        Some(cause) => command
+            .words(driver::offload_flags(setup, facts, cause, report)?)
+            .words(clang::flags_for_all_passes(request, &Language::Linker))
+            .word_if(request.offload_link || has_source_for(Vendor::Nvidia), "--offload-link")
+            .word_if(has_source_for(Vendor::Amd), "--hip-link"),
+        None => command
+            .words(clang::users_flags(request, Side::Host, &Language::Linker))
+            .words(if is_straight { driver::unused_options(request) } else { Vec::new() })
+            .words(straight::flags(setup, facts, report)?),
+    };
+    // The script drops `.llvm.offloading`, where OpenMP's device code is too.
+    if request.partial_link && (offloads.is_some() || !facts.openmp.is_empty()) {
+        if linked.is_some() {
+            refuse!(
+                "-r cannot link OpenMP's device code together with that of -fgpu-rdc; give each a link of its own"
+            );
+        }
+        command = command.words(["-r"]);
+    } else if request.partial_link {
         let suffix = linked.as_ref().map(|linked| linked.suffix.clone()).unwrap_or_default();
         let script = jobs.pack(Pack::PartialLinkScript { suffix }, Vec::new(), "partial", "ld");
         command = command.words(["-r", "-T"]).input("", &script);
@@ -107,7 +138,15 @@ fn program(
         command = command.words([joined("-L", setup.toolchain.clang.bin.with_file_name("lib"))]);
     }
     if !is_straight {
-        command = command.words(runtime::link_words(setup, facts, report)?);
+        // A toolkit that is there only for OpenMP has no runtime to add.
+        let called = &facts.runtimes | &facts.compiles_for(request);
+        let mut toolchain = setup.toolchain.clone();
+        if offloads.is_some() {
+            toolchain.cuda.take_if(|_| !called.contains(&Vendor::Nvidia) && request.runtime.is_none());
+            toolchain.rocm.take_if(|_| !called.contains(&Vendor::Amd) && !request.hip_link);
+        }
+        command =
+            command.words(runtime::link_words(Setup { request, toolchain: &toolchain }, facts, report)?);
     }
     let output = jobs.scratch("program", "out");
     jobs.run(Step::Link, None, command.writing(&output));

@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 
 use fatcc_options::{Flag, Language, Request, Role, Scope};
-use fatcc_target::Target;
+use fatcc_target::{Target, Vendor};
 
 use crate::flags::{Flags, NO_DEVICE_LIBRARIES, WAVE_SIZES, reaches};
 use crate::names::device_triple;
@@ -20,6 +20,11 @@ pub(crate) fn command(setup: Setup<'_>) -> Command {
     command.words(["-Qunused-arguments", "-Wno-unknown-cuda-version"]).word_if(request.verbose, "-v")
 }
 
+/// clang as the driver of all passes, which runs NVIDIA's tools too. Some toolkits keep those apart from their headers.
+pub(crate) fn driver(setup: Setup<'_>) -> Command {
+    Command { tools: setup.toolchain.cuda.as_ref().map(|cuda| cuda.bin.clone()), ..command(setup) }
+}
+
 /// The flags that stop clang at `goal`; `None` checks the source and writes nothing.
 pub(crate) fn stage_flags(goal: Option<Form>) -> &'static [&'static str] {
     match goal {
@@ -32,30 +37,54 @@ pub(crate) fn stage_flags(goal: Option<Form>) -> &'static [&'static str] {
     }
 }
 
-/// The user's flags for one pass of a source in `language`.
-pub(crate) fn users_flags(request: &Request, side: Side, language: &Language) -> Vec<OsString> {
+/// The user's flags that suit a source in `language`.
+fn suitable<'a>(request: &'a Request, language: &Language) -> impl Iterator<Item = &'a Flag> + use<'a> {
     let is_cxx = |name: &str| ["++", "cuda", "hip"].iter().any(|part| name.contains(part));
     let for_cxx = is_cxx(language.name());
     let mut sources = request.inputs.iter().filter(|input| input.language != Language::Linker);
     let mixes_languages =
         request.nvcc_source || sources.any(|input| is_cxx(input.language.name()) != for_cxx);
-    let is_relocatable =
-        request.relocatable && matches!(language, Language::Gpu(_) | Language::GpuPreprocessed(_));
     let (is_straight, is_preprocessed) =
         (straight_for(request).is_some(), language.name().ends_with("cpp-output"));
-
-    let mut words = Vec::new();
-    for flag in &request.flags {
+    request.flags.iter().filter(move |flag| {
         let text = flag.text();
         let begins = |prefixes: &[&str]| prefixes.iter().any(|prefix| text.starts_with(prefix));
         let other_standard = mixes_languages && begins(&["-std="]) && is_cxx(text) != for_cxx;
-        let host_lto = is_relocatable && begins(&["-flto"]);
         let replaced = is_straight && begins(&["-march=", "-mcpu="]);
         let applied =
             is_preprocessed && begins(&["-D", "-include", "-imacros", "--include=", "--define-macro"]);
-        if other_standard || host_lto || replaced || applied {
-            continue;
+        !(other_standard || replaced || applied)
+    })
+}
+
+/// The user's flags for all passes of a source in `language`, each confined as it was written.
+pub(crate) fn flags_for_all_passes(request: &Request, language: &Language) -> Vec<OsString> {
+    let mut words = Vec::new();
+    for flag in suitable(request, language) {
+        let place = match flag.scope {
+            Scope::All => None,
+            Scope::Host => Some("host".to_owned()),
+            Scope::Device => Some("device".to_owned()),
+            Scope::Vendor(Vendor::Nvidia) => Some("nvptx64".to_owned()),
+            Scope::Vendor(Vendor::Amd) => Some("amdgcn".to_owned()),
+            Scope::Target(target) => Some(target.to_string()),
+        };
+        for word in &flag.args {
+            words.extend(place.iter().map(|place| format!("-Xarch_{place}").into()).chain([word.clone()]));
         }
+    }
+    words
+}
+
+/// The user's flags for one pass of a source in `language`.
+pub(crate) fn users_flags(request: &Request, side: Side, language: &Language) -> Vec<OsString> {
+    let is_relocatable =
+        request.relocatable && matches!(language, Language::Gpu(_) | Language::GpuPreprocessed(_));
+    let mut words = Vec::new();
+    for flag in
+        suitable(request, language).filter(|flag| !(is_relocatable && flag.text().starts_with("-flto")))
+    {
+        let text = flag.text();
         match (side, reaches(flag.scope, side)) {
             (Side::Device(_), true) if flag.role == Role::SideOutput => {}
             // A device pass parses host code too, with the macros of the host's CPU.
@@ -66,6 +95,9 @@ pub(crate) fn users_flags(request: &Request, side: Side, language: &Language) ->
                 words.extend(["-Xarch_device".into(), text.into()])
             }
             (_, true) => words.extend(flag.args.iter().cloned()),
+            (_, false) if straight_for(request).map(Scope::Vendor) == Some(flag.scope) => {
+                words.extend(flag.args.iter().cloned())
+            }
             (_, false) => {}
         }
     }

@@ -110,6 +110,9 @@ fn translate(entry: &Entry, store: Option<&Store>, views: Option<&Path>) -> Resu
     env::set_current_dir(&entry.directory)
         .map_err(|error| format!("cannot enter '{}': {error}", entry.directory.display()))?;
     let mut request = parse(dialect, args.iter().map(OsString::from).collect(), &config::variable)?;
+    if request.query.is_some() {
+        return Ok(None);
+    }
     let nvcc = search()
         .program(compiler)
         .filter(|_| name_of(compiler) == "nvcc")

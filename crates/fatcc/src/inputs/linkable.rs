@@ -46,6 +46,7 @@ struct Found {
 #[derive(Default)]
 struct Survey {
     runtimes: BTreeSet<Vendor>,
+    openmp: BTreeSet<Option<Vendor>>,
     found: Vec<Found>,
     /// The strong symbols of the objects so far.
     defined: HashSet<Vec<u8>>,
@@ -64,13 +65,14 @@ pub(super) fn survey(request: &Request, facts: &mut Facts) -> Result<()> {
             objects.read(member, |bytes| survey.add(&path, &objects, member, bytes))?;
         }
     }
-    let Survey { runtimes, found, defined, .. } = survey;
+    let Survey { runtimes, openmp, found, defined, .. } = survey;
     // What an earlier device link has registered needs no second one, nor does the rest of its archive.
     let is_linked = |found: &&Found| found.registration.as_ref().is_some_and(|name| defined.contains(name));
     let linked: HashSet<PathBuf> = found.iter().filter(is_linked).map(|found| found.named.clone()).collect();
     facts.relocatable =
         found.into_iter().filter(|found| !linked.contains(&found.named)).map(|found| found.object).collect();
     facts.runtimes = runtimes;
+    facts.openmp = openmp;
     Ok(())
 }
 
@@ -99,6 +101,10 @@ impl Survey {
         }
         self.defined.extend(strong.iter().map(|name| name.to_vec()));
         self.runtimes.extend(undefined.iter().copied().filter_map(runtime_of));
+        let offloaded = offload_binary::read(elf::section(bytes, ".llvm.offloading")?.unwrap_or_default())?;
+        let openmp =
+            offloaded.iter().filter(|image| image.offload_kind == offload_binary::offload_kind::OPENMP);
+        self.openmp.extend(openmp.map(|image| Vendor::of_triple(image.triple)));
 
         let Some((container, images)) = relocatable_code(bytes)? else { return Ok(()) };
         // With only device functions, a member may have no symbol to clash by.
