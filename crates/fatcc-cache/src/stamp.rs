@@ -42,7 +42,8 @@ pub(crate) type Inode = (u64, u64);
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Stamp {
     pub(crate) inode: Inode,
-    pub(crate) size: u64,
+    /// In bytes.
+    pub size: u64,
     modified: Moment,
     /// Unlike `modified`, no program can set this.
     changed: Moment,

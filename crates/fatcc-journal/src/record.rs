@@ -15,6 +15,9 @@ pub struct Command {
     /// As the command names them.
     pub sources: Vec<String>,
     pub failed: bool,
+    /// What clang lacks, if the user had chosen it and nvcc has taken over.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub given_to_nvcc: Option<String>,
     pub tasks: Vec<Task>,
 }
 

@@ -34,6 +34,8 @@ pub struct Summary {
     pub miss_reasons: Vec<Share>,
     /// What became of the preambles, with how many passes each is true of.
     pub preambles: BTreeMap<String, usize>,
+    /// The sources that went to nvcc though clang was chosen, by the reason.
+    pub given_to_nvcc: BTreeMap<String, BTreeSet<String>>,
 }
 
 /// The work that goes under one name.
@@ -85,6 +87,13 @@ impl Summary {
         };
         let [mut files, mut targets, mut steps, mut reasons] = [(); 4].map(|()| Shares::default());
         for command in commands {
+            if let Some(reason) = &command.given_to_nvcc {
+                summary
+                    .given_to_nvcc
+                    .entry(reason.clone())
+                    .or_default()
+                    .extend(command.sources.iter().cloned());
+            }
             for task in &command.tasks {
                 summary.add(task);
                 let (file, reason) = (file_of(command, task), first_miss(command, task.source));

@@ -48,6 +48,14 @@ pub(crate) fn overview(summary: &Summary) -> Vec<(&'static str, String)> {
         let [saved, cost] = [summary.saved_by_preambles, summary.preamble_time].map(duration);
         facts.push(("Preambles", format!("{}; they saved {saved} and cost {cost}", fates.join(", "))));
     }
+    for (reason, sources) in &summary.given_to_nvcc {
+        let others =
+            if sources.len() > 1 { format!(" and {} more", sources.len() - 1) } else { String::new() };
+        facts.push((
+            "Given to nvcc",
+            format!("{}{others}: {reason}", sources.first().map_or("a link", |source| source)),
+        ));
+    }
     facts
 }
 

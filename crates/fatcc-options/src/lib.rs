@@ -25,7 +25,7 @@ use std::ffi::OsString;
 pub use clang::{documented, help};
 pub use error::Error;
 pub use input::{Input, Language};
-pub use nvcc::{Linkage, NvccFlag, Treatment, nvcc_flags};
+pub use nvcc::{Linkage, NvccFlag, NvccItem, Treatment, nvcc_flags, nvcc_items};
 pub use parser::Variables;
 pub use plain::{is_plain_compiler_flag, is_plain_tool_word};
 pub use request::*;

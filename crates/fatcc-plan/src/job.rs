@@ -98,9 +98,11 @@ pub enum Step {
     Ptxas,
     Lld,
     Fatbinary,
+    Bundle,
     DeviceLink,
     Pack,
     Link,
+    Offloading,
 }
 
 impl Step {
@@ -114,20 +116,22 @@ impl Step {
             Self::Ptxas => "ptxas",
             Self::Lld => "lld",
             Self::Fatbinary => "fatbinary",
+            Self::Bundle => "bundle",
             Self::DeviceLink => "device link",
             Self::Pack => "pack",
             Self::Link => "link",
+            Self::Offloading => "offloading driver",
         }
     }
 
     /// Its usual time, relative to the others.
     pub fn weight(self) -> u32 {
         match self {
-            Self::DevicePass | Self::HostPass => 100,
+            Self::DevicePass | Self::HostPass | Self::Offloading => 100,
             Self::Compile | Self::DeviceLink => 40,
             Self::Ptxas => 20,
             Self::Link => 10,
-            Self::Assemble | Self::Lld | Self::Fatbinary | Self::Pack => 1,
+            Self::Assemble | Self::Lld | Self::Fatbinary | Self::Bundle | Self::Pack => 1,
         }
     }
 }
@@ -273,7 +277,7 @@ impl Command {
 /// One run of clang over one source. What differs from file to file is kept apart from the flags.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Pass {
-    /// clang and its flags.
+    /// clang and its flags: those of its driver, or `-cc1` and those of the compiler proper.
     pub clang: Command,
     /// The language, for `-x`.
     pub language: String,
@@ -299,20 +303,35 @@ pub struct Depfile {
 }
 
 impl Pass {
+    /// Whether its flags are those of the compiler proper.
+    pub fn is_cc1(&self) -> bool {
+        self.clang.args.first() == Some(&Arg::Word("-cc1".into()))
+    }
+
     /// The whole command.
     pub fn command(&self) -> Command {
-        let mut command = self.clang.clone();
+        let (mut command, is_driver) = (self.clang.clone(), !self.is_cc1());
         if let Some(id) = &self.unit_id {
             // clang 19's driver forgets -cuid= when it runs only the host pass.
-            command = command.words(["-Xclang".into(), joined("-cuid=", id)]);
+            command = command.word_if(is_driver, "-Xclang").words([joined("-cuid=", id)]);
         }
-        if let Some(Depfile { file, system }) = &self.depfile {
-            command =
-                command.words([if *system { "-MD" } else { "-MMD" }, "-MT", "pass", "-MF"]).output("", file);
-            // clang 22's driver drops -MF from a device pass of HIP.
-            if self.language == "hip" {
-                command = command.words(["-Xclang", "-dependency-file", "-Xclang"]).output("", file);
+        match &self.depfile {
+            Some(Depfile { file, system }) if is_driver => {
+                command = command
+                    .words([if *system { "-MD" } else { "-MMD" }, "-MT", "pass", "-MF"])
+                    .output("", file);
+                // clang 22's driver drops -MF from a device pass of HIP.
+                if self.language == "hip" {
+                    command = command.words(["-Xclang", "-dependency-file", "-Xclang"]).output("", file);
+                }
             }
+            Some(Depfile { file, system }) => {
+                command = command
+                    .word_if(*system, "-sys-header-deps")
+                    .words(["-MT", "pass", "-dependency-file"])
+                    .output("", file);
+            }
+            None => {}
         }
         command = command.words(["-x", &self.language]).input("", &self.source);
         match &self.output {

@@ -1,54 +1,51 @@
 //! The way in: each kind of command line, handed to the scheduler.
 
 use std::ffi::{OsStr, OsString};
-use std::fmt;
 use std::path::Path;
 
 use fatcc_plan::Plan;
 
-use crate::clang::{Clang, Messages};
-use crate::gcc::Gcc;
+use crate::clang::{Clang, Messages, listed_plan};
+use crate::gcc::{Gcc, Words};
 use crate::nvcc::Nvcc;
 use crate::outcome::Outcome;
+use crate::question::Asker;
 use crate::schedule;
 use crate::settings::Settings;
 use crate::task::Compiler;
 
-/// Why a compiler's command must be run unchanged. Nothing has been printed for it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Unsuited(&'static str);
+/// Why a command must be run in another way. Nothing has been printed for it.
+pub type Unsuited = &'static str;
 
-impl fmt::Display for Unsuited {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.0)
-    }
+/// Runs a plan. It gives up if `reason_in` finds a reason in the messages of a failure.
+pub fn run(
+    plan: &Plan,
+    settings: &Settings,
+    reason_in: fn(&[u8]) -> Option<Unsuited>,
+) -> Result<Outcome, Unsuited> {
+    run_plan(plan, settings, Messages::MergedUnless(reason_in))
 }
 
-impl std::error::Error for Unsuited {}
-
-/// Runs a plan.
-pub fn run(plan: &Plan, settings: &Settings) -> Outcome {
-    let clang = Clang::new(plan, settings, Messages::Merged);
+fn run_plan(plan: &Plan, settings: &Settings, messages: Messages<'_>) -> Result<Outcome, Unsuited> {
+    let clang = Clang::new(plan, settings, messages);
     clang.print_remarks();
     schedule(&clang, settings)
 }
 
-/// Runs a plan in place of a command of clang, whose driver would print these `warnings`.
-/// If it fails, clang must run: what it leaves behind depends on which of its jobs fails.
-pub fn run_for_clang(plan: &Plan, warnings: &[u8], settings: &Settings) -> Result<Outcome, Unsuited> {
-    match schedule(&Clang::new(plan, settings, Messages::AsClangs(warnings)), settings) {
-        Outcome::Failure(_) if settings.timeout.is_none() => Err(Unsuited("the compile fails")),
-        outcome => Ok(outcome),
-    }
+/// Runs the jobs that clang's driver lists for a CUDA or HIP source, or else the whole command through the cache.
+/// If one fails, clang must run: what it leaves behind depends on which.
+pub fn run_clang(program: &Path, args: &[OsString], settings: &Settings) -> Result<Outcome, Unsuited> {
+    let Some((plan, warnings)) =
+        listed_plan(&Asker::new(settings.store.as_ref(), settings.may_observe), program, args)
+    else {
+        return run_whole(program, program.as_os_str(), args, settings);
+    };
+    run_plan(&Plan { roots: Words::expand(args)?.roots(), ..plan }, settings, Messages::AsClangs(&warnings))
 }
 
 /// Runs a command of nvcc step by step, if that is certain to give what nvcc gives.
 pub fn run_nvcc(program: &Path, args: &[OsString], settings: &Settings) -> Result<Outcome, Unsuited> {
-    let nvcc = Nvcc::new(program, args, settings).map_err(Unsuited)?;
-    match schedule(&nvcc, settings) {
-        Outcome::Failure(_) if nvcc.has_given_up() => Err(Unsuited("a step did not go as expected")),
-        outcome => Ok(outcome),
-    }
+    schedule(&Nvcc::new(program, args, settings)?, settings)
 }
 
 /// Runs a compile by gcc or clang, just as it is written, through the cache. The program is given `name` as its own.
@@ -58,12 +55,15 @@ pub fn run_whole(
     args: &[OsString],
     settings: &Settings,
 ) -> Result<Outcome, Unsuited> {
-    Ok(schedule(&Gcc::new(program, name, args, settings).map_err(Unsuited)?, settings))
+    schedule(&Gcc::new(program, name, args, settings)?, settings)
 }
 
-fn schedule(compiler: &dyn Compiler, settings: &Settings) -> Outcome {
+fn schedule(compiler: &dyn Compiler, settings: &Settings) -> Result<Outcome, Unsuited> {
     keep_freed_memory();
-    schedule::run(compiler, settings)
+    match (schedule::run(compiler, settings), compiler.given_up()) {
+        (Outcome::Failure(_), Some(reason)) => Err(reason),
+        (outcome, _) => Ok(outcome),
+    }
 }
 
 /// A cache hit is short enough for it to matter that glibc hands pages back, or gives each thread its

@@ -20,12 +20,22 @@ pub type Packer = fn(&Pack, &[PathBuf], &Path) -> Result<(), String>;
 pub enum Preambles {
     /// Never.
     Off,
-    /// Where the output is the same to the byte.
-    On,
-    /// Under full debug information too, which then lacks the headers' `using` declarations.
+    /// They hold only the toolkit's, ROCm's and the standard library's headers.
+    Toolchain,
+    /// They hold the project's too, as a precompiled header would.
+    Project,
+    /// The same, under full debug information too, which then lacks the headers' `using` declarations.
     EvenWithDebugInfo,
-    /// They instantiate the templates that their inline functions need, and so miss what a source declares later.
+    /// They hold the project's, and instantiate the templates that their inline functions need, and so miss what a source declares later.
     Eager,
+}
+
+/// Why nvcc compiles sources for which the user has chosen clang.
+pub struct Handover {
+    /// What clang lacks.
+    pub reason: String,
+    /// Those of the command.
+    pub sources: Vec<PathBuf>,
 }
 
 /// How a plan is run.
@@ -71,6 +81,8 @@ pub struct Settings {
     pub cache_variables: Variables,
     /// Where that of the farm does.
     pub farm_variables: Variables,
+    /// For the journal.
+    pub handover: Option<Handover>,
     /// Where to write a timeline.
     pub trace: Option<PathBuf>,
     /// Whether messages are coloured.
@@ -105,6 +117,7 @@ impl Settings {
             always_remote: false,
             cache_variables: |_| None,
             farm_variables: |_| None,
+            handover: None,
             trace: None,
             color: false,
             progress: false,

@@ -11,6 +11,9 @@ use fatcc_headers::{Scan, scan};
 
 use crate::sync::lock;
 
+/// A larger file is data. Whoever needs to know what it says must ask the compiler.
+const LARGEST: u64 = 8 << 20;
+
 /// One version of a source file.
 #[derive(Debug)]
 pub(crate) struct Source {
@@ -31,10 +34,10 @@ pub(crate) struct Source {
 pub(crate) struct Sources(Mutex<HashMap<OsString, Arc<Source>>>);
 
 impl Sources {
-    /// A file as it is now; `None` if it is not a readable, regular file.
+    /// A file as it is now; `None` if it is not a readable, regular file of a usual size.
     pub(crate) fn get(&self, path: &Path) -> Option<Arc<Source>> {
         let known = || lock(&self.0);
-        let before = Stamp::of(path)?;
+        let before = Stamp::of(path).filter(|stamp| stamp.size <= LARGEST)?;
         if let Some(source) =
             known().get(path.as_os_str()).filter(|source| source.settled && source.stamp == before)
         {

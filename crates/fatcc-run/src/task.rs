@@ -22,6 +22,11 @@ pub(crate) trait Compiler: Sync {
     /// What to print on standard error once the tasks of one source have ended. They are in the recipe's order.
     fn report(&self, ended: &[Ended], color: bool) -> Vec<u8>;
 
+    /// Why the command must be run in another way, if it has failed so. Nothing has been reported then.
+    fn given_up(&self) -> Option<&'static str> {
+        None
+    }
+
     /// What becomes of a file that is in the place of one of its outputs.
     fn manner(&self, _output: &Output) -> Manner {
         Manner::Replace

@@ -17,14 +17,16 @@ use crate::reuse::{Cache, Inputs};
 use crate::task::{Cacheable, Compile, Compiled, Declined, UNOBSERVED};
 use crate::worker::{Failure, Portable, Rejected, Worker, check_whole, wherever_sooner};
 
+/// Given the contents of an input, the files whose date and size the tool records.
+type DatedFiles = fn(&[u8]) -> Vec<PathBuf>;
+
 #[derive(Clone, Copy, Default)]
 pub(crate) struct ToolRun {
     pub step: &'static str,
     /// Whether it is known to touch only the files that its command declares, so that it need not be observed.
     pub is_closed: bool,
     pub may_leave_machine: bool,
-    /// Given the contents of an input, the files whose date and size the tool records.
-    pub dated_files: Option<fn(&[u8]) -> Vec<PathBuf>>,
+    pub dated_files: Option<DatedFiles>,
     pub unique_ids: Option<UniqueIds>,
 }
 

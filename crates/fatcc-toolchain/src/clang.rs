@@ -62,10 +62,9 @@ pub enum OlderFormats {
 }
 
 impl Clang {
-    /// Finds the newest clang that suits the toolkits. `given` is the one that a launcher was handed.
+    /// Finds the newest clang that suits the toolkits.
     pub fn find(
         search: &Search<'_>,
-        given: Option<&Path>,
         (cuda, rocm): (Option<&Cuda>, Option<&Rocm>),
         ask: Ask<'_>,
     ) -> Result<Self, Missing> {
@@ -77,8 +76,8 @@ impl Clang {
             let folder = search.path_in("HIP_CLANG_PATH").filter(|_| rocm.is_some() && cuda.is_none())?;
             Some((folder.join("clang++"), Origin::Variable("HIP_CLANG_PATH")))
         };
-        let (path, origin) = match search.named(("the command line", given), &["FATCC_CLANG"]).or_else(hipccs)
-        {
+        let chosen = search.path_in("FATCC_CLANG").map(|name| (name, Origin::Variable("FATCC_CLANG")));
+        let (path, origin) = match chosen.or_else(hipccs) {
             Some((name, origin)) => {
                 let missing =
                     || Missing::new(format!("'{}', {origin}, is not a program", name.display()), &install);
@@ -193,7 +192,7 @@ impl Clang {
     fn jobs(&self, flags: &str, ask: Ask<'_>) -> Option<String> {
         let words =
             ["-###", "-nogpuinc", "-nogpulib"].into_iter().chain(flags.split(' ')).chain(["/dev/null"]);
-        let answer = ask(&self.path, &Vec::from_iter(words.map(OsString::from)), &[]).ok()?;
+        let answer = ask(&self.path, &Vec::from_iter(words.map(OsString::from))).ok()?;
         (answer.contains("\"-cc1\"") && !answer.contains("error: ")).then_some(answer)
     }
 }

@@ -106,10 +106,7 @@ fn clang_suits_the_rocm_that_is_found() {
         let found = searching(&machine(&[files, &clangs].concat()), &[("PATH", "bin")], |search| {
             let rocm = Rocm::find(search, RocmPaths::default()).unwrap();
             assert!(rocm.device_libraries.is_some());
-            (
-                Clang::find(search, None, (None, Some(&rocm)), &ask).unwrap().major,
-                rocm.compressed_bundle_version(),
-            )
+            (Clang::find(search, (None, Some(&rocm)), &ask).unwrap().major, rocm.compressed_bundle_version())
         });
         assert_eq!(found, expected);
     }

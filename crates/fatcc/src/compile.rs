@@ -8,19 +8,17 @@ use std::path::Path;
 use std::process::{Command, ExitCode};
 
 use fatcc_cache::Store;
-use fatcc_options::{Dialect, Flag, Language, Request, Role, Scope, TargetEdit};
-use fatcc_plan::{Facts, Plan, Side, joined, wants_gpus};
-use fatcc_run::{Jobserver, Outcome};
+use fatcc_options::{Flag, Request, Role, Scope, TargetEdit};
+use fatcc_plan::{Decision, Facts, Plan, Side, joined, wants_gpus};
+use fatcc_run::{Jobserver, Outcome, Unsuited};
 use fatcc_target::{Target, Vendor};
 use fatcc_toolchain::gpus::Gpu;
-use fatcc_toolchain::{Ask, Toolchain, libraries};
+use fatcc_toolchain::{Ask, Toolchain};
 
 use crate::environment::Wishes;
 use crate::machine::{self, Finder};
 use crate::report::{Result, become_program, exit_as, print};
 use crate::{cmake, environment, inputs, nvcc_header};
-
-const USE_NVCC: &str = "FATCC_CODEGEN=nvcc uses NVIDIA's compiler";
 
 /// A request that has been understood. Nothing has been run or printed for it yet.
 pub(crate) struct Planned {
@@ -37,8 +35,7 @@ impl Planned {
         let is_cmakes_trial = cmake::nvcc::asks_for_identity(&request);
         request.flags.extend(is_cmakes_trial.then(cmake::nvcc::identity));
 
-        let mut plan = fatcc_plan::plan(&request, &toolchain, &facts)?;
-        plan.remarks.extend(library_warnings(&request, &plan));
+        let plan = fatcc_plan::plan(&request, &toolchain, &facts)?;
         inputs::check_outputs(&request, &plan)?;
         let cuda = toolchain.cuda.as_ref().filter(|_| is_cmakes_trial);
         let preface = cuda.map(|cuda| cmake::nvcc::defaults(&request, cuda, &plan)).unwrap_or_default();
@@ -49,34 +46,40 @@ impl Planned {
         &self.plan
     }
 
-    pub(crate) fn wishes(&self) -> Wishes {
-        Wishes::from(&self.request)
+    pub(crate) fn request(&self) -> &Request {
+        &self.request
     }
 
     pub(crate) fn carry_out(self, store: Option<Store>, jobserver: Option<Jobserver>) -> Result<ExitCode> {
+        Ok(self.carry_out_unless(|_| None, store, jobserver)??)
+    }
+
+    /// The inner error is a reason that `reason_in` has found in the messages of a failure, which are not printed then.
+    pub(crate) fn carry_out_unless(
+        self,
+        reason_in: fn(&[u8]) -> Option<Unsuited>,
+        store: Option<Store>,
+        jobserver: Option<Jobserver>,
+    ) -> Result<std::result::Result<ExitCode, Unsuited>> {
         let Self { request, plan, preface } = self;
         print(preface)?;
         if request.explain {
-            return print(explanation(&plan));
+            return print(explanation(&plan)).map(Ok);
         }
         if request.dry_run {
             let scratch =
                 env::temp_dir().join(format!("fatcc-{:08x}", RandomState::new().hash_one(0) as u32));
             let _ = io::stderr().write_all(&plan.script(&scratch, &env::current_exe()?));
-            return Ok(ExitCode::SUCCESS);
+            return Ok(Ok(ExitCode::SUCCESS));
         }
         let settings = environment::settings(&Wishes::from(&request), store, jobserver)?;
-        let outcome = fatcc_run::run(&plan, &settings);
-        if matches!(outcome, Outcome::Failure(_)) && cuda_sources_for_nvcc(&request).next().is_some() {
-            let _ =
-                writeln!(io::stderr(), "fatcc: note: clang does not take all that nvcc takes; {USE_NVCC}");
-        }
         let program = plan.outputs.last().and_then(|output| output.path.as_ref());
-        match (outcome, request.run.zip(program)) {
-            (Outcome::Success, Some((args, program))) => {
-                become_program(Command::new(Path::new(".").join(program)).args(args))
+        match (fatcc_run::run(&plan, &settings, reason_in), request.run.zip(program)) {
+            (Err(reason), _) => Ok(Err(reason)),
+            (Ok(Outcome::Success), Some((args, program))) => {
+                become_program(Command::new(Path::new(".").join(program)).args(args)).map(Ok)
             }
-            _ => exit_as(outcome),
+            (Ok(outcome), _) => exit_as(outcome).map(Ok),
         }
     }
 }
@@ -113,7 +116,7 @@ fn survey(request: &Request, finder: &Finder<'_>) -> Result<(Toolchain, Facts)> 
 
 /// Asks clang what this build needs to know, and what its version leaves in doubt.
 fn question_clang(request: &Request, facts: &Facts, toolchain: &mut Toolchain, finder: &Finder<'_>) {
-    let ask: Ask<'_> = &|program, args, watched| finder.ask(program, args, watched);
+    let ask: Ask<'_> = &|program, args| finder.ask(program, args);
     let mut targets = facts.gpus.clone();
     for edit in request.targets.iter().chain(&request.default_targets) {
         match *edit {
@@ -139,36 +142,14 @@ fn question_clang(request: &Request, facts: &Facts, toolchain: &mut Toolchain, f
     }
 }
 
-fn cuda_sources_for_nvcc(request: &Request) -> impl Iterator<Item = &Path> {
-    let inputs = request.inputs.iter().filter(|_| request.dialect == Dialect::Nvcc);
-    inputs.filter(|input| input.language == Language::Gpu(Vendor::Nvidia)).map(|input| input.path.as_path())
-}
-
-/// They never become errors, since nvcc has nothing to say of such a source.
-fn library_warnings(request: &Request, plan: &Plan) -> BTreeSet<String> {
-    const NAME: &str = "library-needs-nvcc";
-    let architectures = plan.jobs.iter().filter_map(|job| match job.side {
-        Some(Side::Device(Target::Sm(sm))) => Some(sm),
-        _ => None,
-    });
-    let Some(newest) = architectures.max().filter(|_| request.warning(NAME).is_some()) else {
-        return BTreeSet::new();
+pub(crate) fn explanation_of(decisions: &[Decision]) -> String {
+    let text = |Decision { topic, choice, reason, change }: &Decision| {
+        format!("{topic}: {choice}\n    why: {reason}\n    change with: {change}\n")
     };
-    let mut folders = request.include_folders();
-    folders.extend(env::var_os("CPATH").iter().flat_map(env::split_paths));
-    cuda_sources_for_nvcc(request)
-        .flat_map(|source| libraries::troubles(source, &folders, newest))
-        .map(|it| format!("warning: under clang, {} {}; {USE_NVCC} [-W{NAME}]", it.library, it.effect))
-        .collect()
+    decisions.iter().map(text).collect()
 }
 
 fn explanation(plan: &Plan) -> String {
-    let decisions = plan.decisions.iter().map(|decision| {
-        format!(
-            "{}: {}\n    why: {}\n    change with: {}\n",
-            decision.topic, decision.choice, decision.reason, decision.change
-        )
-    });
     let outputs = plan.outputs.iter().map(|output| {
         output.path.as_ref().map_or("standard output".into(), |path| path.display().to_string())
     });
@@ -178,7 +159,10 @@ fn explanation(plan: &Plan) -> String {
             .filter(|list| !list.is_empty())
             .unwrap_or("nothing".into())
     );
-    decisions.chain([files]).chain(plan.remarks.iter().map(|remark| format!("{remark}\n"))).collect()
+    [explanation_of(&plan.decisions), files]
+        .into_iter()
+        .chain(plan.remarks.iter().map(|remark| format!("{remark}\n")))
+        .collect()
 }
 
 /// For `-ccbin`: the flag that makes clang use the standard library of that GCC.

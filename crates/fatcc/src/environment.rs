@@ -1,15 +1,14 @@
 //! What fatcc's own settings mean.
 
 use std::env;
-use std::ffi::OsString;
 use std::io::{self, IsTerminal};
 use std::num::NonZeroUsize;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Duration;
 
 use bytesize::ByteSize;
 use fatcc_cache::{Digest, Store};
-use fatcc_options::{Language, Request};
+use fatcc_options::Request;
 use fatcc_run::{Jobserver, Preambles, Role, Settings};
 
 use crate::config::{self, Origin};
@@ -22,7 +21,11 @@ const BUILD: Digest = Digest(*include_bytes!(concat!(env!("OUT_DIR"), "/source-d
 const DEFAULT_CACHE_SIZE: u64 = 10_000_000_000;
 
 /// A variable's meaning, if it is set. `expected` says what `read` accepts.
-fn variable<T>(name: &str, expected: &str, read: impl FnOnce(&str) -> Option<T>) -> Result<Option<T>> {
+pub(crate) fn variable<T>(
+    name: &str,
+    expected: &str,
+    read: impl FnOnce(&str) -> Option<T>,
+) -> Result<Option<T>> {
     let Some((value, origin)) = config::setting(name).filter(|(value, _)| !value.is_empty()) else {
         return Ok(None);
     };
@@ -81,41 +84,14 @@ fn verify() -> Result<u8> {
     Ok(variable("FATCC_VERIFY", "a percentage from 0 to 100", read)?.unwrap_or(0))
 }
 
-/// Whose compiler `fatcc-nvcc` uses.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Codegen {
-    Clang,
-    Nvcc,
-}
-
-/// For the sources among a command's arguments.
-pub(crate) fn codegen(args: &[OsString]) -> Result<Codegen> {
-    let read = |text: &str| match text.to_ascii_lowercase().as_str() {
-        "clang" => Some(Codegen::Clang),
-        "nvcc" => Some(Codegen::Nvcc),
-        _ => None,
-    };
-    let usual = variable("FATCC_CODEGEN", "clang or nvcc", read)?.unwrap_or(Codegen::Clang);
-    // nvcc takes flags that cannot be parsed for clang, so its sources are told by their names.
-    let sources = args
-        .iter()
-        .map(Path::new)
-        .filter(|path| Language::of_file(path) != Language::Linker && path.is_file());
-    let mut chosen = sources.map(|source| config::codegen_by_rule(source).and_then(read).unwrap_or(usual));
-    let first = chosen.next().unwrap_or(usual);
-    if chosen.any(|other| other != first) {
-        return Err("the rules of fatcc.toml choose nvcc for some of these sources and clang for others; compile them apart".into());
-    }
-    Ok(first)
-}
-
 fn preambles() -> Result<Preambles> {
     let read = |text: &str| match text {
+        "project" => Some(Preambles::Project),
         "debug" => Some(Preambles::EvenWithDebugInfo),
         "eager" => Some(Preambles::Eager),
-        _ => switch(text).map(|on| if on { Preambles::On } else { Preambles::Off }),
+        _ => switch(text).map(|on| if on { Preambles::Toolchain } else { Preambles::Off }),
     };
-    Ok(variable("FATCC_PREAMBLE", "on, off, debug or eager", read)?.unwrap_or(Preambles::On))
+    Ok(variable("FATCC_PREAMBLE", "on, off, project, debug or eager", read)?.unwrap_or(Preambles::Toolchain))
 }
 
 fn url(name: &str) -> Result<Option<String>> {
@@ -196,6 +172,7 @@ pub(crate) fn settings(
         always_remote: always_remote()?,
         cache_variables: |name| config::variable_for_server("FATCC_REMOTE_CACHE", name),
         farm_variables: |name| config::variable_for_server("FATCC_REMOTE_EXEC", name),
+        handover: None,
         trace: wishes.trace.clone(),
         color: wishes.color.unwrap_or(is_terminal && path_in("NO_COLOR").is_none()),
         // Under make, several processes would fight over the line.

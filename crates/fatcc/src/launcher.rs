@@ -11,12 +11,12 @@ use std::process::{Command, ExitCode};
 use bstr::ByteSlice;
 use fatcc_cache::{Counters, Files, Roots, bytes_of, path_of};
 use fatcc_observe::intercept::Intercepted;
-use fatcc_options::{Dialect, Input, Language, ToolPaths, UnitIds, parse};
-use fatcc_run::{Asker, ClangsPlan, Jobserver, Outcome, Role, Settings, Tool, identify, interception};
+use fatcc_options::{Dialect, Language, parse};
+use fatcc_run::{Handover, Jobserver, Outcome, Role, Settings, Tool, Unsuited, identify, interception};
 use rustix::fs::{Access, access};
 
 use crate::compile::Planned;
-use crate::environment::{self, Codegen, Wishes};
+use crate::environment::{self, Wishes};
 use crate::machine::Finder;
 use crate::report::{Result, become_program, exit_as};
 use crate::{config, queries};
@@ -33,11 +33,7 @@ pub(crate) fn launch_or_compile(
     let first = args.first().filter(|_| dialect == Dialect::Clang);
     match first.map_or(Ok(None), |first| compiler_named(Path::new(first)))? {
         Some(program) => {
-            launch(&Compiler::new(program, Path::new(&args[0]), &args[0]), &args[1..], jobserver)
-        }
-        None if dialect == Dialect::Nvcc && environment::codegen(args)? == Codegen::Nvcc => {
-            let (nvcc, args) = toolkits_nvcc(args)?;
-            launch(&Compiler { name: nvcc.clone().into(), program: nvcc }, &args, jobserver)
+            launch(&Compiler::new(program, Path::new(&args[0]), &args[0]), &args[1..], jobserver, None)
         }
         None => answer_or_compile(dialect, args, jobserver),
     }
@@ -51,7 +47,7 @@ pub(crate) fn stand_in(command: &Intercepted<'_>, jobserver: Option<Jobserver>) 
         return become_program(&mut compiler.command(command.args, jobserver.as_ref()));
     }
     config::load()?;
-    launch(&compiler, command.args, jobserver)
+    launch(&compiler, command.args, jobserver, None)
 }
 
 fn answer_or_compile(dialect: Dialect, args: &[OsString], jobserver: Option<Jobserver>) -> Result<ExitCode> {
@@ -95,33 +91,20 @@ fn compiler_named(first: &Path) -> Result<Option<PathBuf>> {
     }
 }
 
-/// The nvcc of the toolkit that `fatcc-nvcc` would use, and the arguments without the one that names that toolkit.
-fn toolkits_nvcc(args: &[OsString]) -> Result<(PathBuf, Vec<OsString>)> {
-    let (cuda, args) = take_option("--cuda-path=", args);
-    let paths = ToolPaths { cuda, ..ToolPaths::default() };
-    let nvcc = Finder::new(&paths, None).cuda()?.bin.join("nvcc");
-    let is_ours = |nvcc: &Path| nvcc.canonicalize().ok() == env::current_exe().ok();
-    if !nvcc.is_file() || is_ours(&nvcc) {
-        return Err(format!(
-            "FATCC_CODEGEN=nvcc needs NVIDIA's '{}'; install it, or set CUDA_PATH to a toolkit that has it",
-            nvcc.display()
-        )
-        .into());
-    }
-    Ok((nvcc, args))
-}
-
 /// The last value of one of fatcc's own options, and the arguments without it.
-fn take_option(name: &str, args: &[OsString]) -> (Option<PathBuf>, Vec<OsString>) {
-    let value =
-        |arg: &OsString| bytes_of(arg).strip_prefix(name.as_bytes()).map(|value| path_of(value).to_owned());
-    (
-        args.iter().filter_map(value).next_back(),
-        args.iter().filter(|arg| value(arg).is_none()).cloned().collect(),
-    )
+pub(crate) fn take_option(name: &str, args: &[OsString]) -> (Option<PathBuf>, Vec<OsString>) {
+    let (mut value, mut others, mut args) = (None, Vec::new(), args.iter());
+    while let Some(arg) = args.next() {
+        match bytes_of(arg).strip_prefix(name.as_bytes()) {
+            Some([b'=', joined @ ..]) => value = Some(path_of(joined).to_owned()),
+            Some([]) if name.starts_with("--cuda") => value = args.next().map(PathBuf::from),
+            _ => others.push(arg.clone()),
+        }
+    }
+    (value, others)
 }
 
-struct Compiler {
+pub(crate) struct Compiler {
     program: PathBuf,
     /// What it is told that it is called. gcc and clang find their parts, and choose a language, by that.
     name: OsString,
@@ -136,6 +119,10 @@ impl Compiler {
         Self { name: if is_itself { name.to_owned() } else { program.clone().into() }, program }
     }
 
+    pub(crate) fn at(program: PathBuf) -> Self {
+        Self { name: program.clone().into(), program }
+    }
+
     fn command(&self, args: &[OsString], jobserver: Option<&Jobserver>) -> Command {
         let mut command = Command::new(&self.program);
         command.arg0(&self.name).args(args);
@@ -145,15 +132,20 @@ impl Compiler {
     }
 }
 
-fn launch(compiler: &Compiler, args: &[OsString], jobserver: Option<Jobserver>) -> Result<ExitCode> {
+pub(crate) fn launch(
+    compiler: &Compiler,
+    args: &[OsString],
+    jobserver: Option<Jobserver>,
+    handover: Option<Handover>,
+) -> Result<ExitCode> {
     let store = environment::cache()?;
     let tool = identify(&Files::new(store.as_ref(), Roots::default()), &compiler.program);
     let mut settings = environment::settings(&Wishes::default(), store, jobserver)?;
     let Some(tool) = tool else { return run_wrapper(compiler, args, &settings) };
 
     // No compiler has a flag of this name, so it is ours wherever it stands.
-    let (trace, args) = take_option("--trace=", args);
-    (settings.trace, settings.progress) = (trace, false);
+    let (trace, args) = take_option("--trace", args);
+    (settings.trace, settings.progress, settings.handover) = (trace, false, handover);
     if let Role::Step(_) = settings.role {
         // The step has a slot and memory already, and it is the one that may go to a farm.
         (settings.runtime_folder, settings.remote_exec, settings.timeout) = (None, None, None);
@@ -162,7 +154,8 @@ fn launch(compiler: &Compiler, args: &[OsString], jobserver: Option<Jobserver>) 
         Ok(outcome) => return exit_as(outcome),
         Err(reason) => reason,
     };
-    count_as_passed_through(compiler, &reason, &settings);
+    count_as_passed_through(compiler, reason, &settings);
+    fatcc_run::log_handover(&settings);
     let (role, value) = Role::Bystander.variable();
     become_program(compiler.command(&args, settings.jobserver.as_ref()).env(role, value))
 }
@@ -173,37 +166,32 @@ fn run_tool(
     compiler: &Compiler,
     args: &[OsString],
     settings: &mut Settings,
-) -> std::result::Result<Outcome, String> {
+) -> std::result::Result<Outcome, Unsuited> {
     let Compiler { program, name } = compiler;
     // What is behind a descriptor can be read only once, and only by the process that has it.
     if args.iter().any(|arg| {
         ["/dev/stdin", "/dev/fd/", "/proc/self/fd"].iter().any(|path| bytes_of(arg).contains_str(path))
     }) {
-        return Err("an argument names standard input or another descriptor".into());
+        return Err("an argument names standard input or another descriptor");
     }
     // Each compiler has its own way with that.
     if !env::temp_dir().is_dir() || access(env::temp_dir(), Access::WRITE_OK).is_err() {
-        return Err("TMPDIR cannot be used".into());
+        return Err("TMPDIR cannot be used");
     }
     let has_own_name = Path::new(name).file_name() == program.file_name();
-    let result = match tool {
-        Tool::Gnu => return Err("it is not a compiler's driver".into()),
+    match tool {
+        Tool::Gnu => Err("it is not a compiler's driver"),
         _ if settings.role != Role::Command && tool != Tool::Nvcc => {
             fatcc_run::run_whole(program, name, args, settings)
         }
         Tool::Nvcc if has_own_name => fatcc_run::run_nvcc(program, args, settings),
-        Tool::Clang => match has_own_name.then(|| plan_for_gpu(program, args, settings)).flatten() {
-            Some((planned, warnings)) => {
-                let Wishes { jobs, color, .. } = planned.wishes();
-                (settings.limit, settings.color) = (jobs, color.unwrap_or(settings.color));
-                fatcc_run::run_for_clang(planned.plan(), &warnings, settings)
-            }
-            None => fatcc_run::run_whole(program, name, args, settings),
-        },
-        Tool::Gcc => fatcc_run::run_whole(program, name, args, settings),
-        Tool::Nvcc | Tool::Llvm | Tool::Nvidia => return Err("it is not a compiler that fatcc knows".into()),
-    };
-    result.map_err(|reason| reason.to_string())
+        Tool::Clang if has_own_name && let Some(Wishes { jobs, color, .. }) = wishes_for_gpu(args) => {
+            (settings.limit, settings.color) = (jobs, color.unwrap_or(settings.color));
+            fatcc_run::run_clang(program, args, settings)
+        }
+        Tool::Gcc | Tool::Clang => fatcc_run::run_whole(program, name, args, settings),
+        Tool::Nvcc | Tool::Llvm | Tool::Nvidia => Err("it is not a compiler that fatcc knows"),
+    }
 }
 
 /// Becomes a program that is no tool that fatcc knows. If that starts one, fatcc is started in its place.
@@ -240,24 +228,10 @@ fn count_as_passed_through(compiler: &Compiler, reason: &str, settings: &Setting
     }
 }
 
-/// The plan for a command of clang that has one CUDA or HIP source, and the warnings of clang's driver.
-fn plan_for_gpu(clang: &Path, args: &[OsString], settings: &Settings) -> Option<(Planned, Vec<u8>)> {
-    let mut request = parse(Dialect::Clang, args.to_vec(), &config::variable).ok()?;
-    let is_for_gpu =
-        |input: &&Input| matches!(input.language, Language::Gpu(_) | Language::GpuPreprocessed(_));
+/// `None` unless a command of clang compiles CUDA or HIP.
+fn wishes_for_gpu(args: &[OsString]) -> Option<Wishes> {
+    let request = parse(Dialect::Clang, args.to_vec(), &|_| None).ok()?;
     let is_question = request.query.is_some() || request.dry_run || request.verbose;
-    if is_question || request.inputs.iter().filter(is_for_gpu).count() != 1 {
-        return None;
-    }
-    let store = settings.store.as_ref();
-    let ClangsPlan { unit_id, warnings } =
-        ClangsPlan::ask(&Asker::new(store, settings.may_observe), clang, args)?;
-    if request.unit_ids == UnitIds::Hash {
-        request.unit_id = request.unit_id.or(unit_id);
-    }
-    let paths = request.paths.clone();
-    Some((
-        Planned::new(request, &Finder { clang: Some(clang), ..Finder::new(&paths, store) }).ok()?,
-        warnings,
-    ))
+    let is_for_gpu = request.inputs.iter().any(|input| matches!(input.language, Language::Gpu(_)));
+    (is_for_gpu && !is_question).then(|| Wishes::from(&request))
 }

@@ -5,6 +5,7 @@
 #![doc(hidden)]
 
 mod cmake;
+mod codegen;
 mod commands;
 mod compile;
 mod config;
@@ -58,6 +59,7 @@ fn run(dialect: Dialect, jobserver: Option<Jobserver>) -> ExitCode {
             (_, Some(word)) if dialect == Dialect::Clang && commands::is_subcommand(word) => {
                 (commands::run(), 2)
             }
+            _ if dialect == Dialect::Nvcc => (codegen::run(&args, jobserver), 1),
             _ => (launcher::launch_or_compile(dialect, &args, jobserver), 1),
         };
     result.unwrap_or_else(|error| {

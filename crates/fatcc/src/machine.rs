@@ -31,8 +31,6 @@ pub(crate) fn search() -> Search<'static> {
 /// Finds tools for one command line.
 pub(crate) struct Finder<'a> {
     pub paths: &'a ToolPaths,
-    /// The clang that a launcher was handed.
-    pub clang: Option<&'a Path>,
     pub store: Option<&'a Store>,
     /// Where to keep fatcc's headers and views of toolkits, if not in the runtime folder.
     pub views: Option<&'a Path>,
@@ -40,7 +38,7 @@ pub(crate) struct Finder<'a> {
 
 impl<'a> Finder<'a> {
     pub(crate) fn new(paths: &'a ToolPaths, store: Option<&'a Store>) -> Self {
-        Self { paths, clang: None, store, views: None }
+        Self { paths, store, views: None }
     }
 
     pub(crate) fn search(&self) -> Search<'static> {
@@ -70,9 +68,8 @@ impl<'a> Finder<'a> {
 
     /// A clang that suits these toolkits.
     pub(crate) fn around(&self, cuda: Option<Cuda>, rocm: Option<Rocm>) -> Result<Toolchain, Missing> {
-        let clang = Clang::find(&search(), self.clang, (cuda.as_ref(), rocm.as_ref()), &|program, args| {
-            self.ask(program, args)
-        })?;
+        let clang =
+            Clang::find(&search(), (cuda.as_ref(), rocm.as_ref()), &|program, args| self.ask(program, args))?;
         Ok(Toolchain { clang, cuda, rocm })
     }
 

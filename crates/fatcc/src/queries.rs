@@ -48,7 +48,7 @@ fn help(dialect: Dialect) -> String {
             "Usage: fatcc-hipcc [FLAGS] FILES\n\nIt takes hipcc's flags and variables, and these:\n{options}"
         ),
         Dialect::Nvcc => format!(
-            "Usage: fatcc-nvcc [FLAGS] FILES\n\nIt takes nvcc's flags, and compiles with clang.\n\n{}",
+            "Usage: fatcc-nvcc [FLAGS] FILES\n\nIt takes nvcc's flags, and compiles with clang. A refused flag leaves the command to nvcc.\n\n{}",
             nvcc_table()
         ),
     }

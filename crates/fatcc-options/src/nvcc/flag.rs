@@ -26,10 +26,3 @@ pub struct NvccFlag {
     pub(super) takes_value: bool,
     pub(super) action: Action,
 }
-
-impl NvccFlag {
-    /// Whether a value follows it, after `=` or as the next word.
-    pub fn takes_value(&self) -> bool {
-        self.takes_value
-    }
-}

@@ -50,10 +50,6 @@ pub(super) fn option(parser: &mut Parser, word: OsString) -> Result<(), Error> {
     if tunes_gcc(&lossy(&word)) {
         return Ok(());
     }
-    if word == "-fopenmp" {
-        // To GCC the one implies the other.
-        parser.scoped(Scope::All, |parser| clang::option(parser, "-pthread".into()))?;
-    }
     let everywhere = SHARED.iter().any(|prefix| word.as_bytes().starts_with(prefix.as_bytes()));
     parser.scoped(if everywhere { Scope::All } else { Scope::Host }, |parser| clang::option(parser, word))
 }

@@ -4,6 +4,7 @@ mod actions;
 mod architectures;
 mod flag;
 mod host;
+mod items;
 mod linkage;
 mod pending;
 mod settle;
@@ -19,6 +20,7 @@ use crate::{Error, Variables, clang, response_file};
 use table::TABLE;
 
 pub use flag::{NvccFlag, Treatment};
+pub use items::{NvccItem, nvcc_items};
 pub use linkage::Linkage;
 pub(crate) use pending::Pending;
 pub(crate) use settle::settle;

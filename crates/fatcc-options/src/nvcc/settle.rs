@@ -3,9 +3,7 @@
 use super::actions::as_clang;
 use super::{architectures, warnings};
 use crate::parser::Parser;
-use crate::{
-    Dialect, Error, Flag, Input, Language, LinkItem, PtxRule, Request, Role, SaveTemps, Scope, Stage,
-};
+use crate::{Dialect, Error, Flag, Input, Language, PtxRule, Request, Role, SaveTemps, Scope, Stage};
 
 /// Turns what is pending into flags, and adds nvcc's defaults in its own dialect.
 pub(crate) fn settle(parser: &mut Parser) -> Result<(), Error> {
@@ -49,7 +47,6 @@ pub(crate) fn settle(parser: &mut Parser) -> Result<(), Error> {
     }
     if request.dialect == Dialect::Nvcc {
         refuse_headers(request)?;
-        keep_one_openmp(request);
         // These come last, since a group such as -Wall would turn them on again.
         let quiet = |word: String| Flag { args: vec![word.into()], scope: Scope::All, role: Role::Messages };
         request.flags.extend(warnings::without_noise(request).into_iter().map(quiet));
@@ -85,12 +82,5 @@ fn refuse_headers(request: &Request) -> Result<(), Error> {
             reason: "to compile a header, add '-x cu'",
         }),
         None => Ok(()),
-    }
-}
-
-/// `-fopenmp` links LLVM's runtime. Beside it, GCC's would tell each thread that it is the only one.
-fn keep_one_openmp(request: &mut Request) {
-    if request.has(&["-fopenmp"]) {
-        request.link.retain(|item| !matches!(item, LinkItem::Library(name) if name == "gomp"));
     }
 }

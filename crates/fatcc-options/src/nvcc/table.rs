@@ -58,9 +58,9 @@ const WINDOWS: &str = "it is for Windows";
 const NUMBERED: &str = "clang's messages have names, not numbers";
 const NO_SUCH_WARNING: &str = "clang has no such warning";
 const TUNES_NVCC: &str = "it tunes NVIDIA's optimiser, which does not run";
-const NVVM: &str = "only NVIDIA's compiler writes NVVM IR; use nvcc for this file (FATCC_CODEGEN=nvcc)";
-const TILES: &str = "only NVIDIA's compiler has tile code; use nvcc for this file (FATCC_CODEGEN=nvcc)";
-const SANITIZES: &str = "only NVIDIA's compiler instruments code for compute-sanitizer; use nvcc for this file (FATCC_CODEGEN=nvcc)";
+const NVVM: &str = "only NVIDIA's compiler writes NVVM IR";
+const TILES: &str = "only NVIDIA's compiler has tile code";
+const SANITIZES: &str = "only NVIDIA's compiler instruments code for compute-sanitizer";
 
 #[rustfmt::skip]
 pub(super) static TABLE: &[NvccFlag] = &[
@@ -138,7 +138,7 @@ pub(super) static TABLE: &[NvccFlag] = &[
     ignore("--cudafe-options", "-Xcudafe", VALUE, "NVIDIA's front end does not run"),
     ignore("--cicc-options", "-Xcicc", VALUE, TUNES_NVCC),
     translate("--static-global-template-stub", "-static-global-template-stub", VALUE, "each object launches its own instance of a kernel template", does!(|p, a| p.flag(Role::Code, [Linkage::StaticTemplateStubs.word(truth(a)?)]))),
-    translate("--device-entity-has-hidden-visibility", "-device-entity-has-hidden-visibility", VALUE, "protected visibility for kernels and device variables", does!(|p, a| p.flag(Role::Code, [Linkage::HiddenEntities.word(truth(a)?)]))),
+    translate("--device-entity-has-hidden-visibility", "-device-entity-has-hidden-visibility", VALUE, "`true` is left to nvcc; CUDA 13's default gives protected visibility", does!(|p, a| p.flag(Role::Code, [Linkage::HiddenEntities.word(truth(a)?)]))),
     translate("--forward-unknown-to-host-compiler", "-forward-unknown-to-host-compiler", SWITCH, "unknown flags go to the host pass and the link", |_, _| Ok(())),
     translate("--forward-unknown-to-host-linker", "-forward-unknown-to-host-linker", SWITCH, "the same as the last", |_, _| Ok(())),
     translate("--forward-unknown-opts", "-forward-unknown-opts", SWITCH, "the same as the last", |_, _| Ok(())),
@@ -225,7 +225,7 @@ pub(super) static TABLE: &[NvccFlag] = &[
     ignore("--tileiras-options", "-Xtileiras", VALUE, "there is no tile code"),
     ignore("--simt-only", "-simt-only", SWITCH, "it is the default"),
     translate("--stdlib", "-stdlib", VALUE, "the same", does!(|p, a| p.flag(Role::Code, [joined("-stdlib=", &a.value)]))),
-    refuse("--apply-controls", "-apply-controls", VALUE, "only NVIDIA's compiler reads such a file; use nvcc for this file (FATCC_CODEGEN=nvcc)"),
+    refuse("--apply-controls", "-apply-controls", VALUE, "only NVIDIA's compiler reads such a file"),
     ignore("--prune", "-prune", SWITCH, "it only saves space, as 'fatcc trim' does"),
     ignore("--nvprune-options", "-Xnvprune", VALUE, "as `-prune`"),
     translate("--verbose2", "-v2", SWITCH, "`-v`", does!(|p, _| p.request.verbose = true)),
@@ -239,5 +239,5 @@ pub(super) static TABLE: &[NvccFlag] = &[
     ignore("--jobserver", "-jobserver", SWITCH, "make's jobserver is always used"),
     ignore("--skip-ptx-semantics-check", "-skip-ptx-semantics-check", SWITCH, "PTX that is only embedded is not checked"),
     ignore("--utf-8", "-utf-8", SWITCH, "it is the default"),
-    refuse("--safety-compatibility", "-safety-compat", SWITCH, "only NVIDIA's compiler has this mode; use nvcc for this file (FATCC_CODEGEN=nvcc)"),
+    refuse("--safety-compatibility", "-safety-compat", SWITCH, "only NVIDIA's compiler has this mode"),
 ];

@@ -7,7 +7,7 @@ use fatcc_target::Vendor;
 
 use super::bundle;
 use super::pass::{self, GpuUnit};
-use crate::draft::{Draft, Jobs, Report, UNUSED};
+use crate::draft::{Draft, Jobs, UNUSED};
 use crate::error::refuse;
 use crate::flags::Flags;
 use crate::names::extension;
@@ -117,16 +117,11 @@ pub(super) fn fat_object(
             jobs.pack(embed, vec![object, fat_binary], &unit.name, "o")
         }
     };
-    let object = with_nvccs_linkage(unit, object, jobs, report)?;
+    let object = with_nvccs_linkage(unit, object, jobs)?;
     Ok(with_own_module_id(unit, object, jobs))
 }
 
-fn with_nvccs_linkage(
-    unit: &GpuUnit<'_>,
-    mut object: File,
-    jobs: &mut Jobs,
-    report: &mut Report,
-) -> Result<File, Error> {
+fn with_nvccs_linkage(unit: &GpuUnit<'_>, mut object: File, jobs: &mut Jobs) -> Result<File, Error> {
     let (setup, request) = (unit.setup, unit.setup.request);
     if unit.passes.vendor != Vendor::Nvidia || is_stream(&object) {
         return Ok(object);
@@ -137,11 +132,9 @@ fn with_nvccs_linkage(
         .rfind(|flag| !request.relocatable && (flag.starts_with("-flto") || *flag == "-fno-lto"));
     for (edit, flag) in nvcc::linkage_edits(setup) {
         if lto.is_some_and(|flag| flag != "-fno-lto") {
-            let text = format!("'{flag}=true' has no effect with -flto; drop -flto, or pass {flag}=false");
-            report.warn(request, UNUSED, &text)?;
-        } else {
-            object = jobs.pack(edit.pack(), vec![object], &format!("{}-edited", unit.name), "o");
+            refuse!("clang cannot give '{flag}=true' with -flto; drop -flto, or pass {flag}=false");
         }
+        object = jobs.pack(edit.pack(), vec![object], &format!("{}-edited", unit.name), "o");
     }
     Ok(object)
 }

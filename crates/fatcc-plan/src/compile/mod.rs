@@ -104,7 +104,9 @@ fn plain(
     let source = File::Given(names.source.to_owned());
     let mut pass = pass::new(request, clang, language, source, output.clone(), &mut draft.jobs);
     pass.verbatim = pass.verbatim.or(keeps_temps.then_some("-save-temps"));
-    let action = if offloads.is_some() { Action::Tool(pass.command()) } else { Action::Pass(pass) };
-    draft.jobs.add(Step::Compile, None, action);
+    match offloads {
+        Some(_) => draft.jobs.run(Step::Offloading, None, pass.command()),
+        None => draft.jobs.add(Step::Compile, None, Action::Pass(pass)),
+    }
     Ok(output.map_or_else(Products::default, |file| Products::one(name, file)))
 }

@@ -149,7 +149,7 @@ fn program(
             command.words(runtime::link_words(Setup { request, toolchain: &toolchain }, facts, report)?);
     }
     let output = jobs.scratch("program", "out");
-    jobs.run(Step::Link, None, command.writing(&output));
+    jobs.run(if offloads.is_some() { Step::Offloading } else { Step::Link }, None, command.writing(&output));
     Ok(output)
 }
 

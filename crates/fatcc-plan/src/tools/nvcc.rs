@@ -84,6 +84,7 @@ fn mode_macros(setup: Setup<'_>, side: Side) -> impl Iterator<Item = String> {
         (request.noopt_device_debug.is_some(), "-D__CUDACC_DEBUG__"),
         (on_device, "-DCUDA_DOUBLE_MATH_FUNCTIONS"),
         (edits_ptx(setup), "-D__FATCC_EDITS_PTX"),
+        (request.dialect == Dialect::Nvcc, "-D__FATCC_STANDS_FOR_NVCC"),
         (on_device && wants_exact_roots(request, side), "-D__FATCC_EXACT_SQRT"),
         (Flags::of(request, side).has(&["-fgpu-flush-denormals-to-zero"]), "-D__FATCC_FLUSH_DENORMALS"),
     ]
@@ -130,8 +131,6 @@ fn host_macros(request: &Request) -> Vec<String> {
         ("__pic__", pic),
         ("__PIE__", pie),
         ("__pie__", pie),
-        // GCC's value. With a later one, <omp.h> would use pragmas that this pass ignores.
-        ("_OPENMP", is_on(&["-fopenmp"], "-fno-openmp").then_some(201_511)),
         ("__OPTIMIZE__", (level != "-O0").then_some(1)),
         ("__OPTIMIZE_SIZE__", ["-Os", "-Oz"].contains(&level).then_some(1)),
         ("__NO_INLINE__", (level == "-O0" || host.has(&["-fno-inline"])).then_some(1)),

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
 use fatcc_cache::{bytes_of, path_of};
+use fatcc_target::Target;
 use serde::{Deserialize, Serialize};
 
 use super::listing::without_dot;
@@ -158,6 +159,23 @@ impl Cc1 {
         self.options.iter().rev().find_map(|words| words[0].strip_prefix(prefix.as_bytes()))
     }
 
+    /// That of an option whose value is a word of its own.
+    pub(super) fn value<'a>(&'a self, name: &str) -> Option<&'a [u8]> {
+        self.options.iter().rev().find_map(|words| value_of(words, &[name]))
+    }
+
+    /// The GPU of a device pass.
+    pub(super) fn target(&self) -> Option<Target> {
+        let mut name = self.value("-target-cpu")?.to_str().ok()?.to_owned();
+        for feature in self.values(&["-target-feature"]) {
+            if let Some((sign, feature @ ("sramecc" | "xnack"))) = feature.to_str().ok()?.split_at_checked(1)
+            {
+                name += &format!(":{feature}{sign}");
+            }
+        }
+        Target::parse_or_unlisted(&name).ok()
+    }
+
     pub(super) fn is_device(&self) -> bool {
         self.has("-fcuda-is-device")
     }
@@ -189,8 +207,14 @@ impl Cc1 {
         !self.has_any_of(NEED_OBSERVING) && !self.values(USER_FOLDERS).any(odd_folder)
     }
 
-    fn has_any_of(&self, prefixes: &[&str]) -> bool {
+    pub(super) fn has_any_of(&self, prefixes: &[&str]) -> bool {
         self.options.iter().any(|words| prefixes.iter().any(|prefix| words[0].starts_with(prefix.as_bytes())))
+    }
+
+    /// Why the pass could not be cached even if fatcc wrote its depfile.
+    pub(super) fn opaque_flag_apart_from_depfile(&self) -> Option<&'static str> {
+        let others = self.options.iter().filter(|words| words[0] != b"-dependency-file");
+        Self { options: others.cloned().collect(), ..self.clone() }.opaque_flag(true)
     }
 
     /// Why the pass cannot be cached.
@@ -231,6 +255,11 @@ impl Cc1 {
             }
         }
         SearchPath { quoted: folders(&["-iquote"]), user: folders(&["-I"]), system }
+    }
+
+    /// The folders of headers that the driver has added by itself.
+    pub(super) fn built_in_folders(&self) -> impl Iterator<Item = &Path> {
+        self.values(&["-internal-isystem", "-internal-externc-isystem"]).map(path_of)
     }
 
     /// What `__FILE__` gives for a file. The longest prefix that is mapped wins.
@@ -280,6 +309,12 @@ impl Cc1 {
     /// The words that still matter once the source has become IR.
     pub(super) fn for_back_end(&self) -> impl Iterator<Item = &[u8]> {
         self.significant_options().filter(|words| !steers_preprocessor(words)).flatten().map(Vec::as_slice)
+    }
+
+    /// The words that still matter once its headers have been found.
+    pub(super) fn apart_from_folders(&self) -> impl Iterator<Item = &[u8]> {
+        let names_folder = |words: &Words| is_any(words, &[USER_FOLDERS]) || is_any(words, &SYSTEM_FOLDERS);
+        self.significant_options().filter(move |words| !names_folder(words)).flatten().map(Vec::as_slice)
     }
 
     /// The words that read a source, less the action.

@@ -11,6 +11,7 @@ mod depfile;
 mod driver;
 mod invocation;
 mod ir;
+mod listed;
 mod listing;
 mod merge;
 mod pass;
@@ -21,6 +22,6 @@ mod report;
 mod search;
 mod tasks;
 
-pub use driver::ClangsPlan;
+pub(crate) use listed::plan as listed_plan;
 pub(crate) use report::Messages;
 pub(crate) use tasks::Clang;

@@ -2,8 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use bstr::ByteSlice;
-use fatcc_plan::{Job, Side, Step};
+use fatcc_plan::{Job, Step};
 
 use super::merge::merged;
 use crate::process::{own_message, without_color};
@@ -12,15 +11,15 @@ use crate::task::{Ended, Fault};
 /// How the messages of a source's passes are put together.
 #[derive(Clone, Copy)]
 pub(crate) enum Messages<'a> {
-    /// Each is printed once.
-    Merged,
-    /// These warnings of the driver's come first, then those of each target, and last the host's.
+    /// Each is printed once, unless this finds a reason in a failure's messages. Then another compiler takes over.
+    MergedUnless(fn(&[u8]) -> Option<&'static str>),
+    /// These warnings of the driver's come first, and then those of each job. If one fails, clang takes over.
     AsClangs(&'a [u8]),
 }
 
 pub(super) fn report(jobs: &[Job], ended: &[Ended], messages: Messages<'_>, color: bool) -> Vec<u8> {
     let text = match messages {
-        Messages::Merged => each_once(jobs, ended, color),
+        Messages::MergedUnless(_) => each_once(jobs, ended, color),
         Messages::AsClangs(warnings) => [warnings, &in_a_row(jobs, ended, color)].concat(),
     };
     let mut text = if color { text } else { without_color(&text) };
@@ -47,28 +46,20 @@ fn each_once(jobs: &[Job], ended: &[Ended], color: bool) -> Vec<u8> {
 }
 
 fn in_a_row(jobs: &[Job], ended: &[Ended], color: bool) -> Vec<u8> {
-    let mut all = Vec::from_iter(ended.iter().map(|task| (&jobs[task.task], &task.printed.stderr[..])));
-    all.sort_by_key(|(job, _)| {
-        (job.side == Some(Side::Host), job.side.is_none(), job.side.map(|side| side.to_string()))
-    });
+    let all = ended.iter().map(|task| (&jobs[task.task], &task.printed.stderr[..]));
     let words = |(job, stderr): (&Job, &[u8])| match (job.step, job.side) {
         (Step::DevicePass | Step::HostPass, Some(side)) => {
-            let is_drivers = |line: &&[u8]| {
-                without_color(line)
-                    .split_once_str(": ")
-                    .is_some_and(|(name, _)| name.starts_with(b"clang") && !name.contains(&b':'))
-            };
-            let own: Vec<u8> =
-                stderr.lines_with_terminator().skip_while(is_drivers).flatten().copied().collect();
             // With a preamble, the pass has counted its warnings in two parts.
-            let text = merged([(side, &own[..])].into_iter(), color);
+            let text = merged([(side, stderr)].into_iter(), color);
             text.strip_suffix(b" generated.\n").map_or(text.clone(), |text| {
-                [text, format!(" generated when compiling for {side}.\n").as_bytes()].concat()
+                let name = side.to_string();
+                let processor = name.split(':').next().unwrap_or_default();
+                [text, format!(" generated when compiling for {processor}.\n").as_bytes()].concat()
             })
         }
         _ => stderr.to_vec(),
     };
-    all.into_iter().flat_map(words).collect()
+    all.flat_map(words).collect()
 }
 
 /// A linker's messages, with C++ names as they were written.

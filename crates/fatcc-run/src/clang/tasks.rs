@@ -2,6 +2,7 @@
 
 use std::env;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 use fatcc_cache::Manner;
 use fatcc_plan::{Action, Arg, File, Job, Output, Pack, Plan, Side, Step};
@@ -14,6 +15,7 @@ use super::preamble::Siblings;
 use super::registration::Registrations;
 use super::report::{Messages, report};
 use crate::command::{Command, Folder};
+use crate::gcc::HostCompile;
 use crate::label::{Cost, Label};
 use crate::process::{Conventions, NVIDIA_TOOL, own_message, print_stderr};
 use crate::ptx;
@@ -31,6 +33,7 @@ pub(crate) struct Clang<'a> {
     messages: Messages<'a>,
     siblings: Siblings,
     registrations: Registrations,
+    given_up: OnceLock<&'static str>,
 }
 
 impl<'a> Clang<'a> {
@@ -41,6 +44,7 @@ impl<'a> Clang<'a> {
             messages,
             siblings: Siblings::default(),
             registrations: Registrations::of(plan),
+            given_up: OnceLock::new(),
         }
     }
 
@@ -64,7 +68,9 @@ impl<'a> Clang<'a> {
                         registrations: &self.registrations,
                     })),
                 };
-                (self.clang_command(&pass.command()), work)
+                let mut command = self.clang_command(&pass.command());
+                command.conventions.response_file_after = Some(usize::from(pass.is_cc1()));
+                (command, work)
             }
             Action::Tool(planned) => self.tool(job, planned),
             Action::Pack { pack, inputs, output } => self.packing(pack, inputs, output),
@@ -84,7 +90,7 @@ impl<'a> Clang<'a> {
             // Only the link of LTO code goes through clang, which is told where NVIDIA's tools are.
             (Step::DeviceLink, _) if planned.tools.is_some() => self.clang_command(planned),
             (Step::DeviceLink | Step::Ptxas | Step::Fatbinary, _) => lowered(planned, NVIDIA_TOOL),
-            _ if planned.self_contained => lowered(planned, CLANG),
+            _ if planned.self_contained || job.step == Step::Bundle => lowered(planned, CLANG),
             _ => self.clang_command(planned),
         };
         if planned.self_contained {
@@ -97,7 +103,8 @@ impl<'a> Clang<'a> {
                 dated_files: Some(ptx::dated_files),
                 ..run
             })),
-            Step::Lld | Step::Fatbinary => Work::Cached(Box::new(run)),
+            Step::Lld | Step::Fatbinary | Step::Bundle => Work::Cached(Box::new(run)),
+            Step::Offloading => Work::Cached(Box::new(HostCompile { step: run.step, is_shortcut: false })),
             Step::DeviceLink if planned.tools.is_none() => Work::Cached(Box::new(run)),
             _ if planned.self_contained => Work::Cached(Box::new(run)),
             _ => Work::Unknown { reason: None },
@@ -123,9 +130,11 @@ impl<'a> Clang<'a> {
 
     fn cost(&self, job: &Job) -> Cost {
         let memory = match job.step {
-            Step::DevicePass | Step::HostPass => 1500 << 20,
+            Step::DevicePass | Step::HostPass | Step::Offloading => 1500 << 20,
             Step::Ptxas | Step::DeviceLink | Step::Compile => 750 << 20,
-            Step::Link | Step::Lld | Step::Assemble | Step::Fatbinary | Step::Pack => 250 << 20,
+            Step::Link | Step::Lld | Step::Assemble | Step::Fatbinary | Step::Bundle | Step::Pack => {
+                250 << 20
+            }
         };
         // While only host code is being edited, the device passes stop early and the host's is the longest chain.
         let outlasts_devices = job.step == Step::HostPass && self.spared_back_ends(job.unit) == Some(true);
@@ -148,15 +157,25 @@ impl Compiler for Clang<'_> {
     }
 
     fn report(&self, ended: &[Ended], color: bool) -> Vec<u8> {
-        match self.messages {
-            // clang is going to say it.
-            Messages::AsClangs(_)
-                if self.settings.timeout.is_none() && ended.iter().any(|task| task.fault.is_some()) =>
-            {
-                Vec::new()
+        let has_failed = ended.iter().any(|task| task.fault.is_some());
+        let reason = match self.messages {
+            _ if !has_failed => None,
+            Messages::MergedUnless(reason_in) => {
+                reason_in(&report(&self.plan.jobs, ended, self.messages, false))
             }
-            messages => report(&self.plan.jobs, ended, messages, color),
+            // Under a time limit, a step that was ended must not be started again without one.
+            Messages::AsClangs(_) => self.settings.timeout.is_none().then_some("the compile fails"),
+        };
+        reason.inspect(|reason| _ = self.given_up.set(reason));
+        if self.given_up().is_some() {
+            Vec::new()
+        } else {
+            report(&self.plan.jobs, ended, self.messages, color)
         }
+    }
+
+    fn given_up(&self) -> Option<&'static str> {
+        self.given_up.get().copied()
     }
 
     fn manner(&self, output: &Output) -> Manner {

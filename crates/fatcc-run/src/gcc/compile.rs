@@ -1,6 +1,7 @@
 //! One run of the driver of gcc or clang, as the cache sees it. The command runs just as it is written.
 
 use std::ffi::OsString;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
@@ -19,6 +20,7 @@ use super::unobserved;
 use super::words::Words;
 use crate::process::{Conventions, Printed};
 use crate::program::{Tool, variables};
+use crate::reuse::written::is_executable;
 use crate::reuse::{Cache, Inputs};
 use crate::role::Role;
 use crate::task::{Cacheable, Compile, Compiled, Declined, UNOBSERVED};
@@ -200,7 +202,14 @@ impl Compile for Prepared<'_> {
             (.., Some(recording)) => self.observed_record(worker, recording, &printed)?,
             _ => return Err(UNOBSERVED),
         };
-        Ok(Compiled { is_owned, reused_work, ..Compiled::new(printed, record) })
+        let notes = self.products.iter().map(|product| u8::from(is_executable(product))).collect();
+        Ok(Compiled { is_owned, reused_work, notes, ..Compiled::new(printed, record) })
+    }
+
+    /// The notes say which products are programs.
+    fn restore(&self, _: &Worker<'_>, notes: &[u8]) -> Option<()> {
+        let mut programs = self.products.iter().zip(notes).filter(|(_, is_program)| **is_program != 0);
+        programs.try_for_each(|(path, _)| fs::set_permissions(path, PermissionsExt::from_mode(0o700))).ok()
     }
 }
 
@@ -270,7 +279,8 @@ impl Prepared<'_> {
         });
 
         let dates = if form == Form::Unknown { Dates::OfAll } else { Dates::OfFilesNotRead };
-        let reads_inodes = contents.iter().any(|output| output.contains_str("__omp_offloading_"));
+        let reads_inodes = !self.words.sources().is_empty()
+            && contents.iter().any(|output| output.contains_str("__omp_offloading_"));
         let habits = Habits { reads_inodes, ..worker.preprocessors_habits(dates) };
         let record = worker.finish_recording(Some(recording), &habits).map(|mut record| {
             record.footprint.tie_to(self.ties(worker, form, printed));

@@ -98,11 +98,6 @@ impl<'a> Nvcc<'a> {
             has_given_up: false.into(),
         })
     }
-
-    /// Whether the build has failed in a way that nvcc itself might not. Nothing has been printed then.
-    pub(crate) fn has_given_up(&self) -> bool {
-        self.has_given_up.load(Ordering::Relaxed)
-    }
 }
 
 impl Compiler for Nvcc<'_> {
@@ -125,6 +120,10 @@ impl Compiler for Nvcc<'_> {
             Some(_) => Manner::ReplaceUnlessEmpty,
             None => Manner::Overwrite,
         }
+    }
+
+    fn given_up(&self) -> Option<&'static str> {
+        self.has_given_up.load(Ordering::Relaxed).then_some("a step did not go as expected")
     }
 
     /// nvcc would have stopped at the first failure.

@@ -275,7 +275,7 @@ impl<'a> Reader<'a> {
     fn host_step(&mut self, command: Command, args: &'a [Vec<u8>]) -> Result<Step, &'static str> {
         let mut command = Command { conventions: GCC, ..command };
         // nvcc ends each command in this way.
-        let [flags @ .., source, option, target] = &args[..] else { return Err(UNKNOWN_FILE) };
+        let [flags @ .., source, option, target] = args else { return Err(UNKNOWN_FILE) };
         if option != b"-o" || flags.iter().any(|flag| flag.contains_str(TEMPORARY)) {
             return Err(UNKNOWN_FILE);
         }

@@ -83,8 +83,8 @@ fn may_collide(files: &[(&Path, Digest)]) -> bool {
 /// such twins apart by inode or date, and a worker keeps neither.
 pub(crate) fn has_twins(files: &[PathBuf], sources: &Sources) -> bool {
     let mut first = HashMap::new();
-    let mut read = files.iter().filter_map(|path| Some((path, sources.get(path)?)));
-    read.any(|(path, file)| {
+    files.iter().any(|path| {
+        let Some(file) = sources.get(path) else { return true };
         !first.entry(file.digest).or_insert(file.stamp).same_file(file.stamp)
             && std::fs::read(path).is_ok_and(|text| text.contains_str("once"))
     })

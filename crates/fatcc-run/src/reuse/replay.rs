@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::cache::Cache;
 use super::history::{History, set_last_source};
 use super::product;
-use super::written::{Setting, Written};
+use super::written::{Setting, Written, is_executable};
 use crate::label::Label;
 use crate::process::Printed;
 
@@ -98,6 +98,8 @@ impl Replay {
         let Evidence { steps, mut footprint, effects, is_incomplete: false } = build.evidence else {
             return None;
         };
+        // A replay keeps no modes.
+        build.parts.iter().all(|part| !is_executable(part)).then_some(())?;
         if footprint.was_merged() {
             footprint.validate(&cache.files).ok()?;
         }

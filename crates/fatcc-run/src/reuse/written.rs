@@ -31,9 +31,9 @@ pub(crate) struct Setting<'a> {
 impl Written {
     /// With what to keep of its contents.
     pub(crate) fn of(Effect { path, manner }: &Effect, setting: &Setting<'_>) -> Option<(Self, Vec<u8>)> {
-        let (contents, is_executable) = match manner {
+        let (contents, is_program) = match manner {
             Manner::Remove => (Vec::new(), false),
-            _ => (fs::read(path).ok()?, path.metadata().ok()?.mode() & 0o111 != 0),
+            _ => (fs::read(path).ok()?, is_executable(path)),
         };
         let rule = setting.layout.and_then(|layout| Rule::read(&contents, layout));
         let rule = rule.map(|Rule { targets, files, has_phony_rules }| {
@@ -44,7 +44,7 @@ impl Written {
         let is_named = setting.named_output.is_some_and(|output| bytes_of(output) == bytes_of(path));
         let path = (!is_named).then(|| setting.roots.hide(bytes_of(path)).into());
         Some((
-            Self { path, manner: *manner, is_executable, is_rule: rule.is_some() },
+            Self { path, manner: *manner, is_executable: is_program, is_rule: rule.is_some() },
             rule.unwrap_or(contents),
         ))
     }
@@ -87,6 +87,10 @@ fn depfile(kept: &[u8], setting: &Setting<'_>) -> Option<Vec<u8>> {
         hidden != shown && fatcc_headers::depfile::quote_for_make(shown) != *shown
     };
     (!targets.iter().zip(&rule.targets).any(is_in_doubt)).then_some(rule.write(setting.layout?))
+}
+
+pub(crate) fn is_executable(path: &Path) -> bool {
+    path.metadata().is_ok_and(|found| found.mode() & 0o111 != 0)
 }
 
 /// Whether a tool of this manner would write into the file that is there, which so keeps its mode and its other names.

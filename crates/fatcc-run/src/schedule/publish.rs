@@ -1,8 +1,7 @@
 //! Handing the outputs to the user: all are made ready before any is put in its place.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{self, Write};
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use fatcc_cache::{Manner, folder_of};
@@ -10,7 +9,7 @@ use rustix::fs::{Access, access};
 use tempfile::TempPath;
 
 use crate::process::Signals;
-use crate::reuse::written::{keeps_file, new_file_beside};
+use crate::reuse::written::{is_executable, keeps_file, new_file_beside};
 
 pub(super) struct Delivery<'a> {
     /// `None` is standard output.
@@ -43,8 +42,7 @@ impl Contents<'_> {
     }
 
     fn copy_beside(&self, path: &Path) -> io::Result<TempPath> {
-        let first = self.files().first().map(fs::metadata).transpose()?;
-        let mut file = new_file_beside(path, first.is_some_and(|file| file.mode() & 0o111 != 0))?;
+        let mut file = new_file_beside(path, self.files().first().is_some_and(|file| is_executable(file)))?;
         self.write_to(file.as_file_mut())?;
         Ok(file.into_temp_path())
     }

@@ -44,7 +44,8 @@ pub(crate) fn run(compiler: &dyn Compiler, settings: &Settings) -> Outcome {
             Some(result) => result,
             None => session.build(&recipe, key, stdin, messages),
         };
-        if let Err(warning) = session.log.write(settings, recipe.units, result != Ok(Outcome::Success)) {
+        let has_failed = result != Ok(Outcome::Success) && compiler.given_up().is_none();
+        if let Err(warning) = session.log.write(settings, recipe.units, has_failed) {
             messages.say("warning", &warning);
         }
         signals.release().map_or(result, |signal| Ok(Outcome::Interrupted(signal)))

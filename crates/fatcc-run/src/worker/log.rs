@@ -25,6 +25,13 @@ pub(crate) fn new_record(label: &Label) -> Task {
     Task { step: label.step.to_owned(), source: label.unit, target, ..Task::default() }
 }
 
+/// For a command that nvcc is about to run by itself.
+pub fn log_handover(settings: &Settings) {
+    if let Some(handover) = &settings.handover {
+        let _ = Log::start().write(settings, &handover.sources, false);
+    }
+}
+
 pub(crate) struct Log {
     pub started: Instant,
     /// Each with its place in the recipe.
@@ -59,6 +66,7 @@ impl Log {
             folder: env::current_dir().unwrap_or_default().display().to_string(),
             sources: sources.iter().map(|source| source.display().to_string()).collect(),
             failed,
+            given_to_nvcc: settings.handover.as_ref().map(|handover| handover.reason.clone()),
             tasks: tasks.into_iter().map(|(.., record)| record).collect(),
         };
         if let Some(store) = store {

@@ -21,11 +21,11 @@ pub(crate) fn draw(seed: u64, count: usize) -> Vec<PathBuf> {
 }
 
 pub(crate) fn twelve() -> Vec<Row> {
-    over_seeds(12, "", ["", ""], &["on", "eager"])
+    over_seeds(12, "", ["", ""], &["on", "project", "eager"])
 }
 
 pub(crate) fn forty_eight() -> Vec<Row> {
-    over_seeds(48, "", ["", ""], &["on", "eager"])
+    over_seeds(48, "", ["", ""], &["on", "project", "eager"])
 }
 
 /// As in CMake's RelWithDebInfo, where nvcc's `-g` is the host's alone.
@@ -48,7 +48,7 @@ fn over_seeds(count: usize, variant: &str, [for_clang, for_nvcc]: [&str; 2], mod
             lab.empty_cache();
             let compile = format!("{} {for_clang}", fatcc(&THREE));
             let ours = time(lab.make(2, &compile, "ours").env("FATCC_PREAMBLE", mode));
-            if mode == "on" {
+            if mode != "eager" {
                 lab.assert_same("ours", "clang");
             } else {
                 let differing = lab.command("diff -rq ours clang").output().expect("diff").stdout;

@@ -40,7 +40,7 @@ pub(crate) fn host_edit_and_no_edit() -> Vec<Row> {
     lab.time(&lines[0]);
     edit(1);
     lines.iter().for_each(|line| _ = lab.time(line));
-    let [eager, edited] = [("eager", 2), ("on", 7)].map(|(mode, first)| {
+    let [eager, edited] = [("eager", 2), ("project", 7)].map(|(mode, first)| {
         let compile = |number| (edit(number), time(lab.command(&lines[0]).env("FATCC_PREAMBLE", mode))).1;
         median(Vec::from_iter((first..first + 5).map(compile)).split_off(2))
     });
@@ -78,7 +78,7 @@ pub(crate) fn extension() -> Vec<Row> {
         let_files_settle();
     };
     let mut rows = Vec::new();
-    for mode in ["eager", "on"] {
+    for mode in ["eager", "project"] {
         lab.empty_cache();
         let line = format!("{} {compile} -o ours.o", fatcc(&THREE[..1]));
         let [cold, first, later] =

@@ -66,8 +66,11 @@ pub(crate) fn candles_kernels() -> (PathBuf, Vec<PathBuf>) {
 pub(crate) fn candle() -> Vec<Row> {
     let (lab, (folder, sources)) = (Lab::new(), candles_kernels());
     let flags = "--gpu-architecture=sm_80 --ptx --default-stream per-thread --output-directory . --expt-relaxed-constexpr -std=c++17 -O3";
-    let seconds =
-        time(lab.command(&format!("{} {flags} -I{}", ours("fatcc-nvcc"), folder.display())).args(&sources));
+    let seconds = time(
+        lab.command(&format!("{} {flags} -I{}", ours("fatcc-nvcc"), folder.display()))
+            .args(&sources)
+            .env("FATCC_CODEGEN", "clang"),
+    );
     for stem in sources.iter().filter_map(|source| source.file_stem()) {
         lab.time(&format!(
             "{} -arch=sm_80 -O1 {}.ptx -o /dev/null",

@@ -95,13 +95,21 @@ pub(crate) fn variable(name: &str) -> Option<OsString> {
     setting(name).map(|(value, _)| value)
 }
 
-/// The code generator for one source, unless a variable chooses for all. A file's rules outrank its own `codegen`.
-pub(crate) fn codegen_by_rule(source: &Path) -> Option<&'static str> {
+/// The code generator that a file gives one source, with that file, unless a variable chooses for all.
+/// The source's own project comes first, wherever the build is. A file's rules outrank its own `codegen`.
+pub(crate) fn codegen_for(source: &Path) -> Result<Option<(String, PathBuf)>, String> {
     const NAME: &str = "FATCC_CODEGEN";
-    let by_file = |(_, file): (Origin, &'static File)| {
-        file.codegen_for(source).map(Some).or(file.values.contains_key(NAME).then_some(None))
+    if env::var_os(NAME).is_some_and(|value| !value.is_empty()) {
+        return Ok(None);
+    }
+    let (source, here) = (source.canonicalize().unwrap_or_default(), env::current_dir().unwrap_or_default());
+    let folders = source.ancestors().skip(1).take_while(|folder| !here.starts_with(folder));
+    let own = first_of(folders.map(|folder| folder.join(FILE_NAME)))?;
+    let choice = |file: &File| {
+        let by_key = || file.values.get(NAME)?.to_str().filter(|name| !name.is_empty());
+        Some((file.codegen_for(&source).or_else(by_key)?.to_owned(), file.path.clone()))
     };
-    files().filter(|_| env::var_os(NAME).is_none_or(|value| value.is_empty())).find_map(by_file)?
+    Ok(own.iter().find_map(choice).or_else(|| files().find_map(|(_, file)| choice(file))))
 }
 
 /// Whether only the project's file names the server in this variable. Anyone may have written that.

@@ -20,8 +20,6 @@ use crate::report::Result;
 const LINKED_BINARY: &[u8] = b"__cudaRegisterLinkedBinary";
 /// A relocatable HIP object refers to symbols with these prefixes, which its device link defines.
 const HIP_SYMBOLS: [&[u8]; 2] = [b"__hip_fatbin", b"__hip_gpubin_handle"];
-/// clang defines a symbol with one of these prefixes for a unit, whatever its source says.
-const UNIT_SYMBOLS: [&[u8]; 2] = [b"__hip_cuid", b"__fatbinwrap"];
 
 /// The fat binary symbols that an object refers to and does not define.
 pub(crate) fn unresolved_hip_symbols(object: &[u8]) -> Result<Vec<Vec<u8>>> {
@@ -50,13 +48,13 @@ struct Survey {
     found: Vec<Found>,
     /// The strong symbols of the objects so far.
     defined: HashSet<Vec<u8>>,
-    /// The contents of the objects so far that have device code and no strong symbol.
-    nameless: HashSet<Digest>,
+    /// The contents of the objects so far that have device code.
+    taken: HashSet<Digest>,
 }
 
 pub(super) fn survey(request: &Request, facts: &mut Facts) -> Result<()> {
     let mut files = link_files(request, facts);
-    // A linker takes an object whether or not an archive has the same symbols, wherever it stands.
+    // Of two copies, the one outside any archive counts.
     files.sort_by_cached_key(|path| map_file(path).is_ok_and(|bytes| archive::is_archive(&bytes)));
     let mut survey = Survey::default();
     for path in files {
@@ -96,9 +94,6 @@ impl Survey {
                 strong.push(symbol.name);
             }
         }
-        if member.is_some() && self.clashes(&strong) {
-            return Ok(());
-        }
         self.defined.extend(strong.iter().map(|name| name.to_vec()));
         self.runtimes.extend(undefined.iter().copied().filter_map(runtime_of));
         let offloaded = offload_binary::read(elf::section(bytes, ".llvm.offloading")?.unwrap_or_default())?;
@@ -107,8 +102,8 @@ impl Survey {
         self.openmp.extend(openmp.map(|image| Vendor::of_triple(image.triple)));
 
         let Some((container, images)) = relocatable_code(bytes)? else { return Ok(()) };
-        // With only device functions, a member may have no symbol to clash by.
-        if strong.is_empty() && !self.nameless.insert(Digest::of(bytes)) && member.is_some() {
+        // The vendors' drivers take every member, whether or not the host's linker does. A second copy adds nothing.
+        if !self.taken.insert(Digest::of(bytes)) && member.is_some() {
             return Ok(());
         }
         let registration =
@@ -122,15 +117,6 @@ impl Survey {
         let object = Relocatable { path: holder, member, container, images };
         self.found.push(Found { object, named: path.to_owned(), registration });
         Ok(())
-    }
-
-    /// Whether all that a member defines is there already, so that the linker cannot take it.
-    fn clashes(&self, strong: &[&[u8]]) -> bool {
-        // Two builds of one source differ in their unit's symbol, so that counts only where it is all there is.
-        let is_units = |name: &&[u8]| UNIT_SYMBOLS.iter().any(|prefix| name.starts_with(prefix));
-        let (units, own): (Vec<&[u8]>, Vec<&[u8]>) = strong.iter().copied().partition(is_units);
-        let names = if own.is_empty() { units } else { own };
-        !names.is_empty() && names.iter().all(|&name| self.defined.contains(name))
     }
 }
 

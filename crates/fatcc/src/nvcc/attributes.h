@@ -2,6 +2,14 @@
 #pragma once
 #pragma clang system_header
 
+// fatcc-nvcc must not change a program. It gives the source to nvcc when it sees the error.
+#define __FATCC_PRAGMA(...) _Pragma(#__VA_ARGS__)
+#ifdef __FATCC_STANDS_FOR_NVCC
+#define __FATCC_DIFFERS(message) __FATCC_PRAGMA(GCC error message)
+#else
+#define __FATCC_DIFFERS(message) __FATCC_PRAGMA(GCC warning message)
+#endif
+
 // The host would use a copy of its own.
 #undef __managed__
 #define __managed__ _Pragma("GCC error \"clang has no __managed__ variables in CUDA; use cudaMallocManaged\"")
@@ -9,7 +17,7 @@
 // clang 22 accepts cluster_dims, but acts on it only for AMD's GPUs.
 #undef __cluster_dims__
 #define __cluster_dims__(...)                                                                                \
-    _Pragma("GCC warning \"clang drops __cluster_dims__, so there are no clusters; launch with cudaLaunchAttributeClusterDimension\"")
+    __FATCC_DIFFERS("clang drops __cluster_dims__, so there are no clusters; launch with cudaLaunchAttributeClusterDimension")
 #undef __block_size__
 #define __block_size__(...) _Pragma("GCC error \"clang has no __block_size__; give the block's size at the launch\"")
 
@@ -19,15 +27,15 @@
 #define __maxnreg__(count) __launch_bounds__(1000000 + (count))
 #else
 #define __maxnreg__(count)                                                                                   \
-    _Pragma("GCC warning \"clang ignores __maxnreg__; limit the registers with __launch_bounds__ or -maxrregcount\"")
+    __FATCC_DIFFERS("clang ignores __maxnreg__; limit the registers with __launch_bounds__ or -maxrregcount")
 #endif
 #undef __local_maxnreg__
-#define __local_maxnreg__(count) _Pragma("GCC warning \"clang ignores __local_maxnreg__; limit the registers with -maxrregcount\"")
+#define __local_maxnreg__(count) __FATCC_DIFFERS("clang ignores __local_maxnreg__; limit the registers with -maxrregcount")
 
 #if !__has_attribute(grid_constant)
 #undef __grid_constant__
 #define __grid_constant__                                                                                    \
-    _Pragma("GCC warning \"this clang ignores __grid_constant__, so the parameter's address is that of a copy; use clang 20 or later\"")
+    __FATCC_DIFFERS("this clang ignores __grid_constant__, so the parameter's address is that of a copy; use clang 20 or later")
 #endif
 
 #undef __nv_pure__

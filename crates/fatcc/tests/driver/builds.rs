@@ -10,8 +10,7 @@ pub const LIBRARY: &str = "__device__ int twice(int x) { return 2 * x; }\n";
 #[test]
 fn as_a_launcher() {
     let space = Space::new();
-    let toolkit =
-        format!("--cuda-path={} --no-cuda-include-ptx=sm_80", fatcc_testkit::cuda12_classic().display());
+    let toolkit = format!("--cuda-path={}", fatcc_testkit::cuda12_classic().display());
     let line = format!("{} {toolkit} {CUDA} -cuid=unit -c k.cu", llvm(19, "clang++").display());
     space.fatcc(&line).ok();
     space.run(&format!("{line} -o clang.o")).ok();
@@ -67,7 +66,7 @@ fn behind_ccache_an_edit_that_one_target_sees_is_no_hit() {
 
 #[test]
 fn a_makefile_for_nvcc() {
-    let space = Space::new().with_fake_runtime();
+    let space = Space::new().with_fake_runtime().with("FATCC_CODEGEN", "clang");
     let gaps = "float gaps(unsigned a, int b, float c) { return min(a, b) + max(c, 1.0) + min(1, 2) + ullmax(a, 1); }\n\
                 __device__ float device_gaps(unsigned a, int b, float c, long d) { return min(a, b) + max(c, 1.0) + min(d, 2ul); }\n\
                 static_assert(__CUDACC_VER_MAJOR__ == 12 && __CUDA_ARCH_LIST__ == 800 && FROM_VARIABLE);\n";
@@ -89,7 +88,7 @@ fn a_makefile_for_nvcc() {
 
 #[test]
 fn hints_for_the_cache_give_nvccs_instructions() {
-    let space = Space::new();
+    let space = Space::new().with("FATCC_CODEGEN", "clang");
     space.write(
         "h.cu",
         "template <class T> __global__ void copy(T *to, const T *from) {\n\
@@ -112,13 +111,6 @@ fn hints_for_the_cache_give_nvccs_instructions() {
     assert_eq!(nvccs.len(), 50);
     assert_eq!(accesses("env FATCC_CLANG=clang++-19 fatcc-nvcc"), nvccs);
     assert_eq!(accesses("fatcc-nvcc"), nvccs);
-}
-
-#[test]
-fn a_managed_variable_is_refused_and_not_ignored() {
-    let space = Space::new();
-    space.write("m.cu", "__device__ __managed__ int count;\nint read() { return count; }\n");
-    space.run("fatcc-nvcc -ptx m.cu").fails("use cudaMallocManaged");
 }
 
 #[test]

@@ -86,14 +86,16 @@ fn doctor_names_the_cure_for_condas_layout() {
 fn fatcc_nvcc_is_taken_for_nvcc() {
     // pip's toolkit has no libcudart.so, which find_package wants.
     let with_package = format!("{SEPARABLE}\nfind_package(CUDAToolkit 12.9 REQUIRED)");
-    for (cmake, generator, toolkit, targets) in
-        [(DEBIANS, "Unix Makefiles", cuda12(), &*with_package), (&current(), "Ninja", cuda13(), SEPARABLE)]
-    {
-        let space = project("CUDA", targets).with("CUDA_PATH", toolkit);
+    for (cmake, generator, toolkit, targets, codegen) in [
+        (DEBIANS, "Unix Makefiles", cuda12(), &*with_package, "clang"),
+        (&current(), "Ninja", cuda13(), SEPARABLE, "clang"),
+        (&current(), "Ninja", cuda12(), &*with_package, ""),
+    ] {
+        let space = project("CUDA", targets).with("CUDA_PATH", toolkit).with("FATCC_CODEGEN", codegen);
         let options = format!(
             "-G '{generator}' -DCMAKE_CUDA_COMPILER=fatcc-nvcc '-DCMAKE_CUDA_ARCHITECTURES=75-virtual;80-real'"
         );
-        space.append("main.cu", "#ifdef __NVCC__\n#error\n#endif\n");
+        space.append("main.cu", &format!("#if defined __NVCC__ == {}\n#error\n#endif\n", codegen == "clang"));
         build(&space, cmake, &options);
         assert_eq!(space.targets("build/liblibrary.a"), ["compute_75", "sm_80"]);
     }

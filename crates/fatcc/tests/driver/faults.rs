@@ -50,7 +50,7 @@ fn with_ptxas(space: &Space, body: &str) -> String {
 
 #[test]
 fn signals_at_random_moments() {
-    let space = Space::new().with_clang(22).with("MAKELEVEL", "1");
+    let space = Space::new().with_clang(22).with("MAKELEVEL", "1").with("FATCC_PREAMBLE", "project");
     space.append("bare.h", &crate::preambles::ballast()).write("sibling.cu", "#include \"bare.h\"\n");
     space.run("mkfifo pipe").ok();
     let tokens = Tokens::new(&space, 2);

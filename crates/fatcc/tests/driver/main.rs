@@ -4,6 +4,7 @@ mod builds;
 mod cache;
 mod clangd;
 mod cmake;
+mod codegen;
 mod dialect;
 mod differential;
 mod farm;

@@ -11,7 +11,7 @@ use crate::space::Space;
 #[test]
 fn the_table_of_nvccs_flags_is_current_and_complete() {
     let space = Space::new();
-    let help = space.run("fatcc-nvcc --help").ok().stdout;
+    let help = space.run("env FATCC_CODEGEN=clang fatcc-nvcc --help").ok().stdout;
     let table = &help[help.find("| Flag").unwrap()..];
     assert!(
         include_str!("../../../../docs/nvcc.md").ends_with(table),

@@ -74,7 +74,10 @@ fn explain_doctor_and_the_other_questions() {
     space.fatcc("--version").ok().says("clang version");
     space.fatcc("--help").ok().says("--offload-arch=LIST").says("inspect");
     space.fatcc("-print-resource-dir").ok().says("lib/clang/");
-    space.run("fatcc-nvcc --version").ok().says("Cuda compilation tools, release 12.9, V12.9.");
+    space
+        .run("env FATCC_CODEGEN=clang fatcc-nvcc --version")
+        .ok()
+        .says("Cuda compilation tools, release 12.9, V12.9.");
     space.fatcc("completions bash").ok().says("--offload-arch");
     space.fatcc("completions man").ok().says(".TH fatcc");
 }

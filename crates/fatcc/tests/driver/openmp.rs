@@ -82,6 +82,21 @@ fn programs_are_clangs_and_can_be_inspected() {
 }
 
 #[test]
+fn compiles_and_links_are_cached() {
+    let space = space(19);
+    for (step, hits) in [(2, 0), (2, 3), (3, 3)] {
+        space.write("step.h", format!("#define STEP {step}\n"));
+        for args in ["-include step.h -MD -c main.cpp fill.cpp", "main.o fill.o -o program"] {
+            space.fatcc(&format!("{BOTH} {args}")).ok();
+        }
+        space.clang(19, &format!("{BOTH} -include step.h main.cpp fill.cpp -o clangs")).ok();
+        assert!(space.machine_code("program") == space.machine_code("clangs"));
+        space.run("sh -c './program && rm program main.[od] fill.[od]'").ok();
+        assert_eq!(space.counter("hits", "offloading driver"), hits);
+    }
+}
+
+#[test]
 fn a_program_may_have_cuda_too() {
     let space = space(19);
     let openmp = "-O2 -fopenmp --offload-arch=sm_80";

@@ -9,7 +9,7 @@ pub fn ballast() -> String {
 
 /// Two sources that begin with `top`, in a build, so that the first is compiled with a preamble.
 pub fn sharing(top: &str, common: &str, code: &str) -> Space {
-    let space = Space::new().with_clang(19).with("MAKELEVEL", "1");
+    let space = Space::new().with_clang(19).with("MAKELEVEL", "1").with("FATCC_PREAMBLE", "project");
     space.write("common.h", format!("#pragma once\n#include \"bare.h\"\n{common}\n{}", ballast()));
     space.write("k.cu", format!("{top}\n{code}\n")).write("sibling.cu", format!("{top}\n"));
     space
@@ -37,6 +37,73 @@ fn is_invisible(space: &Space, flags: &str) -> u64 {
 pub const COMMON: &str = "#include \"common.h\"";
 const USES_F: &str = "__global__ void k(int *p) { *p = f(); }\nint h() { return f(); }";
 const F: &str = "inline __host__ __device__ int f() { return __COUNTER__ + __LINE__; }";
+
+/// Real headers, which two sources begin with.
+fn with_system_headers(top: &str) -> Space {
+    let space = Space::new().with_clang(22).with("MAKELEVEL", "1");
+    space.write(
+        "own.h",
+        "#pragma once\n#include <cstdint>\ninline int own() { return 1; }\n#include <vector>\n",
+    );
+    space.write("k.cu", format!("{top}\n__global__ void k() {{}}\n")).write("sibling.cu", top);
+    space
+}
+
+#[test]
+fn by_default_it_holds_only_the_toolchains_headers() {
+    let held = |top: &str, flags: &str| {
+        let space = with_system_headers(top);
+        space.write("shadow/stdint.h", "#include_next <stdint.h>\n");
+        space.like_clang(22, &format!("--offload-arch=sm_80 --cuda-host-only {flags} k.cu"));
+        let precompiled = space.run("grep -rl CPCH .cache").stdout;
+        ["own.h", "cuda_fp16.h", "stl_vector.h"]
+            .map(|name| precompiled.lines().any(|file| space.text(file).contains(name)))
+    };
+    assert_eq!(
+        held("#include <cuda_fp16.h>\n#include \"own.h\"\n#include <vector>", ""),
+        [false, true, false]
+    );
+    assert_eq!(held("#define OWN\n#include <cuda_fp16.h>", ""), [false; 3]);
+    assert_eq!(held("#include <cuda_fp16.h>", "-include own.h"), [false; 3]);
+    assert_eq!(held("#include <cuda_fp16.h>", "-Ishadow"), [false; 3]);
+}
+
+#[test]
+fn those_are_probed_once_whatever_the_folders() {
+    let first = with_system_headers("#include <vector>");
+    let second = with_system_headers("#include <vector>").with("FATCC_CACHE_DIR", first.path(".cache"));
+    let work = [(&first, "-Ione"), (&second, "-Itwo")].map(|(space, flag)| {
+        space.like_clang(22, &format!("--offload-arch=sm_80 --cuda-host-only {flag} k.cu"))
+    });
+    assert!(work[0].count("probe") > 0);
+    assert_eq!([work[1].count("probe"), work[1].count("preamble")], [0, 1]);
+}
+
+#[test]
+fn a_result_with_the_projects_headers_in_it_is_not_served_by_default() {
+    let common = "template <class T> concept Shown = requires(T t) { show(t); };\nstruct Point {};\nconstexpr bool early = Shown<Point>;";
+    let space = sharing(COMMON, common, "void show(Point);\nbool late = Shown<Point>;").with_clang(22);
+    let args = format!("{CUDA} -std=c++20 k.cu");
+    space.fatcc(&format!("{args} -cuid=unit -c")).ok();
+    space.with("FATCC_PREAMBLE", "on").like_clang(22, &args);
+}
+
+#[test]
+fn choosing_one_takes_memory_in_proportion_to_the_source() {
+    for mode in ["on", "project"] {
+        let space = Space::new().with_clang(19).with("MAKELEVEL", "1").with("FATCC_PREAMBLE", mode);
+        let includes = (0..3000).map(|number| {
+            space.write(&format!("h{number}.h"), "#pragma once\n");
+            format!("#include <h{number}.h>\n")
+        });
+        space
+            .write("all.h", String::from_iter(includes))
+            .write("k.cu", "#include <all.h>\n")
+            .run("truncate -s 2G weights.cu")
+            .ok();
+        space.run(&format!("prlimit --data=400000000 fatcc {HIP} --offload-host-only -I. -c k.cu")).ok();
+    }
+}
 
 #[test]
 fn nested_includes_are_shared_and_built_once() {

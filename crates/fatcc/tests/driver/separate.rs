@@ -115,7 +115,7 @@ fn an_archive_that_is_linked_already_is_not_linked_again() {
     );
     space.fatcc(&format!("{flags} -c a.cu b.cu c.cu")).ok();
     space.run("ar rcs libb.a b.o").ok();
-    space.run("fatcc-nvcc -dlink a.o libb.a -o linked.o").ok();
+    space.run("env FATCC_CODEGEN=clang fatcc-nvcc -dlink a.o libb.a -o linked.o").ok();
     space.fatcc("linked.o a.o libb.a c.o runtime.o --cudart=none -o program").ok();
     let registered = space.run_registered("program", 2);
     assert_eq!((registered.matches("kernel ").count(), registered.matches("variable base").count()), (3, 1));
@@ -156,6 +156,21 @@ fn an_archive_member_with_only_device_functions() {
             space.fatcc(&format!("{inputs} runtime.o --cudart=none -o program")).ok();
             assert_eq!(space.machine_code("program"), space.machine_code("loose"), "{flags}: {inputs}");
         }
+    }
+}
+
+#[test]
+fn a_member_counts_though_the_hosts_linker_leaves_it() {
+    for (major, flags) in [(22, CUDA), (19, HIP)] {
+        let space = space(major);
+        space.append("a.cu", "void library() {}\n").write(
+            "b.cu",
+            "#include \"bare.h\"\n__device__ int twice(int x) { return 2 * x; }\nvoid library() {}\n",
+        );
+        space.fatcc(&format!("{flags} -fgpu-rdc -c a.cu b.cu")).ok();
+        space.run("ar rc libb.a b.o").ok();
+        space.fatcc("a.o libb.a runtime.o --cudart=none -no-hip-rt -o program").ok();
+        space.run_registered("program", 2);
     }
 }
 

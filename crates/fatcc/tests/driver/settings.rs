@@ -68,8 +68,7 @@ fn a_faulty_file_is_an_error_that_says_what_to_do() {
 fn rules_choose_the_code_generator_by_path() {
     let space = nvcc_space().with_clang(22);
     let source = "#ifdef __clang__\nby_clang\n#else\nby_nvcc\n#endif\n";
-    let rules =
-        "[[rule]]\npath = 'gemm'\ncodegen = 'nvcc'\n[[rule]]\npath = '**/*_quick.cu'\ncodegen = 'clang'\n";
+    let rules = "codegen = 'clang'\n[[rule]]\npath = 'gemm'\ncodegen = 'nvcc'\n[[rule]]\npath = '**/*_quick.cu'\ncodegen = 'clang'\n";
     space.write("fatcc.toml", rules);
     for (variables, name, compiler) in [
         ("", "plain.cu", "by_clang"),

@@ -294,6 +294,22 @@ impl Space {
             .collect()
     }
 
+    /// The flag that names a toolkit with all of this one but nvcc, so that nothing can be given to that.
+    pub fn without_nvcc(&self, toolkit: &Path) -> String {
+        let view = self.path(".tmp/toolkit");
+        fs::create_dir_all(view.join("bin")).unwrap();
+        for (folder, left_out) in [("", "bin"), ("bin", "nvcc")] {
+            for entry in fs::read_dir(toolkit.join(folder))
+                .unwrap()
+                .flatten()
+                .filter(|entry| entry.file_name() != left_out)
+            {
+                std::os::unix::fs::symlink(entry.path(), view.join(folder).join(entry.file_name())).unwrap();
+            }
+        }
+        format!("--cuda-path={}", view.display())
+    }
+
     /// Builds `runtime.o`, the stand-in for both runtimes.
     pub fn with_fake_runtime(self) -> Self {
         self.write(".tmp/runtime.c", include_str!("sources/runtime.c"))

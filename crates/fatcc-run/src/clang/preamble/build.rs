@@ -6,10 +6,11 @@ use std::time::{Duration, Instant};
 use std::{fs, thread};
 
 use bstr::ByteSlice;
-use fatcc_cache::{Digest, Incomplete, Lock, Moment, bytes_of};
+use fatcc_cache::{Digest, Incomplete, Key, Lock, Moment, bytes_of};
 use fatcc_headers::Hazard;
 use fatcc_journal::{Kind, Micros};
 
+use super::closed::ClosedSet;
 use super::doubt::{Obstacle, Rejection};
 use super::mode::Mode;
 use super::names::{Renamed, renamed};
@@ -96,8 +97,12 @@ pub(super) struct Builder<'a> {
     pub invocation: &'a Invocation<'a>,
     pub prefix: &'a Prefix,
     pub lines: &'a VirtualFile,
+    /// The compiler with its libraries.
+    pub tool: Digest,
     pub folder: &'a Path,
     pub mode: Mode,
+    /// The headers that it may hold, unless any.
+    pub closed: Option<&'a ClosedSet>,
 }
 
 /// A precompiled header that has passed its probe, and is in the cache.
@@ -129,15 +134,19 @@ impl Builder<'_> {
         files.retain(|file| *file != self.lines.name);
 
         let first_lines = first_lines(&files, &text);
-        let facts = survey(&Preprocessed::read(&text), invocation.cc1.is_device());
+        let facts = match files.iter().find(|file| self.closed.is_some_and(|closed| !closed.has(file))) {
+            Some(file) => Err(Rejection { obstacle: Obstacle::ProjectHeader, culprit: Some(file.clone()) }),
+            None => survey(&Preprocessed::read(&text), invocation.cc1.is_device()),
+        };
         if facts.is_ok() && text.len() > LONG_TEXT {
             worker.build.explain_delay(&format!(
                 "precompiling the headers of '{}' takes a while, once; later compiles will be several times faster",
                 invocation.source.display()
             ));
         }
-        let result =
-            facts.map_err(Unbuilt::from).and_then(|facts| self.precompile_and_probe(worker, &files, facts));
+        let result = facts
+            .map_err(Unbuilt::from)
+            .and_then(|facts| self.precompile_and_probe(worker, &files, Digest::of(&text), facts));
         let now = Moment::now();
         Ok(match (result, invocation.record(worker, recording).map(|record| record.footprint)) {
             (Err(Unbuilt::Failed(failure)), _) => return Err(failure),
@@ -156,7 +165,7 @@ impl Builder<'_> {
                 Some(Record::Usable(Box::new(built)))
             }
             (Err(Unbuilt::Rejected(rejection)), Ok(footprint)) => {
-                Some(Record::Rejected(rejection, footprint))
+                Some(Record::Rejected(rejection, footprint.into()))
             }
             (Err(Unbuilt::Rejected(rejection)), Err(_)) => Some(Record::RejectedAt(rejection, now)),
             (Ok(_), Err(_)) => {
@@ -172,9 +181,10 @@ impl Builder<'_> {
         &self,
         worker: &mut Worker<'_>,
         files: &[PathBuf],
+        text: Digest,
         mut facts: Facts,
     ) -> Result<Probed, Unbuilt> {
-        let Self { invocation, prefix, lines, folder, mode } = *self;
+        let Self { invocation, prefix, lines, folder, mode, .. } = *self;
         let renamed = renamed(files, folder);
         self.check_names(&renamed, &facts)?;
         let pushed_macros = self.check_files(files)?;
@@ -190,24 +200,60 @@ impl Builder<'_> {
         let stderr = built.printed.stderr;
         let subject =
             Subject { prefix, lines, precompiled: &output, stderr: &stderr, renamed: &renamed, folder };
-        match probe(invocation, worker, &subject, &canary(pushed_macros.iter().map(Vec::as_slice)))? {
-            Finding::Same => {}
-            Finding::Reordered(functions) => facts.reordered = functions,
-            Finding::Unknown => return Err(does_not_compile.into()),
+        let (store, key) = (invocation.cache.store, self.key_of_probe(files, text, &renamed));
+        let saves;
+        (facts.reordered, saves) = match store.load(key) {
+            Some(passed) => passed,
+            None => self
+                .probe(worker, &subject, files, &pushed_macros)
+                .inspect(|passed| store.save(key, passed))?,
+        };
+        let precompiled = invocation.cache.store.put_file(&output).ok_or(Unbuilt::Unavailable)?;
+        let _ = fs::remove_file(&output);
+        Ok(Probed { precompiled, stderr, facts, pushed_macros, saves })
+    }
+
+    /// All that a probe's finding follows from. Another build folder, or other folders of headers, give the same.
+    fn key_of_probe(&self, files: &[PathBuf], text: Digest, renamed: &[Renamed]) -> Digest {
+        let Invocation { cache, cc1, language, .. } = self.invocation;
+        let read = files.iter().map(PathBuf::as_path).chain(cc1.named_files().map(|(_, file)| file));
+        Key::new("probe")
+            .field("tool", self.tool)
+            .field("language", language)
+            .fields("mode", self.mode.marks())
+            .fields("flag", cc1.apart_from_folders())
+            .field("text", text)
+            .fields("file", read.filter_map(|file| cache.files.digest(file)))
+            .fields("renamed", renamed.iter().map(|file| bytes_of(&file.precompiled)))
+            .finish()
+    }
+
+    /// Returns the functions that it defines out of order, and the time that it saves.
+    fn probe(
+        &self,
+        worker: &mut Worker<'_>,
+        subject: &Subject<'_>,
+        files: &[PathBuf],
+        pushed_macros: &BTreeSet<Vec<u8>>,
+    ) -> Result<(Vec<Vec<u8>>, Micros), Unbuilt> {
+        let reordered = match probe(
+            self.invocation,
+            worker,
+            subject,
+            &canary(pushed_macros.iter().map(Vec::as_slice)),
+        )? {
+            Finding::Same => Vec::new(),
+            Finding::Reordered(functions) => functions,
+            Finding::Unknown => {
+                return Err(Rejection { obstacle: Obstacle::DoesNotCompile, culprit: None }.into());
+            }
             Finding::Differs(line) => {
                 let culprit = self.likely_source_of(&line, files);
                 return Err(Rejection { obstacle: Obstacle::ProbeDiffers, culprit }.into());
             }
-        }
-        // The probe's two compiles show what the preamble saves.
-        let saves = worker
-            .record
-            .spans
-            .last_chunk()
-            .map_or(0, |[plain, with]| plain.duration.saturating_sub(with.duration));
-        let precompiled = invocation.cache.store.put_file(&output).ok_or(Unbuilt::Unavailable)?;
-        let _ = fs::remove_file(&output);
-        Ok(Probed { precompiled, stderr, facts, pushed_macros, saves })
+        };
+        let both = worker.record.spans.last_chunk();
+        Ok((reordered, both.map_or(0, |[plain, with]| plain.duration.saturating_sub(with.duration))))
     }
 
     /// Debug information names files, and so can the code itself.

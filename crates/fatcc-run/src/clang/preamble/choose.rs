@@ -5,8 +5,10 @@ use std::{env, fs};
 
 use bstr::ByteSlice;
 use fatcc_cache::{Digest, Key, Stamp, bytes_of, entry};
+use fatcc_headers::Include;
 
 use super::build::{Builder, Turn, take_turn};
+use super::closed::ClosedSet;
 use super::doubt::{Obstacle, Rejection};
 use super::mode::Mode;
 use super::names::renamed;
@@ -38,12 +40,22 @@ pub(in crate::clang) fn choose(
     let Some(folder) = env::current_dir().ok().filter(|_| mode.is_on) else {
         return Ok(None);
     };
-    let chooser = Chooser { invocation, tool, flags: flags(invocation, tool, &folder, mode), folder, mode };
+    let closed = (!mode.reaches_project).then(|| ClosedSet::of(invocation));
+    let closed = closed.as_ref();
+    let is_allowed = |include: &Include| {
+        let found = search.find(include, Path::new("command line"));
+        closed.is_none_or(|closed| found.is_some_and(|found| closed.may_include(include, &found.path)))
+    };
+    if !fatcc_headers::scan(&cc1.as_source()).includes.iter().all(is_allowed) {
+        return Ok(None);
+    }
+    let chooser =
+        Chooser { invocation, tool, flags: flags(invocation, tool, &folder, mode), folder, mode, closed };
 
     let moves_macros = !cc1.mentions(b"unused-macros") && !cc1.has("-Weverything");
     let checks_encoding =
         ["pedantic", "invalid-utf8", "-Weverything"].iter().any(|flag| cc1.mentions(flag.as_bytes()));
-    let finder = Finder { sources: &cache.sources, search, moves_macros, checks_encoding };
+    let finder = Finder { sources: &cache.sources, search, closed, moves_macros, checks_encoding };
     let mut prefixes = finder.prefixes(source);
     // This much of what the builder checks can be seen at once.
     if cc1.debug_info().is_some() && !mode.changes_debug_info {
@@ -113,6 +125,7 @@ struct Chooser<'a> {
     flags: Digest,
     folder: PathBuf,
     mode: Mode,
+    closed: Option<&'a ClosedSet>,
 }
 
 enum Obtained {
@@ -176,7 +189,8 @@ impl Chooser<'_> {
 
         *builds_left -= 1;
         let record = if self_check::passes(invocation, worker, self.tool, &self.folder)? {
-            Builder { invocation, prefix, lines, folder: &self.folder, mode: self.mode }.build(worker)?
+            let Self { tool, mode, closed, .. } = *self;
+            Builder { invocation, prefix, lines, tool, folder: &self.folder, mode, closed }.build(worker)?
         } else {
             worker.record_preamble("not built: the compiler failed the self-check");
             None

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 /// Why a prefix cannot be a preamble for any source.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) enum Obstacle {
+    ProjectHeader,
     NumberedLambda,
     OpenPragma,
     UnknownPragma,
@@ -25,6 +26,7 @@ pub(super) enum Obstacle {
 impl fmt::Display for Obstacle {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
+            Self::ProjectHeader => "a header is not the toolchain's",
             Self::NumberedLambda => "a lambda outside any function",
             Self::OpenPragma => "a pragma is left pushed",
             Self::UnknownPragma => "a pragma that is not known to be kept",

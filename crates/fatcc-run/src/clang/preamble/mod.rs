@@ -1,7 +1,7 @@
 //! Shared preambles: the beginning of many sources, precompiled once for each pass and set of flags.
 //!
 //! A precompiled header does not carry all of the compiler's state; `docs/preambles.md` lists what it
-//! loses. So a preamble is used only on evidence that none of that matters:
+//! loses. So by default a preamble holds only a [`closed`] set of headers, and any is used only on evidence that none of that matters:
 //!
 //! 1. The compiler has passed the [`self_check`].
 //! 2. The [`survey`] of its preprocessed text finds nothing that sets such state.
@@ -14,6 +14,7 @@
 mod audit;
 mod build;
 mod choose;
+mod closed;
 mod doubt;
 mod initializers;
 mod mode;

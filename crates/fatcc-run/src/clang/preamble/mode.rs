@@ -18,6 +18,8 @@ const UNSUITABLE_FLAGS: &[&str] = &[
 #[derive(Clone, Copy)]
 pub(in crate::clang) struct Mode {
     pub(super) is_on: bool,
+    /// Whether a preamble may hold any header.
+    pub(super) reaches_project: bool,
     /// The pass has debug information, which may differ from a plain compile's.
     pub(super) changes_debug_info: bool,
     /// Templates are instantiated at the end of the preamble, and not of the source.
@@ -41,6 +43,7 @@ impl Mode {
             && cache.store.limit >= MIN_CACHE_SIZE;
         Self {
             is_on,
+            reaches_project: is_on && chosen != Preambles::Toolchain,
             changes_debug_info: is_on && chosen == Preambles::EvenWithDebugInfo && cc1.debug_info().is_some(),
             is_eager: is_on && chosen == Preambles::Eager,
         }
@@ -48,8 +51,11 @@ impl Mode {
 
     /// What goes into keys, so that a result which may differ from clang's is served only to those who accept that.
     pub(in crate::clang) fn marks(self) -> impl Iterator<Item = Vec<u8>> {
-        let marks =
-            [(self.changes_debug_info, "FATCC_PREAMBLE=debug"), (self.is_eager, "FATCC_PREAMBLE=eager")];
+        let marks = [
+            (self.reaches_project, "FATCC_PREAMBLE=project"),
+            (self.changes_debug_info, "FATCC_PREAMBLE=debug"),
+            (self.is_eager, "FATCC_PREAMBLE=eager"),
+        ];
         marks.into_iter().filter(|(applies, _)| *applies).map(|(_, mark)| mark.into())
     }
 }

@@ -11,12 +11,15 @@ use bstr::ByteSlice;
 use fatcc_cache::{Digest, Key, bytes_of, folder_of};
 use fatcc_headers::{Guard, Include, Leading};
 
-use crate::clang::search::{SearchPath, beside};
+use super::closed::ClosedSet;
+use crate::clang::search::{Found, SearchPath, beside};
 use crate::sources::Sources;
 
 /// How far down the first includes of headers are followed.
 const MAX_DEPTH: usize = 6;
 const MAX_LINES: usize = 200;
+/// Each is weighed by itself, so a long list of includes gives only this many, and then the longest.
+const MAX_PREFIXES: usize = 32;
 
 /// One line of a preamble.
 #[derive(Clone, Debug)]
@@ -79,6 +82,8 @@ impl Prefix {
 pub(super) struct Finder<'a> {
     pub sources: &'a Sources,
     pub search: &'a SearchPath,
+    /// The headers that a prefix may have, unless any. With those it has no other directive.
+    pub closed: Option<&'a ClosedSet>,
     /// Whether macros may move, which hides them from `-Wunused-macros`.
     pub moves_macros: bool,
     /// Whether a comment that is not UTF-8 draws a warning.
@@ -103,8 +108,14 @@ impl Finder<'_> {
             }
             let origin = vec![(source.to_owned(), directive.line)];
             let found = directive.include.as_ref().and_then(|include| self.search.find(include, source));
-            if let Some(header) = found.as_ref().filter(|found| !found.system && !directive.conditional) {
+            let may_stay = self.allows(directive.include.as_ref().zip(found.as_ref()));
+            if let Some(header) =
+                found.as_ref().filter(|found| self.enters(found, may_stay) && !directive.conditional)
+            {
                 self.descend(source, &header.path, (&prefix, &origin), &mut prefixes);
+            }
+            if !may_stay {
+                break;
             }
             grown |= found.is_some();
             // Spelling it one way lets more sources share it, but whatever follows the name must stay to be warned of.
@@ -119,10 +130,23 @@ impl Finder<'_> {
             prefix.lines.push(Line { text, origin, header: found.map(|found| found.path) });
             prefix.skipped = directive.end;
             if !directive.conditional && std::mem::take(&mut grown) {
+                prefixes.truncate(MAX_PREFIXES);
                 prefixes.push(prefix.clone());
             }
         }
         prefixes
+    }
+
+    /// For a directive, with what it includes.
+    fn allows(&self, included: Option<(&Include, &Found)>) -> bool {
+        self.closed.is_none_or(|closed| {
+            included.is_some_and(|(include, found)| closed.may_include(include, &found.path))
+        })
+    }
+
+    /// Whether the first includes of a header are worth a prefix of their own.
+    fn enters(&self, header: &Found, is_allowed: bool) -> bool {
+        !header.system && (self.closed.is_none() || !is_allowed)
     }
 
     fn descend(
@@ -133,7 +157,7 @@ impl Finder<'_> {
         prefixes: &mut Vec<Prefix>,
     ) {
         let Some(file) =
-            self.sources.get(header).filter(|_| origin.len() < MAX_DEPTH && prefixes.len() < MAX_LINES)
+            self.sources.get(header).filter(|_| origin.len() < MAX_DEPTH && prefixes.len() < MAX_PREFIXES)
         else {
             return;
         };
@@ -151,8 +175,12 @@ impl Finder<'_> {
                 return;
             };
             let origin = [origin, &[(header.to_owned(), *line)]].concat();
-            if !found.system {
+            let may_move = self.allows(Some((include, &found)));
+            if self.enters(&found, may_move) {
                 self.descend(source, &found.path, (&prefix, &origin), prefixes);
+            }
+            if !may_move || prefixes.len() >= MAX_PREFIXES {
+                return;
             }
             // From the source's folder, the line must reach the same file under the same name.
             let from_source = bytes_of(&found.path).strip_prefix(bytes_of(&beside(source, b"")));

@@ -20,7 +20,7 @@ const REST: Duration = Duration::from_secs(3600);
 pub(super) enum Record {
     Usable(Box<Built>),
     /// For as long as the footprint holds.
-    Rejected(Rejection, Footprint),
+    Rejected(Rejection, Box<Footprint>),
     RejectedAt(Rejection, Moment),
 }
 
@@ -53,7 +53,7 @@ impl Record {
         let mut record: Self = cache.store.load(key)?;
         let footprint = match &mut record {
             Self::Usable(built) => &mut built.footprint,
-            Self::Rejected(_, footprint) => footprint,
+            Self::Rejected(_, footprint) => footprint.as_mut(),
             Self::RejectedAt(_, when) => return (when.elapsed() < REST).then_some(record),
         };
         if footprint.validate(&cache.files).ok()? == Validity::Restamped {
@@ -67,6 +67,6 @@ impl Record {
 pub(in crate::clang) fn withdraw(cache: &Cache<'_>, key: Digest) {
     if let Some(Record::Usable(built)) = cache.store.load(key) {
         let rejection = Rejection { obstacle: Obstacle::FailedVerification, culprit: None };
-        cache.store.save(key, &Record::Rejected(rejection, built.footprint));
+        cache.store.save(key, &Record::Rejected(rejection, built.footprint.into()));
     }
 }

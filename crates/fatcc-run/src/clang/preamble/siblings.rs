@@ -11,6 +11,8 @@ use super::prefix::{Finder, Prefix};
 use crate::sync::lock;
 
 const MAX_SIBLINGS: usize = 96;
+/// A larger one is generated, and would cost more to read than it could tell.
+const LARGEST_SIBLING: u64 = 512 << 10;
 
 /// A source that may be compiled next.
 pub(super) struct Sibling {
@@ -38,6 +40,7 @@ impl Siblings {
         paths.retain(|path| path.extension() == source.extension() && path != source);
         paths.sort();
         paths.truncate(MAX_SIBLINGS);
+        paths.retain(|path| path.metadata().is_ok_and(|found| found.len() <= LARGEST_SIBLING));
         let read = |path: &PathBuf| {
             let prefixes = finder.prefixes(path).into_iter().map(|prefix| (prefix.identity(path), prefix));
             Arc::new(Sibling { path: path.clone(), prefixes: prefixes.collect() })

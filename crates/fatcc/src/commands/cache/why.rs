@@ -10,9 +10,10 @@ use serde_json::{Value, json};
 
 /// `None` if the cache remembers no compile of the file.
 pub(super) fn run(store: &Store, file: &Path) -> Option<(String, Value)> {
-    let history = History::of(store, file)?;
+    let (tasks, given_to_nvcc) = last_command(store, file).unwrap_or_default();
+    let history = History::of(store, file).or(given_to_nvcc.is_some().then(History::default))?;
     let (mut times, mut preambles) = (BTreeMap::new(), BTreeMap::new());
-    for task in last_tasks(store, file).unwrap_or_default() {
+    for task in tasks {
         for lookup in task.lookups.iter().filter(|lookup| lookup.miss.is_some()) {
             times.insert(lookup.step.clone(), seconds(time_of(&task, &lookup.step)));
         }
@@ -26,6 +27,7 @@ pub(super) fn run(store: &Store, file: &Path) -> Option<(String, Value)> {
     }
 
     let mut text = format!("The last compile of {}:\n", file.display());
+    text.extend(given_to_nvcc.iter().map(|reason| format!("  given to nvcc: {reason}\n")));
     for (step, verdict) in &history.verdicts {
         let time = times.get(step).map(|&time| format!(" ({})", duration(time)));
         text += &format!("  {step}: {verdict}{}\n", time.unwrap_or_default());
@@ -39,7 +41,7 @@ pub(super) fn run(store: &Store, file: &Path) -> Option<(String, Value)> {
     }
     Some((
         text,
-        json!({ "file": file.to_string_lossy(), "steps": history.verdicts, "times": times, "preambles": preambles }),
+        json!({ "file": file.to_string_lossy(), "steps": history.verdicts, "times": times, "preambles": preambles, "given_to_nvcc": given_to_nvcc }),
     ))
 }
 
@@ -63,8 +65,8 @@ fn time_of(task: &Task, step: &str) -> Micros {
         .sum()
 }
 
-/// The tasks for a source of the last command that had it.
-fn last_tasks(store: &Store, file: &Path) -> Option<Vec<Task>> {
+/// The tasks for a source of the last command that had it, and why that went to nvcc if it did.
+fn last_command(store: &Store, file: &Path) -> Option<(Vec<Task>, Option<String>)> {
     let wanted = file.canonicalize().ok()?;
     let journal = Journal::within(store.folder());
     let mut commands = journal.builds().flat_map(|build| build.into_iter().rev());
@@ -73,6 +75,9 @@ fn last_tasks(store: &Store, file: &Path) -> Option<Vec<Task>> {
             Path::new(&command.folder).join(source).canonicalize().is_ok_and(|path| path == wanted)
         };
         let source = command.sources.iter().position(is_wanted)?;
-        Some(command.tasks.into_iter().filter(|task| task.source == Some(source)).collect())
+        Some((
+            command.tasks.into_iter().filter(|task| task.source == Some(source)).collect(),
+            command.given_to_nvcc,
+        ))
     })
 }

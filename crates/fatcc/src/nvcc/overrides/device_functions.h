@@ -12,16 +12,27 @@
 
 #if __clang_major__ < 21 && defined(__FATCC_EXACT_SQRT)
 // These take a root inside libdevice, and this clang cannot ask for an exact one there.
-#define __FATCC_INEXACT                                                                                      \
-    __attribute__((__diagnose_if__(1, "this clang approximates the square root in this function; use clang 21 or later", "warning")))
-__FATCC_DEVICE float acoshf(float) __FATCC_INEXACT;
-__FATCC_DEVICE float asinhf(float) __FATCC_INEXACT;
-__FATCC_DEVICE float hypotf(float, float) __FATCC_INEXACT;
-__FATCC_DEVICE float jnf(int, float) __FATCC_INEXACT;
-__FATCC_DEVICE float normf(int, const float *) __FATCC_INEXACT;
-__FATCC_DEVICE float norm3df(float, float, float) __FATCC_INEXACT;
-__FATCC_DEVICE float norm4df(float, float, float, float) __FATCC_INEXACT;
-#undef __FATCC_INEXACT
+#define __FATCC_INEXACT "this clang approximates the square root in this function; use clang 21 or later"
+#ifdef __FATCC_STANDS_FOR_NVCC
+// Only a call that reaches the back end is an error, be it by way of a system header.
+template <class... __T> __device__ float __fatcc_inexact(__T...) __attribute__((__error__(__FATCC_INEXACT)));
+#define __nv_acoshf __fatcc_inexact
+#define __nv_asinhf __fatcc_inexact
+#define __nv_hypotf __fatcc_inexact
+#define __nv_jnf __fatcc_inexact
+#define __nv_normf __fatcc_inexact
+#define __nv_norm3df __fatcc_inexact
+#define __nv_norm4df __fatcc_inexact
+#else
+#define __FATCC_WARNS __attribute__((__diagnose_if__(1, __FATCC_INEXACT, "warning")))
+__FATCC_DEVICE float acoshf(float) __FATCC_WARNS;
+__FATCC_DEVICE float asinhf(float) __FATCC_WARNS;
+__FATCC_DEVICE float hypotf(float, float) __FATCC_WARNS;
+__FATCC_DEVICE float jnf(int, float) __FATCC_WARNS;
+__FATCC_DEVICE float normf(int, const float *) __FATCC_WARNS;
+__FATCC_DEVICE float norm3df(float, float, float) __FATCC_WARNS;
+__FATCC_DEVICE float norm4df(float, float, float, float) __FATCC_WARNS;
+#endif
 #endif
 
 // libdevice's fast tanh needs an intrinsic that not every clang has.

@@ -3,21 +3,6 @@
 use super::pair::Pair;
 
 #[test]
-fn openmp_programs_run_on_several_threads() {
-    let Pair { space, ours, .. } = Pair::with_clang(22);
-    space.write(
-        "omp.cu",
-        "#ifndef _OPENMP\n#error\n#endif\n#include <omp.h>\n__global__ void k() {}\n\
-         int main() {\n  int sum = 0;\n#pragma omp parallel num_threads(3) reduction(+ : sum)\n\
-           sum += omp_get_thread_num();\n  return sum != 3;\n}\n",
-    );
-    space.run(&format!("{ours} -Xcompiler -fopenmp -c omp.cu")).ok();
-    for flags in ["-Xcompiler -fopenmp", "-Xcompiler -fopenmp -lgomp", "-lgomp"] {
-        space.run(&format!("{ours} omp.o {flags} -run")).ok();
-    }
-}
-
-#[test]
 fn each_switch_of_gccs_optimiser_is_taken_or_refused_by_name() {
     let Pair { space, ours, .. } = Pair::with_clang(22);
     let help = space.run("gcc --help=optimizers").ok().stdout;

@@ -170,7 +170,7 @@ fn an_atomic_builtin_has_the_fences_of_its_order() {
 }
 
 #[test]
-fn each_attribute_has_its_effect_or_a_message() {
+fn each_attribute_has_its_effect_or_is_an_error() {
     for clang in clangs() {
         let pair = Pair::with_clang(clang);
         let attributes = [
@@ -180,19 +180,15 @@ fn each_attribute_has_its_effect_or_a_message() {
             ("__cluster_dims__(2, 1, 1) k()", ".reqnctapercluster 2"),
             ("k(const __grid_constant__ int4 a, const int4 **p)", "cvta.param"),
         ];
-        let kernel = |(number, (head, _)): (usize, &(&str, &str))| {
+        for (head, directive) in attributes {
             let body = if head.contains("**p") { "*p = &a;" } else { "" };
-            format!("__global__ void {} {{ {body} }}\n", head.replace("k(", &format!("k{number}(")))
-        };
-        pair.space.write("a.cu", attributes.iter().enumerate().map(kernel).collect::<String>());
-        let [theirs, ours] =
-            pair.both(|compiler| pair.space.run(&format!("{compiler} -arch=sm_90 -ptx a.cu -o -")).ok());
-        for (number, (head, directive)) in attributes.iter().enumerate() {
-            assert!(theirs.stdout.contains(directive), "{head}");
-            let is_told = ours.stderr.contains(&format!("a.cu:{}:", number + 1));
-            assert_ne!(ours.stdout.contains(directive), is_told, "clang {clang}: {head}\n{}", ours.stderr);
+            pair.space.write("a.cu", format!("__global__ void {head} {{ {body} }}\n"));
+            let [theirs, ours] =
+                pair.both(|compiler| pair.space.run(&format!("{compiler} -arch=sm_90 -ptx a.cu -o -")));
+            theirs.ok().says(directive);
+            let is_refused = ours.code != Some(0) && ours.stderr.contains("a.cu:1:");
+            assert_ne!(ours.stdout.contains(directive), is_refused, "clang {clang}: {head}\n{}", ours.stderr);
         }
-        assert!(!ours.stderr.contains("unknown attribute"), "{}", ours.stderr);
     }
 }
 

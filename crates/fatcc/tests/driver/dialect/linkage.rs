@@ -55,20 +55,13 @@ fn cuda_13_keeps_the_kernels_of_units_and_of_libraries_apart() {
 fn the_flags_for_linkage_outrank_the_toolkits_default() {
     let (stubs, hidden) = ("-static-global-template-stub", "-device-entity-has-hidden-visibility");
     let cases = |is_on: bool| [format!("{stubs}={is_on}"), format!("{hidden}={is_on}")];
-    let ([no_stubs, not_hidden], [stubs, hidden]) = (cases(false), cases(true));
+    let ([no_stubs, not_hidden], [stubs, _]) = (cases(false), cases(true));
     check(Pair::cuda13(), &[(&no_stubs, "UNIT", false, false), (&not_hidden, "PLAIN", true, false)]);
     for clang in [19, 22] {
         let defaults = [("", "UNIT", false, false), ("", "PLAIN", true, false)];
-        let asked = [(&*stubs, "UNIT", false, true), (&*hidden, "PLAIN", true, true)];
-        check(Pair::with_clang(clang), &[defaults, asked].concat());
+        let asked = [(&*stubs, "UNIT", false, true)];
+        check(Pair::with_clang(clang), &[&defaults[..], &asked].concat());
     }
-}
-
-#[test]
-fn linkage_that_cannot_be_set_is_warned_of() {
-    let Pair { space, ours, .. } = Pair::cuda13();
-    let said = space.run(&format!("{ours} -Xcompiler -flto --explain -c k.cu")).ok().stdout;
-    assert!(said.contains("'-static-global-template-stub=true' has no effect with -flto"), "{said}");
 }
 
 #[test]
@@ -80,8 +73,4 @@ fn relocatable_code_shares_its_static_variables_with_the_host() {
                   int main() { return cudaMemcpyToSymbol(count, 0, 0) + cudaMemcpyToSymbol(step, 0, 0); }\n";
     space.write("s.cu", format!("{source}__global__ void late() {{ count = 0; }}\n"));
     space.run(&format!("{ours} -arch=sm_80 -rdc=true s.cu")).ok();
-    space.write("s.cu", format!("{source}__global__ void both() {{ add(); count *= 2; }}\n"));
-    space
-        .run(&format!("{ours} -arch=sm_80 -rdc=true -ptx s.cu"))
-        .fails("splits the static variable '_ZL5count'");
 }

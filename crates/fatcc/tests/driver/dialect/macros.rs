@@ -75,7 +75,7 @@ fn sweep(pair: &Pair, lines: &[&str]) {
 }
 
 const LINES: &[&str] = &[
-    "-arch=sm_90a -O2 -Xcompiler -fopenmp,-fPIC,-mavx2 -Xcompiler '-Wp\\,-DA=1'",
+    "-arch=sm_90a -O2 -Xcompiler -fPIC,-mavx2 -Xcompiler '-Wp\\,-DA=1'",
     "-arch=sm_120a -G -rdc=true --extended-lambda --expt-relaxed-constexpr -default-stream per-thread",
     "-gencode arch=compute_80,code=sm_80 -gencode arch=compute_100a,code=sm_100a -std=c++20 -Xcompiler -ffast-math,-Os,-pthread",
 ];

@@ -26,7 +26,7 @@ const EXPRESSIONS: &[&str] = &[
     "min(a, b)",
 ];
 
-/// Before clang 21, libdevice cannot be told to take exact roots. A call of one of these gets a warning.
+/// Before clang 21, libdevice cannot be told to take exact roots. A source that calls one of these goes to nvcc.
 const INEXACT_WITH_OLD_CLANGS: &[&str] = &["acosh", "asinh", "hypot", "std::hypot", "jn", "norm"];
 
 /// With `--use_fast_math`, nvcc gives the divisions inside these their full range, and clang cannot.
@@ -49,6 +49,11 @@ fn sweep(pair: &Pair, modes: &[&str]) {
         kernels.push((format!("{expression} in {kind}"), text));
     }
     assert!(kernels.len() > 400);
+    for (name, text) in &mut kernels {
+        if pair.clang < 21 && INEXACT_WITH_OLD_CLANGS.iter().any(|start| name.starts_with(start)) {
+            text.clear();
+        }
+    }
     pair.space.write("math.cu", kernels.iter().map(|(_, text)| format!("{text}\n")).collect::<String>());
 
     let mut wrong = Vec::new();
@@ -58,8 +63,7 @@ fn sweep(pair: &Pair, modes: &[&str]) {
         for (number, difference) in found {
             let name = &kernels[number].0;
             let is_among = |starts: &[&str]| starts.iter().any(|start| name.starts_with(start));
-            let is_known = (pair.clang < 21 && is_among(INEXACT_WITH_OLD_CLANGS) && difference.contains("sqrt.approx"))
-                || (is_among(WITH_FASTER_DIVISION) && difference.starts_with(r#"lacks {"div.full.ftz.f32"}"#))
+            let is_known = (is_among(WITH_FASTER_DIVISION) && difference.starts_with(r#"lacks {"div.full.ftz.f32"}"#))
                 // nvcc tests whether the exponent is whole, where clang sees that it is.
                 || (name.starts_with("pow(a") && difference == r#"lacks {"cvt.rzi.f64.f64"}, has {}"#);
             if !is_known {
@@ -122,14 +126,10 @@ fn only_what_nvcc_would_fuse_is_fused() {
 }
 
 #[test]
-#[ignore = "scripts/sweep runs it"]
 fn an_old_clang_says_which_roots_are_inexact() {
     let Pair { space, ours, .. } = Pair::with_clang(19);
     space.write("r.cu", "__global__ void k(float *p) { p[0] = hypotf(p[1], p[2]); }\n");
-    space
-        .run(&format!("{ours} -ptx r.cu"))
-        .ok()
-        .says("approximates the square root")
-        .says("1 warning generated");
+    space.run(&format!("{ours} -ptx r.cu")).fails("approximates the square root");
+    space.fatcc("-arch=sm_80 -ptx r.cu").ok().says("approximates the square root");
     assert_eq!(space.run(&format!("{ours} -ptx r.cu -prec-sqrt=false")).ok().stderr, "");
 }

@@ -1,8 +1,8 @@
-//! An nvcc, and a `fatcc-nvcc` for the same toolkit.
+//! An nvcc, and a `fatcc-nvcc` that has the same toolkit and can only use clang.
 
 use std::path::Path;
 
-use fatcc_testkit::{cuda12, cuda13, llvm};
+use fatcc_testkit::{cuda12, cuda13};
 
 use crate::space::{Space, setting};
 
@@ -33,14 +33,11 @@ impl Pair {
     }
 
     fn new(toolkit: &Path, clang: u32) -> Self {
-        let toolkit = toolkit.display();
-        Self {
-            // No source is compiled twice with the same flags.
-            space: Space::new().with("FATCC_CLANG", llvm(clang, "clang++")).with("FATCC_PREAMBLE", "off"),
-            nvcc: format!("{toolkit}/bin/nvcc -Wno-deprecated-gpu-targets"),
-            ours: format!("fatcc-nvcc --cuda-path={toolkit}"),
-            clang,
-        }
+        // No source is compiled twice with the same flags.
+        let space =
+            Space::new().with_clang(clang).with("FATCC_PREAMBLE", "off").with("FATCC_CODEGEN", "clang");
+        let nvcc = format!("{}/bin/nvcc -Wno-deprecated-gpu-targets", toolkit.display());
+        Self { ours: format!("fatcc-nvcc {}", space.without_nvcc(toolkit)), space, nvcc, clang }
     }
 
     /// What `read` makes of nvcc's command and of ours.

@@ -4,6 +4,7 @@
 //! passes over the other kinds of difference, for a build of fatcc that has many.
 
 mod constructs;
+mod libraries;
 mod program;
 
 use std::collections::BTreeMap;
@@ -15,11 +16,20 @@ use crate::preambles::ballast;
 use crate::space::{Space, setting};
 use program::{Composer, Items};
 
-/// How many sources share each header.
-const SOURCES: u64 = 4;
+/// Which headers the preambles hold.
+#[derive(Clone, Copy, PartialEq)]
+enum Reach {
+    /// The real ones of the toolkit and the standard library, as by default.
+    Toolchain,
+    /// The generated one.
+    Project,
+}
 
 #[derive(Clone)]
 struct Program {
+    reach: Reach,
+    /// The system's headers that it and its sibling begin with.
+    top: String,
     clang: u32,
     flags: String,
     /// The folder of the header.
@@ -51,13 +61,19 @@ impl Program {
         if fs::read_to_string(space.path(&header)).ok().as_ref() != Some(&text) {
             space.write(&header, text);
         }
-        space.write("k.cu", format!("{}#include \"shared.h\"\n{}\n", self.opening, self.source.join("\n")));
-        space.write("sibling.cu", "#include \"shared.h\"\n");
+        let Self { top, opening, .. } = self;
+        if self.reach == Reach::Toolchain {
+            space.write("bare.h", "");
+        }
+        space.write("k.cu", format!("{top}{opening}#include \"shared.h\"\n{}\n", self.source.join("\n")));
+        space.write("sibling.cu", format!("{top}#include \"shared.h\"\n"));
     }
 
     fn compile(&self, space: &Space, cache: &str) -> Seen {
         let (clang, flags) = (self.clang, self.flags.replace("ROOT", &space.root()));
-        let variables = format!("FATCC_CACHE={cache} FATCC_CLANG=clang++-{clang} MAKELEVEL=1");
+        let mode = if self.reach == Reach::Project { "project" } else { "on" };
+        let variables =
+            format!("FATCC_CACHE={cache} FATCC_CLANG=clang++-{clang} FATCC_PREAMBLE={mode} MAKELEVEL=1");
         let ran = space.run(&format!("env {variables} fatcc {flags} -c k.cu"));
         let take = |name: &str| {
             fs::read(space.path(name)).ok().inspect(|_| fs::remove_file(space.path(name)).unwrap())
@@ -90,13 +106,13 @@ impl Program {
     }
 
     fn report(&self) -> String {
-        let Self { clang, flags, opening, header, source, .. } = self;
+        let Self { clang, flags, top, opening, header, source, .. } = self;
         let space = Space::new();
         self.write(&space);
         let [plain, ours] = ["off", "on"].map(|cache| self.compile(&space, cache).messages);
         let (header, source) = (header.join("\n"), source.join("\n"));
         format!(
-            "clang {clang} {flags}\n// header\n{header}\n// source\n{opening}{source}\n// plain\n{plain}// with a preamble\n{ours}"
+            "clang {clang} {flags}\n// header\n{header}\n// source\n{top}{opening}{source}\n// plain\n{plain}// with a preamble\n{ours}"
         )
     }
 
@@ -118,13 +134,18 @@ impl Program {
     }
 }
 
-fn settings(random: &mut Rng) -> (u32, String, &'static str) {
+fn settings(random: &mut Rng, reach: Reach) -> (u32, String, &'static str) {
     let (clang, target) = [
         (19, "-x hip -nogpulib --offload-arch=gfx90a"),
         (19, "--offload-arch=sm_80"),
         (22, "--offload-arch=sm_80"),
         (22, "-x hip -nogpulib --offload-arch=gfx90a"),
-    ][random.usize(..4)];
+        // Debian's ROCm has headers for clang 19.
+    ][random.usize(..if reach == Reach::Project { 4 } else { 3 })];
+    let target = match reach {
+        Reach::Project => format!("{target} -nogpuinc"),
+        Reach::Toolchain => target.replace(" -nogpulib", ""),
+    };
     let (folder, search) =
         [(".", ""), ("include", "-IROOT/include -I."), ("system", "-isystem system -I.")][random.usize(..3)];
     let mut pick = |choices: &[&'static str]| choices[random.usize(..choices.len())];
@@ -137,26 +158,51 @@ fn settings(random: &mut Rng) -> (u32, String, &'static str) {
         pick(&["-MD", "-MMD"]),
         pick(&["", "-fPIC"]),
     ];
-    (clang, format!("{target} -nogpuinc {search} {}", flags.join(" ")), folder)
+    (clang, format!("{target} {search} {}", flags.join(" ")), folder)
 }
 
 #[test]
-fn a_preamble_changes_nothing() {
-    let (programs, first) = (setting("FATCC_GENERATED_PROGRAMS", 80), setting("FATCC_GENERATED_SEED", 41));
+fn a_preamble_of_the_projects_headers_changes_nothing() {
+    run(Reach::Project, setting("FATCC_GENERATED_PROGRAMS", 80), 4);
+}
+
+#[test]
+fn a_preamble_of_the_toolchains_headers_changes_nothing() {
+    run(Reach::Toolchain, setting("FATCC_GENERATED_PROGRAMS", 5), 5);
+}
+
+/// Each header is shared by this many `sources`.
+fn run(reach: Reach, programs: u64, sources: u64) {
+    let first = setting("FATCC_GENERATED_SEED", 41);
     let (mut same, mut differences) = (BTreeMap::<Same, u64>::new(), 0);
     let mut counts = BTreeMap::<String, u64>::new();
-    for seed in first..first + programs / SOURCES {
+    for seed in first..first + programs / sources {
         let (mut random, space) = (Rng::with_seed(seed), Space::new());
-        let (clang, flags, folder) = settings(&mut random);
+        let (clang, flags, folder) = settings(&mut random, reach);
+        let libraries = if reach == Reach::Toolchain {
+            libraries::choose(&mut random, flags.contains("hip"))
+        } else {
+            Vec::new()
+        };
+        let top = String::from_iter(libraries.iter().map(|(header, _)| format!("#include <{header}>\n")));
         let mut declared = Composer::new(&mut random);
         let count = random.usize(1..7);
         let header = declared.items(&mut random, count);
-        for _ in 0..SOURCES {
+        for _ in 0..sources {
             let (mut composer, count) = (declared.clone(), random.usize(..8));
-            let source = [composer.items(&mut random, count), composer.ending(&mut random)].concat();
+            let mut source = [composer.items(&mut random, count), composer.ending(&mut random)].concat();
+            source.extend(libraries::uses(&mut random, &libraries));
             let opening = if random.usize(..4) == 0 { "#include \"bare.h\"\n" } else { "" };
-            let program =
-                Program { clang, flags: flags.clone(), folder, opening, header: header.clone(), source };
+            let program = Program {
+                reach,
+                top: top.clone(),
+                clang,
+                flags: flags.clone(),
+                folder,
+                opening,
+                header: header.clone(),
+                source,
+            };
             match program.compare(&space) {
                 Ok(kind) => *same.entry(kind).or_default() += 1,
                 Err(difference) => {

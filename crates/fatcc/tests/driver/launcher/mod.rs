@@ -1,5 +1,6 @@
 //! fatcc in front of nvcc, gcc and hipcc. Each is its own oracle.
 
+mod clang;
 mod faults;
 mod gcc;
 mod likeness;

@@ -143,10 +143,10 @@ fn a_toolkit_with_a_step_that_is_not_known() {
 }
 
 #[test]
-fn fatcc_nvcc_runs_the_toolkits_nvcc_when_asked() {
+fn fatcc_nvcc_runs_the_toolkits_nvcc() {
     let space = nvcc_space();
     let expected = Outcome::of(&space, "nvcc -arch=sm_80 -c n.cu");
-    let line = "env FATCC_CODEGEN=nvcc fatcc-nvcc -arch=sm_80 -c n.cu";
+    let line = "fatcc-nvcc -arch=sm_80 -c n.cu";
     let space = space.with("CUDA_PATH", cuda12());
     Outcome::of(&space, line).assert_equals(&expected, line);
     assert_eq!(space.counter("misses", "cicc"), 1);

@@ -91,6 +91,9 @@ impl World {
     /// Nothing is cached in some states, so those do not last.
     pub fn tend_to_normal(&mut self, random: &mut Rng) {
         if random.bool() {
+            if self.has_failed {
+                self.write_source(0, "");
+            }
             self.variables.retain(|name, _| !["TMPDIR", "PATH"].contains(name));
             self.old = if matches!(self.old, Old::Link) { Old::Nothing } else { self.old };
         }

@@ -24,6 +24,7 @@ fn run(family: Family, observe: &str, default_steps: u64) {
         world.tend_to_normal(&mut random);
         change(&mut world, &mut random);
         let plain = world.build(false);
+        world.has_failed = plain.status != Some(0);
         successes += u64::from(plain.status == Some(0));
         // The first would show a stale entry, and the second a hit that is unlike a run.
         if let Some(difference) = (0..2).find_map(|_| world.build(true).difference_from(&plain)) {

@@ -88,6 +88,7 @@ pub struct World {
     pub output: &'static str,
     pub front: Front,
     pub old: Old,
+    pub has_failed: bool,
     /// `ROOT` stands for the checkout here too.
     pub variables: BTreeMap<&'static str, &'static str>,
 }
@@ -167,6 +168,7 @@ impl World {
             output: "m.o",
             front: Front::Nothing,
             old: Old::Nothing,
+            has_failed: false,
             variables: BTreeMap::new(),
         };
         for checkout in [CHECKOUTS[1], CHECKOUTS[0]] {
