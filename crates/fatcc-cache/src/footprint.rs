@@ -11,7 +11,7 @@ use crate::missing::Missing;
 use crate::search_path::Search;
 use crate::stamp::Inode;
 use crate::twins::Twins;
-use crate::{Digest, Files, Key, Root, machine, path_of};
+use crate::{Digest, Files, Key, Root, bytes_of, machine, path_of};
 
 /// The answers that a step was given.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -115,6 +115,13 @@ impl Footprint {
     pub fn validate(&mut self, files: &Files<'_>) -> Result<Validity, Change> {
         let roots = &files.roots;
         if let Some(folder) = roots.moved(&self.ties) {
+            return Err(Change::Moved(folder.to_owned()));
+        }
+        // A prefix map for /src changes /src-old/a.h too.
+        let mut untied = roots.named().filter(|root| !self.ties.contains(root)).map(Root::folder);
+        if let Some(folder) =
+            untied.find(|folder| self.found.iter().any(|found| found.path.starts_with(bytes_of(folder))))
+        {
             return Err(Change::Moved(folder.to_owned()));
         }
         if self.cpu.is_some() && self.cpu != machine::cpu() {

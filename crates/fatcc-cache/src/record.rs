@@ -2,7 +2,9 @@
 
 use std::collections::{BTreeMap, HashSet};
 use std::env;
-use std::path::PathBuf;
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
 use fatcc_headers::Hazard;
@@ -152,7 +154,7 @@ impl Recording<'_> {
                 if path == LOADERS_INDEX { Contents::PlacesOf(libraries.clone()) } else { Contents::Whole };
             let question = Question {
                 contents: is_read.then_some(contents),
-                date: date && is_file && !look.is_executable(),
+                date: date && is_file && !(look.is_executable() && is_program(path_of(&path))),
                 inode: habits.reads_inodes && is_file && touch.has(&[Use::Read]),
                 mode: touch.has(&[Use::Run]) || !touch.has(&[Use::Read]),
             };
@@ -166,6 +168,11 @@ impl Recording<'_> {
 
         lies_in_working_folder |= self.missing.folders().any(is_in_working_folder);
         footprint.tie_to(roots.working_folder().filter(|_| lies_in_working_folder).cloned());
+        // A tool may make one path from another, as gcc names a profile `PROFILES/#home#build#a.gcda`.
+        let hidden =
+            self.missing.folders().map(|folder| roots.hide_path(folder)).chain(present.keys().cloned());
+        let spellings = hidden.chain(self.missing.names().map(<[u8]>::to_vec));
+        footprint.tie_to(roots.named_in(&bstr::join("\n", spellings)));
         let (missing, there) = self.missing.finish(roots);
         footprint.missing = missing;
         for path in there {
@@ -253,6 +260,13 @@ impl Recording<'_> {
         (footprint.aliases, footprint.twins) = (Some(aliases_among(&inodes)), Twins::among(read_once));
         Ok(())
     }
+}
+
+/// Sources are executable too, on file systems that have no modes.
+fn is_program(path: &Path) -> bool {
+    let mut start = [0; 4];
+    File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok()
+        && (start == *b"\x7fELF" || start.starts_with(b"#!"))
 }
 
 /// A folder that is only passed through may gain and lose files.

@@ -131,6 +131,10 @@ impl Roots {
         ties.iter().find(|&tie| !self.each().any(|root| root == tie)).map(Root::folder)
     }
 
+    pub(crate) fn named(&self) -> impl Iterator<Item = &Root> {
+        self.named.iter()
+    }
+
     fn each(&self) -> impl Iterator<Item = &Root> {
         self.named.iter().chain(&self.working_folder)
     }

@@ -11,6 +11,12 @@ pub fn assembly_may_read_files(preprocessed: &[u8]) -> bool {
     for piece in Lexer::new(preprocessed) {
         match (piece, &mut open) {
             (Piece::Literal(literal), Some(text)) => text.extend(literal.trim_with(|end| end == '"')),
+            // The name of a section reaches the assembler too.
+            (Piece::Literal(literal), None)
+                if [".incbin ", ".include "].iter().any(|word| literal.contains_str(word)) =>
+            {
+                return true;
+            }
             (Piece::Code(code), _) => {
                 for token in code.chunk_by(|&a, &b| is_word(a) && is_word(b)) {
                     match (token, &open) {

@@ -1,6 +1,6 @@
 //! The log of failed look-ups that `preload/lookups.rs` writes from inside a compiler.
 
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::io::Write;
 use std::os::fd::AsRawFd;
@@ -36,7 +36,11 @@ pub(crate) struct Log {
 impl Log {
     /// Makes the processes of a command write to a new log.
     pub(crate) fn attach(command: &mut Command) -> io::Result<Self> {
-        if LIBRARY.is_empty() || getrlimit(Resource::Fsize).current.is_some() {
+        // The library would take calls away from any that the user has preloaded.
+        if LIBRARY.is_empty()
+            || getrlimit(Resource::Fsize).current.is_some()
+            || env::var_os("LD_PRELOAD").is_some()
+        {
             return Err(io::ErrorKind::Unsupported.into());
         }
         let ours = Path::new("/proc").join(fs::read_link("/proc/self")?).join("fd");
@@ -52,9 +56,7 @@ impl Log {
         let (_can_be_loaded, contents) =
             unsafe { (MmapOptions::new().map_exec(&library.0)?, Mmap::map(&log.0)?) };
 
-        let mut preloaded = OsString::from(&library.1);
-        preloaded.extend(env::var_os("LD_PRELOAD").into_iter().flat_map(|users| [":".into(), users]));
-        command.env("LD_PRELOAD", preloaded).env(OsStr::from_bytes(LOG_VARIABLE.to_bytes()), &log.1);
+        command.env("LD_PRELOAD", &library.1).env(OsStr::from_bytes(LOG_VARIABLE.to_bytes()), &log.1);
         Ok(Self { contents, files: [library, log] })
     }
 

@@ -6,7 +6,7 @@
 //! use fatcc_run::{Outcome, Settings, run};
 //!
 //! let settings = Settings::plain(|_, _, _| Ok(()));
-//! assert_eq!(run(&Plan::default(), &settings, |_| None), Ok(Outcome::Success));
+//! assert_eq!(run(&Plan::default(), &settings, &|_| None), Ok(Outcome::Success));
 //! ```
 
 // Each group uses only those above it.
@@ -48,12 +48,13 @@ mod runner;
 
 pub use ::jobserver::Client as Jobserver;
 pub use admission::jobserver;
+pub use clang::GivesUp;
 pub use outcome::Outcome;
-pub use process::{janitor, survive_file_size_limit};
-pub use program::{Tool, identify, interception, locate, variables};
+pub use process::{janitor, prepare_signals};
+pub use program::{Tool, identify, interception, locate, variables, wrappers};
 pub use question::Asker;
 pub use reuse::{History, last_source};
 pub use role::Role;
 pub use runner::{Unsuited, run, run_clang, run_nvcc, run_whole};
 pub use settings::{Handover, Packer, Preambles, Settings, Variables};
-pub use worker::log_handover;
+pub use worker::log_unchanged;

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use fatcc_plan::Plan;
 
-use crate::clang::{Clang, Messages, listed_plan};
+use crate::clang::{Clang, GivesUp, Messages, listed_plan};
 use crate::gcc::{Gcc, Words};
 use crate::nvcc::Nvcc;
 use crate::outcome::Outcome;
@@ -17,13 +17,9 @@ use crate::task::Compiler;
 /// Why a command must be run in another way. Nothing has been printed for it.
 pub type Unsuited = &'static str;
 
-/// Runs a plan. It gives up if `reason_in` finds a reason in the messages of a failure.
-pub fn run(
-    plan: &Plan,
-    settings: &Settings,
-    reason_in: fn(&[u8]) -> Option<Unsuited>,
-) -> Result<Outcome, Unsuited> {
-    run_plan(plan, settings, Messages::MergedUnless(reason_in))
+/// Runs a plan.
+pub fn run(plan: &Plan, settings: &Settings, gives_up: GivesUp<'_>) -> Result<Outcome, Unsuited> {
+    run_plan(plan, settings, Messages::MergedUnless(gives_up))
 }
 
 fn run_plan(plan: &Plan, settings: &Settings, messages: Messages<'_>) -> Result<Outcome, Unsuited> {
@@ -35,12 +31,14 @@ fn run_plan(plan: &Plan, settings: &Settings, messages: Messages<'_>) -> Result<
 /// Runs the jobs that clang's driver lists for a CUDA or HIP source, or else the whole command through the cache.
 /// If one fails, clang must run: what it leaves behind depends on which.
 pub fn run_clang(program: &Path, args: &[OsString], settings: &Settings) -> Result<Outcome, Unsuited> {
+    let words = Words::expand(args)?;
+    words.unobservable().map_or(Ok(()), Err)?;
     let Some((plan, warnings)) =
         listed_plan(&Asker::new(settings.store.as_ref(), settings.may_observe), program, args)
     else {
         return run_whole(program, program.as_os_str(), args, settings);
     };
-    run_plan(&Plan { roots: Words::expand(args)?.roots(), ..plan }, settings, Messages::AsClangs(&warnings))
+    run_plan(&Plan { roots: words.roots(), ..plan }, settings, Messages::AsClangs(&warnings))
 }
 
 /// Runs a command of nvcc step by step, if that is certain to give what nvcc gives.

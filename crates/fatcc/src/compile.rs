@@ -10,7 +10,7 @@ use std::process::{Command, ExitCode};
 use fatcc_cache::Store;
 use fatcc_options::{Flag, Request, Role, Scope, TargetEdit};
 use fatcc_plan::{Decision, Facts, Plan, Side, joined, wants_gpus};
-use fatcc_run::{Jobserver, Outcome, Unsuited};
+use fatcc_run::{GivesUp, Jobserver, Outcome};
 use fatcc_target::{Target, Vendor};
 use fatcc_toolchain::gpus::Gpu;
 use fatcc_toolchain::{Ask, Toolchain};
@@ -50,36 +50,32 @@ impl Planned {
         &self.request
     }
 
-    pub(crate) fn carry_out(self, store: Option<Store>, jobserver: Option<Jobserver>) -> Result<ExitCode> {
-        Ok(self.carry_out_unless(|_| None, store, jobserver)??)
-    }
-
-    /// The inner error is a reason that `reason_in` has found in the messages of a failure, which are not printed then.
-    pub(crate) fn carry_out_unless(
+    /// If `gives_up` finds a reason in the messages of a failure, they are not printed.
+    pub(crate) fn carry_out(
         self,
-        reason_in: fn(&[u8]) -> Option<Unsuited>,
         store: Option<Store>,
         jobserver: Option<Jobserver>,
-    ) -> Result<std::result::Result<ExitCode, Unsuited>> {
+        gives_up: GivesUp<'_>,
+    ) -> Result<ExitCode> {
         let Self { request, plan, preface } = self;
         print(preface)?;
         if request.explain {
-            return print(explanation(&plan)).map(Ok);
+            return print(explanation(&plan));
         }
         if request.dry_run {
             let scratch =
                 env::temp_dir().join(format!("fatcc-{:08x}", RandomState::new().hash_one(0) as u32));
             let _ = io::stderr().write_all(&plan.script(&scratch, &env::current_exe()?));
-            return Ok(Ok(ExitCode::SUCCESS));
+            return Ok(ExitCode::SUCCESS);
         }
         let settings = environment::settings(&Wishes::from(&request), store, jobserver)?;
         let program = plan.outputs.last().and_then(|output| output.path.as_ref());
-        match (fatcc_run::run(&plan, &settings, reason_in), request.run.zip(program)) {
-            (Err(reason), _) => Ok(Err(reason)),
-            (Ok(Outcome::Success), Some((args, program))) => {
-                become_program(Command::new(Path::new(".").join(program)).args(args)).map(Ok)
+        let outcome = fatcc_run::run(&plan, &settings, gives_up).unwrap_or(Outcome::Failure(1));
+        match (outcome, request.run.zip(program)) {
+            (Outcome::Success, Some((args, program))) => {
+                become_program(Command::new(Path::new(".").join(program)).args(args))
             }
-            (Ok(outcome), _) => exit_as(outcome).map(Ok),
+            _ => exit_as(outcome),
         }
     }
 }

@@ -12,7 +12,9 @@ use bstr::ByteSlice;
 use fatcc_cache::{Counters, Files, Roots, bytes_of, path_of};
 use fatcc_observe::intercept::Intercepted;
 use fatcc_options::{Dialect, Language, parse};
-use fatcc_run::{Handover, Jobserver, Outcome, Role, Settings, Tool, Unsuited, identify, interception};
+use fatcc_run::{
+    Handover, Jobserver, Outcome, Role, Settings, Tool, Unsuited, identify, interception, wrappers,
+};
 use rustix::fs::{Access, access};
 
 use crate::compile::Planned;
@@ -20,9 +22,6 @@ use crate::environment::{self, Wishes};
 use crate::machine::Finder;
 use crate::report::{Result, become_program, exit_as};
 use crate::{config, queries};
-
-/// It lists the wrappers that have led to this process.
-const WRAPPERS: &str = "FATCC_WRAPPERS";
 
 pub(crate) fn launch_or_compile(
     dialect: Dialect,
@@ -56,7 +55,7 @@ fn answer_or_compile(dialect: Dialect, args: &[OsString], jobserver: Option<Jobs
     let finder = Finder::new(&paths, store.as_ref());
     match queries::answer(&request, args, &finder) {
         Some(answer) => answer,
-        None => Planned::new(request, &finder)?.carry_out(store, jobserver),
+        None => Planned::new(request, &finder)?.carry_out(store, jobserver, &|_| None),
     }
 }
 
@@ -81,7 +80,8 @@ fn compiler_named(first: &Path) -> Result<Option<PathBuf>> {
     let is_input = Language::of_file(first) != Language::Linker
         || [".o", ".obj", ".a", ".so", ".lo"].iter().any(|end| name.ends_with(end))
         || name.contains(".so.");
-    let is_local_file = first.components().count() == 1 && first.is_file();
+    let is_local_file =
+        first.components().count() == 1 && first.is_file() && !is_named_like_a_compiler(first);
     if is_input || is_local_file || first.to_string_lossy().starts_with(['-', '@']) {
         return Ok(None);
     }
@@ -91,17 +91,13 @@ fn compiler_named(first: &Path) -> Result<Option<PathBuf>> {
     }
 }
 
-/// The last value of one of fatcc's own options, and the arguments without it.
-pub(crate) fn take_option(name: &str, args: &[OsString]) -> (Option<PathBuf>, Vec<OsString>) {
-    let (mut value, mut others, mut args) = (None, Vec::new(), args.iter());
-    while let Some(arg) = args.next() {
-        match bytes_of(arg).strip_prefix(name.as_bytes()) {
-            Some([b'=', joined @ ..]) => value = Some(path_of(joined).to_owned()),
-            Some([]) if name.starts_with("--cuda") => value = args.next().map(PathBuf::from),
-            _ => others.push(arg.clone()),
-        }
-    }
-    (value, others)
+/// The file that `--trace=` names, and the other arguments. No compiler has such a flag, so it is ours wherever it stands.
+pub(crate) fn take_trace(args: &[OsString]) -> (Option<PathBuf>, Vec<OsString>) {
+    let file = |arg: &OsString| bytes_of(arg).strip_prefix(b"--trace=").map(|file| path_of(file).to_owned());
+    (
+        args.iter().filter_map(file).next_back(),
+        args.iter().filter(|arg| file(arg).is_none()).cloned().collect(),
+    )
 }
 
 pub(crate) struct Compiler {
@@ -143,8 +139,10 @@ pub(crate) fn launch(
     let mut settings = environment::settings(&Wishes::default(), store, jobserver)?;
     let Some(tool) = tool else { return run_wrapper(compiler, args, &settings) };
 
-    // No compiler has a flag of this name, so it is ours wherever it stands.
-    let (trace, args) = take_option("--trace", args);
+    if let (Some(store), Some(Handover { reason, .. })) = (&settings.store, &handover) {
+        let _ = store.count(&Counters::from([("given to nvcc".to_owned(), [(reason.clone(), 1)].into())]));
+    }
+    let (trace, args) = take_trace(args);
     (settings.trace, settings.progress, settings.handover) = (trace, false, handover);
     if let Role::Step(_) = settings.role {
         // The step has a slot and memory already, and it is the one that may go to a farm.
@@ -155,7 +153,7 @@ pub(crate) fn launch(
         Err(reason) => reason,
     };
     count_as_passed_through(compiler, reason, &settings);
-    fatcc_run::log_handover(&settings);
+    fatcc_run::log_unchanged(&settings);
     let (role, value) = Role::Bystander.variable();
     become_program(compiler.command(&args, settings.jobserver.as_ref()).env(role, value))
 }
@@ -196,7 +194,7 @@ fn run_tool(
 
 /// Becomes a program that is no tool that fatcc knows. If that starts one, fatcc is started in its place.
 fn run_wrapper(wrapper: &Compiler, args: &[OsString], settings: &Settings) -> Result<ExitCode> {
-    let mut before = Vec::from_iter(env::var_os(WRAPPERS).iter().flat_map(env::split_paths));
+    let mut before = wrappers::so_far();
     let path = wrapper.program.canonicalize()?;
     // A wrapper may well start itself once more, as it does to ask its compiler something.
     if before.iter().filter(|&other| *other == path).count() > 1 {
@@ -214,11 +212,7 @@ fn run_wrapper(wrapper: &Compiler, args: &[OsString], settings: &Settings) -> Re
         );
     }
     let mut command = wrapper.command(args, settings.jobserver.as_ref());
-    become_program(
-        command
-            .envs(variables.into_iter().flatten())
-            .envs(env::join_paths(before).map(|list| (WRAPPERS, list))),
-    )
+    become_program(command.envs(variables.into_iter().flatten()).envs(wrappers::variable(&before)))
 }
 
 fn count_as_passed_through(compiler: &Compiler, reason: &str, settings: &Settings) {

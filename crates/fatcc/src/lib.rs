@@ -39,7 +39,7 @@ pub unsafe fn main(dialect: Dialect) -> ExitCode {
         intercept::leave();
         fatcc_run::jobserver()
     };
-    fatcc_run::survive_file_size_limit();
+    fatcc_run::prepare_signals();
     run(dialect, jobserver)
 }
 

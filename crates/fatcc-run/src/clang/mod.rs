@@ -23,5 +23,6 @@ mod search;
 mod tasks;
 
 pub(crate) use listed::plan as listed_plan;
+pub use report::GivesUp;
 pub(crate) use report::Messages;
 pub(crate) use tasks::Clang;

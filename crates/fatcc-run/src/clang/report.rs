@@ -8,11 +8,14 @@ use super::merge::merged;
 use crate::process::{own_message, without_color};
 use crate::task::{Ended, Fault};
 
+/// Finds in the messages of a failure any reason why another compiler should take over.
+pub type GivesUp<'a> = &'a (dyn Fn(&[u8]) -> Option<&'static str> + Sync);
+
 /// How the messages of a source's passes are put together.
 #[derive(Clone, Copy)]
 pub(crate) enum Messages<'a> {
-    /// Each is printed once, unless this finds a reason in a failure's messages. Then another compiler takes over.
-    MergedUnless(fn(&[u8]) -> Option<&'static str>),
+    /// Each is printed once, unless another compiler takes over.
+    MergedUnless(GivesUp<'a>),
     /// These warnings of the driver's come first, and then those of each job. If one fails, clang takes over.
     AsClangs(&'a [u8]),
 }

@@ -254,7 +254,10 @@ impl Prepared<'_> {
             .map(|path| Form::of(path))
             .chain((!printed.stdout.is_empty()).then_some(Form::Opaque))
             .max();
-        let form = form.unwrap_or(Form::Plain);
+        // clang makes the id of such a unit from the source's real path and the whole command.
+        let least =
+            if self.tool == Tool::Clang && self.words.has_gpu_source() { Form::Opaque } else { Form::Plain };
+        let form = form.map_or(least, |form| form.max(least));
 
         let contents: Vec<Vec<u8>> = outputs.iter().filter_map(|path| fs::read(path).ok()).collect();
         let texts: Vec<&[u8]> = contents.iter().chain([&printed.stderr]).map(Vec::as_slice).collect();

@@ -6,6 +6,7 @@ use std::path::Path;
 
 use bstr::ByteSlice;
 use fatcc_cache::{Recording, bytes_of};
+use fatcc_headers::depfile::quote_for_make;
 use object::{Object, ObjectSection, SectionFlags};
 
 /// The beginnings of the names of sections that hold text as it is. Those of LTO and of coverage maps are compressed.
@@ -45,6 +46,7 @@ impl Form {
             match PLAIN_SECTIONS.iter().any(|start| name.starts_with(start)) && !is_compressed {
                 true if name.starts_with(".debug_") => Self::WithDebugInfo,
                 true => Self::Plain,
+                false if name.contains("clangast") => Self::Unknown,
                 false => Self::Opaque,
             }
         };
@@ -55,6 +57,10 @@ impl Form {
 /// Whether the tool has made any other name from that of its output: in these `texts`, or of a file that it looked for.
 pub(super) fn derives_names_from(output: &Path, texts: &[&[u8]], recording: &Recording<'_>) -> bool {
     let Some(stem) = output.file_stem().map(|stem| [bytes_of(stem), b"."].concat()) else { return true };
+    // Such a name could not be told from other text.
+    if output.extension().is_none() || quote_for_make(&stem) != stem {
+        return true;
+    }
     let is_source = |name: &&Path| fs::read(name).is_ok_and(|text| !text.contains(&0));
     let alike = recording
         .read()

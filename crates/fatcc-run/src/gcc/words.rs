@@ -8,13 +8,15 @@ use fatcc_cache::{bytes_of, path_of};
 use fatcc_options::Language;
 
 /// The beginnings of flags whose effect comes from no file.
-const UNOBSERVABLE: [(&str, &[&str]); 2] = [
+const UNOBSERVABLE: [(&str, &[&str]); 3] = [
     ("a compiler plugin", &["-fplugin", "-fpass-plugin", "-load"]),
+    ("a random id", &["-fuse-cuid=random"]),
     (
-        "a report on the compile itself",
-        &["-###", "--version", "--help", "-time", "-ftime-", "-fmem-report", "-fproc-stat"],
+        REPORT,
+        &["-###", "--version", "--verbose", "--help", "-time", "-ftime-", "-fmem-report", "-fproc-stat"],
     ),
 ];
+const REPORT: &str = "a report on the compile itself";
 
 /// The arguments, with those of response files in their place.
 pub(crate) struct Words(pub Vec<OsString>);
@@ -39,7 +41,7 @@ impl Words {
             return Some("it uses standard input or output");
         }
         let listed = UNOBSERVABLE.iter().find(|(_, starts)| self.any_begins_with(starts));
-        listed.or(self.has(&["-v"]).then_some(&UNOBSERVABLE[1])).map(|(reason, _)| *reason)
+        listed.map(|(reason, _)| *reason).or(self.has(&["-v", "-Q"]).then_some(REPORT))
     }
 
     /// The words that name files and are no outputs. Keying on their contents only keeps more versions of them.
@@ -61,6 +63,14 @@ impl Words {
             (self.any_begins_with(&["-x"]) || Language::of_file(path) != Language::Linker) && path.is_file()
         };
         self.files().filter(is_source).map(Path::to_owned).collect()
+    }
+
+    pub(super) fn has_gpu_source(&self) -> bool {
+        let is_named =
+            self.0.windows(2).any(|pair| pair[0] == "-x" && (pair[1] == "cuda" || pair[1] == "hip"));
+        is_named
+            || self.has(&["-xcuda", "-xhip"])
+            || self.files().any(|file| matches!(Language::of_file(file), Language::Gpu(_)))
     }
 
     pub(super) fn files_in(&self, folder: &Path) -> Vec<PathBuf> {

@@ -15,4 +15,4 @@ pub(crate) use launch::{Conventions, Launch, NVIDIA_TOOL};
 pub(crate) use printed::{Printed, own_message, print_stderr, without_color};
 pub(crate) use scratch::Scratch;
 pub(crate) use signals::Signals;
-pub use signals::survive_file_size_limit;
+pub use signals::prepare_signals;

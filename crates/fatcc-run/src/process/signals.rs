@@ -5,7 +5,7 @@ use std::sync::{Arc, LazyLock, Mutex, MutexGuard, mpsc};
 use std::time::Duration;
 use std::{io, mem, ptr, thread};
 
-use signal_hook::consts::{SIGINT, SIGTERM, SIGTSTP, SIGXFSZ};
+use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGTERM, SIGTSTP, SIGXFSZ};
 use signal_hook::low_level::{emulate_default_handler, unregister};
 use signal_hook::{SigId, flag, iterator};
 
@@ -26,7 +26,7 @@ struct Handlers {
 static HANDLERS: LazyLock<Handlers> = LazyLock::new(|| {
     let no_build_runs = Arc::new(AtomicBool::new(true));
     let mut caught = Vec::new();
-    for signal in [SIGINT, SIGTERM, SIGTSTP] {
+    for signal in [SIGHUP, SIGINT, SIGTERM, SIGTSTP] {
         match disposition(signal) {
             // So it is for the tools, which inherit that.
             libc::SIG_IGN => continue,
@@ -47,10 +47,13 @@ fn disposition(signal: i32) -> libc::sighandler_t {
     }
 }
 
-/// Makes a write past `ulimit -f` an error like any other, for this process and not for those that it starts.
-pub fn survive_file_size_limit() {
-    if disposition(SIGXFSZ) == libc::SIG_DFL {
-        let _ = flag::register(SIGXFSZ, Arc::default());
+/// Makes a write past `ulimit -f` an error like any other, and lets children be waited for though SIGCHLD was ignored.
+/// Both take a handler that does nothing, which no child inherits.
+pub fn prepare_signals() {
+    for (signal, troublesome) in [(SIGXFSZ, libc::SIG_DFL), (SIGCHLD, libc::SIG_IGN)] {
+        if disposition(signal) == troublesome {
+            let _ = flag::register(signal, Arc::default());
+        }
     }
 }
 
@@ -92,7 +95,7 @@ impl Signals {
         Ok(Self { interrupt, recorders, critical, listener, _running: running })
     }
 
-    /// The SIGINT or SIGTERM that has arrived.
+    /// The SIGHUP, SIGINT or SIGTERM that has arrived.
     pub(crate) fn interrupt(&self) -> Option<i32> {
         Some(self.interrupt.load(Ordering::SeqCst) as i32).filter(|&signal| signal != 0)
     }

@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use super::tool::Tool;
 use super::variables::{self, Effect};
+use super::wrappers;
 
 /// Part of a usual name, and words that only that program has.
 const SIGNATURES: [(&str, &str, Tool); 13] = [
@@ -76,8 +77,11 @@ pub(crate) fn is_fatcc(program: &Path) -> bool {
 pub fn locate(name: &Path, search_path: &OsStr) -> Option<PathBuf> {
     let bare = Path::new(name.file_name()?);
     let first = programs_named(name, search_path).next()?;
+    // A wrapper such as ccache looks for the next of its name too, and has found this link.
+    let has_run =
+        |program: &Path| program.canonicalize().is_ok_and(|real| wrappers::so_far().contains(&real));
     match is_fatcc(&first) && !bytes_of(bare).starts_with(b"fatcc") {
-        true => programs_named(bare, search_path).find(|program| !is_fatcc(program)),
+        true => programs_named(bare, search_path).find(|program| !is_fatcc(program) && !has_run(program)),
         false => Some(first),
     }
 }

@@ -25,10 +25,11 @@ pub(crate) fn new_record(label: &Label) -> Task {
     Task { step: label.step.to_owned(), source: label.unit, target, ..Task::default() }
 }
 
-/// For a command that nvcc is about to run by itself.
-pub fn log_handover(settings: &Settings) {
-    if let Some(handover) = &settings.handover {
-        let _ = Log::start().write(settings, &handover.sources, false);
+/// For a command that its compiler is about to run by itself. Its trace is empty.
+pub fn log_unchanged(settings: &Settings) {
+    if settings.handover.is_some() || settings.trace.is_some() {
+        let sources = settings.handover.as_ref().map_or(&[][..], |handover| &handover.sources);
+        let _ = Log::start().write(settings, sources, false);
     }
 }
 

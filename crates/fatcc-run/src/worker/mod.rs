@@ -9,7 +9,7 @@ mod shared;
 mod tools;
 
 pub(crate) use failure::{Failure, check_whole};
-pub use log::log_handover;
+pub use log::log_unchanged;
 pub(crate) use log::{Log, new_record};
 pub(crate) use placement::{Portable, Rejected, wherever_sooner};
 pub(crate) use reproducer::Reproducer;

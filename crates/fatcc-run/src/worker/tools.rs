@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 
 use bstr::ByteSlice;
 use bytesize::ByteSize;
-use fatcc_cache::{Files, Recording, Roots, bytes_of, entry};
+use fatcc_cache::{Files, Recording, Roots, Stamp, bytes_of, entry};
 use fatcc_journal::{Kind, Lookup, Span};
 use fatcc_observe::Lookups;
 use fatcc_plan::File;
@@ -290,6 +290,9 @@ impl<'a> Worker<'a> {
         let lookups = self.recording.as_ref().filter(|_| build.observes()).map(|_| self.lookups_of(&launch));
         launch.shorten(&arguments).map_err(|error| Failure::file(&arguments, &error))?;
         self.acquire_slot()?;
+        let outputs = Vec::from_iter(
+            self.command.writes().map(|file| self.path(file)).map(|path| (Stamp::of(&path), path)),
+        );
         let Self { permit: Some(permit), race, recording, .. } = self else { return Err(Failure::Stopped) };
         lock(&build.activities).insert(task, activity);
 
@@ -330,7 +333,7 @@ impl<'a> Worker<'a> {
         build.histories.note_peak(&self.label, finished.peak);
 
         if finished.status.signal().is_some() && launch.shares_terminal {
-            self.remove_unfinished_files();
+            self.remove_unfinished_files(outputs);
         }
         if (finished.halted || finished.status.signal().is_some()) && self.is_stopped() {
             return Err(Failure::Stopped);
@@ -374,9 +377,10 @@ impl<'a> Worker<'a> {
         }
     }
 
-    /// A tool that writes among the user's files has been killed, with no chance to tidy up.
-    fn remove_unfinished_files(&self) {
-        let declared = self.command.writes().map(|file| self.path(file));
+    /// A tool that writes among the user's files has been killed, with no chance to tidy up. `outputs` has what was there before.
+    fn remove_unfinished_files(&self, outputs: Vec<(Option<Stamp>, PathBuf)>) {
+        let declared =
+            outputs.into_iter().filter(|(before, path)| Stamp::of(path) != *before).map(|(_, path)| path);
         let seen = self.recording.iter().flat_map(Recording::written).map(Path::to_owned);
         declared
             .chain(seen)

@@ -32,10 +32,6 @@ pub(super) fn for_sources(sources: &[PathBuf]) -> Result<Codegen> {
                 .ok_or_else(|| format!("{}: 'codegen' is '{name}'; expected {EXPECTED}", file.display()))?,
         });
     }
-    chosen.dedup();
-    match chosen[..] {
-        [] => Ok(usual),
-        [only] => Ok(only),
-        _ => Err("the rules of fatcc.toml choose nvcc for some of these sources and clang for others; compile them apart".into()),
-    }
+    // Where they disagree, nvcc's code serves all.
+    Ok(if chosen.contains(&Codegen::Nvcc) { Codegen::Nvcc } else { chosen.pop().unwrap_or(usual) })
 }

@@ -8,12 +8,13 @@ use std::ffi::OsString;
 use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::sync::OnceLock;
 
-use fatcc_cache::{Counters, Store};
 use fatcc_options::{Dialect, Input, Language, NvccItem, nvcc_items, parse, response_file};
-use fatcc_run::Jobserver;
+use fatcc_run::{Handover, Jobserver};
 
 use self::choice::Codegen;
+use self::gaps::Gap;
 use self::toolkit::NvccCommand;
 use crate::compile::{Planned, explanation_of};
 use crate::launcher::{Compiler, launch};
@@ -26,17 +27,17 @@ pub(crate) fn run(args: &[OsString], jobserver: Option<Jobserver>) -> Result<Exi
     let words = response_file::expand(args.to_vec())?;
     // It is for the compiler to complain of a file of options.
     let items = nvcc_items(&words, &config::variable).unwrap_or_default();
-    let command = Command { sources: sources_among(&items), items, words, jobserver };
-    match choice::for_sources(&command.sources)? {
-        Codegen::Nvcc => command.with_nvcc(&command.for_nvcc().map_err(no_nvcc)?, None),
-        Codegen::Clang => command.with_clang(),
+    let (sources, nvcc) = (sources_among(&items), NvccCommand::new(&words, &items));
+    let codegen = choice::for_sources(&sources)?;
+    let command = Command { words, sources, jobserver };
+    match (codegen, nvcc) {
+        (Codegen::Nvcc, Ok(nvcc)) => command.with_nvcc(&nvcc, None),
+        (Codegen::Nvcc, Err(absence)) if !command.sources.is_empty() || items.contains(&NvccItem::Word("-".into())) => {
+            Err(format!("{absence}. To compile with clang, set FATCC_CODEGEN=clang, or codegen = \"clang\" in fatcc.toml").into())
+        }
+        // A link makes no code, and its objects may come from a project that has chosen clang.
+        (_, nvcc) => command.with_clang(nvcc),
     }
-}
-
-fn no_nvcc(problem: Box<dyn std::error::Error>) -> String {
-    format!(
-        "{problem}. To compile with clang instead, set FATCC_CODEGEN=clang, or codegen = \"clang\" in fatcc.toml"
-    )
 }
 
 fn sources_among(items: &[NvccItem]) -> Vec<PathBuf> {
@@ -50,93 +51,94 @@ fn sources_among(items: &[NvccItem]) -> Vec<PathBuf> {
 
 struct Command {
     words: Vec<OsString>,
-    items: Vec<NvccItem>,
     sources: Vec<PathBuf>,
     jobserver: Option<Jobserver>,
 }
 
-impl Command {
-    fn for_nvcc(&self) -> Result<NvccCommand> {
-        NvccCommand::new(&self.words, &self.items)
-    }
+/// What has come of trying clang.
+enum Attempt {
+    Ended(ExitCode),
+    /// With the reason. Nothing has been compiled.
+    Refused(String),
+    /// Nothing has been printed.
+    Failed(&'static Gap),
+}
 
+impl Command {
     /// `gap` is what clang lacks, if the user had chosen it.
     fn with_nvcc(&self, nvcc: &NvccCommand, gap: Option<&str>) -> Result<ExitCode> {
         if nvcc.only_explains {
             return print(explanation_of(&nvcc.decisions(gap)));
         }
-        if let (Some(gap), Some(store)) = (gap, environment::cache()?) {
-            let _ =
-                store.count(&Counters::from([("given to nvcc".to_owned(), [(gap.to_owned(), 1)].into())]));
-        }
-        let handover =
-            gap.map(|gap| fatcc_run::Handover { reason: gap.to_owned(), sources: self.sources.clone() });
+        let handover = gap.map(|gap| Handover { reason: gap.to_owned(), sources: self.sources.clone() });
         launch(&Compiler::at(nvcc.program.clone()), &nvcc.args, self.jobserver.clone(), handover)
     }
 
-    fn with_clang(&self) -> Result<ExitCode> {
+    fn with_clang(&self, nvcc: Result<NvccCommand>) -> Result<ExitCode> {
         let store = environment::cache()?;
-        let known =
-            store.iter().find_map(|store| self.sources.iter().find_map(|source| gaps::recall(store, source)));
-        if let (Some(gap), Ok(nvcc)) = (known, self.for_nvcc()) {
-            return self.with_nvcc(&nvcc, Some(&gap));
+        if let (Ok(nvcc), Some(gap)) =
+            (&nvcc, store.as_ref().and_then(|store| gaps::recall(store, &self.sources)))
+        {
+            return self.with_nvcc(nvcc, Some(&gap));
         }
-        let request = match parse(Dialect::Nvcc, self.words.clone(), &config::variable) {
-            Ok(request) => request,
-            Err(refusal) => return self.despite(refusal.to_string()),
-        };
-        let paths = request.paths.clone();
-        let finder = Finder::new(&paths, store.as_ref());
-        if let Some(answer) = queries::answer(&request, &self.words, &finder) {
-            return answer;
-        }
-        if let Some(gap) = gaps::in_flags(&request) {
-            return self.despite(gap.to_owned());
-        }
-        // What has been read from there is gone.
-        let can_start_again = !request.inputs.iter().any(Input::is_stdin);
-        let planned = match Planned::new(request, &finder) {
-            Ok(planned) => planned,
-            Err(refusal) if refusal.is::<fatcc_plan::Error>() => return self.despite(refusal.to_string()),
-            Err(problem) => return Err(problem),
-        };
-        if let Some(gap) = gaps::in_libraries(planned.request(), planned.plan()) {
-            return self.despite(gap);
-        }
-        match self.for_nvcc().ok().filter(|_| can_start_again) {
-            Some(nvcc) => match planned.carry_out_unless(gaps::in_messages, store, self.jobserver.clone())? {
-                Ok(code) => Ok(code),
-                Err(gap) => self.after_clang_failed(&nvcc, gap),
-            },
-            None => {
-                let code = planned.carry_out(store, self.jobserver.clone())?;
-                if code != ExitCode::SUCCESS && !self.sources.is_empty() && can_start_again {
-                    let _ = writeln!(
-                        io::stderr(),
-                        "fatcc: note: the toolkit has no nvcc to take over where clang cannot"
-                    );
-                }
+        match (self.try_clang(nvcc.is_ok())?, nvcc) {
+            (Attempt::Ended(code), _) => Ok(code),
+            (Attempt::Refused(reason), Ok(nvcc)) if nvcc.is_accepted() => {
+                self.with_nvcc(&nvcc, Some(&reason))
+            }
+            (Attempt::Refused(reason), Ok(_)) => Err(reason.into()),
+            (Attempt::Refused(reason), Err(absence)) => {
+                Err(format!("{reason}; nvcc cannot take over, since {absence}").into())
+            }
+            (Attempt::Failed(gap), nvcc) => {
+                let code = self.with_nvcc(&nvcc?, Some(gap.reason))?;
+                // A source that nvcc refuses too is only wrong.
+                store
+                    .filter(|_| code == ExitCode::SUCCESS)
+                    .inspect(|store| gap.remember(store, &self.sources));
                 Ok(code)
             }
         }
     }
 
-    /// For a command that cannot be planned for clang. The refusal stands unless nvcc takes the command.
-    fn despite(&self, refusal: String) -> Result<ExitCode> {
-        match self.for_nvcc() {
-            Ok(nvcc) if nvcc.is_accepted() => self.with_nvcc(&nvcc, Some(&refusal)),
-            Ok(_) => Err(refusal.into()),
-            Err(absence) => Err(format!("{refusal}; nvcc cannot take over, since {absence}").into()),
+    fn try_clang(&self, has_nvcc: bool) -> Result<Attempt> {
+        let request = match parse(Dialect::Nvcc, self.words.clone(), &config::variable) {
+            Ok(request) => request,
+            Err(refusal) => return Ok(Attempt::Refused(refusal.to_string())),
+        };
+        let (store, paths) = (environment::cache()?, request.paths.clone());
+        let finder = Finder::new(&paths, store.as_ref());
+        if let Some(answer) = queries::answer(&request, &self.words, &finder) {
+            return answer.map(Attempt::Ended);
         }
-    }
+        if let Some(gap) = gaps::in_flags(&request) {
+            return Ok(Attempt::Refused(gap.to_owned()));
+        }
+        let reads_stdin = request.inputs.iter().any(Input::is_stdin);
+        let planned = match Planned::new(request, &finder) {
+            Err(refusal) if refusal.is::<fatcc_plan::Error>() => {
+                return Ok(Attempt::Refused(refusal.to_string()));
+            }
+            planned => planned?,
+        };
+        if let Some(gap) = gaps::in_libraries(planned.request(), planned.plan()) {
+            return Ok(Attempt::Refused(gap));
+        }
 
-    fn after_clang_failed(&self, nvcc: &NvccCommand, gap: &'static str) -> Result<ExitCode> {
-        let code = self.with_nvcc(nvcc, Some(gap))?;
-        // A source that nvcc refuses too is only wrong.
-        let store: Option<Store> = environment::cache()?.filter(|_| code == ExitCode::SUCCESS);
-        if let (Some(store), [source]) = (store, &self.sources[..]) {
-            gaps::remember(&store, source, gap);
+        let (found, can_hand_over) = (OnceLock::new(), has_nvcc && !reads_stdin);
+        let gives_up = |messages: &[u8]| {
+            let gap = gaps::in_messages(messages).map(|gap| *found.get_or_init(|| gap));
+            gap.filter(|_| can_hand_over).map(|gap| gap.reason)
+        };
+        let code = planned.carry_out(store, self.jobserver.clone(), &gives_up)?;
+        if let Some(&gap) = found.get() {
+            if can_hand_over {
+                return Ok(Attempt::Failed(gap));
+            }
+            let obstacle =
+                if has_nvcc { "standard input cannot be read again" } else { "the toolkit has no nvcc" };
+            let _ = writeln!(io::stderr(), "fatcc: note: nvcc would take this over, but {obstacle}");
         }
-        Ok(code)
+        Ok(Attempt::Ended(code))
     }
 }

@@ -2,16 +2,18 @@
 
 use std::env;
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
+use bstr::ByteSlice;
+use fatcc_cache::{bytes_of, path_of};
 use fatcc_options::{Dialect, NvccItem, TargetEdit, ToolPaths, parse};
 use fatcc_plan::{Decision, quote};
 use fatcc_run::Role;
-use fatcc_target::{Sm, Suffix, Target};
+use fatcc_target::{Sm, Suffix, Target, Vendor};
 
 use crate::config;
-use crate::launcher::take_option;
+use crate::launcher::take_trace;
 use crate::machine::Finder;
 use crate::report::Result;
 
@@ -26,30 +28,39 @@ pub(super) struct NvccCommand {
 
 impl NvccCommand {
     pub(super) fn new(words: &[OsString], items: &[NvccItem]) -> Result<Self> {
-        let (cuda, words) = take_option("--cuda-path", words);
-        // These steer only clang.
-        let words =
-            ["-cuid", "--offload-arch-tool"].iter().fold(words, |words, name| take_option(name, &words).1);
+        let (mut cuda, mut only_explains, mut args, mut words) = (None, false, Vec::new(), words.iter());
+        while let Some(word) = words.next() {
+            let (name, joined) = bytes_of(word).split_once_str("=").unzip();
+            let mut value =
+                || joined.map(path_of).or_else(|| words.next().map(Path::new)).unwrap_or(Path::new(""));
+            match name.unwrap_or(bytes_of(word)) {
+                b"--cuda-path" => cuda = Some(value().to_owned()),
+                b"--trace" => args.push(fatcc_plan::joined("--trace=", value())),
+                // These steer only clang.
+                b"-cuid" | b"--offload-arch-tool" => _ = value(),
+                b"--explain" => only_explains = true,
+                b"-###" => args.push("--dryrun".into()),
+                _ => args.push(word.clone()),
+            }
+        }
         let paths = ToolPaths { cuda, ..ToolPaths::default() };
         let program = Finder::new(&paths, None).cuda()?.bin.join("nvcc");
         if !program.is_file() || program.canonicalize().ok() == env::current_exe().ok() {
             let cure = "install it, or set CUDA_PATH to a toolkit that has it";
             return Err(format!("there is no nvcc of NVIDIA's at '{}'; {cure}", program.display()).into());
         }
-        let (targets, only_explains) =
-            (default_targets(items)?, words.iter().any(|word| word == "--explain"));
-        let words = words.into_iter().filter(|word| word != "--explain");
-        let args = targets
-            .iter()
-            .cloned()
-            .chain(words.map(|word| if word == "-###" { "--dryrun".into() } else { word }));
-        Ok(Self { program, args: args.collect(), only_explains, targets })
+        let targets = default_targets(items)?;
+        // nvcc refuses the flag beside a list of images, which then says the same.
+        if targets.iter().any(|flag| bytes_of(flag).contains_str("code=lto_")) {
+            args.retain(|arg| !["-dlto", "-lto", "--dlink-time-opt", "--lto"].iter().any(|flag| arg == flag));
+        }
+        Ok(Self { program, args: [targets.clone(), args].concat(), only_explains, targets })
     }
 
     /// Whether nvcc has no objection to its flags.
     pub(super) fn is_accepted(&self) -> bool {
         let mut nvcc = Command::new(&self.program);
-        nvcc.arg("--dryrun").args(take_option("--trace", &self.args).1).envs([Role::Bystander.variable()]);
+        nvcc.arg("--dryrun").args(take_trace(&self.args).1).envs([Role::Bystander.variable()]);
         nvcc.stdin(Stdio::null()).output().is_ok_and(|output| output.status.success())
     }
 
@@ -92,21 +103,28 @@ fn default_targets(items: &[NvccItem]) -> Result<Vec<OsString>> {
             _ => {}
         }
     }
+    targets.retain(|target| target.vendor() == Vendor::Nvidia);
+    // In these modes nvcc takes only one.
+    if has(&["--cubin", "--ptx", "--preprocess", "--optix-ir", "--ltoir"]) {
+        targets.truncate(1);
+    }
+    if let ([target], []) = (&targets[..], &flags[..]) {
+        return Ok(vec![format!("-arch={target}").into()]);
+    }
     // As under clang, later GPUs get the PTX of the newest target.
     let portable = |target: &Target| match *target {
         Target::Sm(sm @ Sm { suffix: Suffix::None, .. }) => Some(Target::Compute(sm)),
         _ => None,
     };
-    let has_ptx = targets.iter().any(|target| matches!(target, Target::Compute(_)));
-    if !has_ptx && !has(&["--cubin", "--ptx", "--preprocess"]) {
+    if !targets.iter().any(|target| matches!(target, Target::Compute(_))) {
         targets.extend(targets.iter().filter_map(portable).max());
     }
+    let makes_ir = has(&["--dlink-time-opt", "--lto"]) && has(&["--compile", "--device-c"]);
     for target in targets {
         if let Target::Sm(sm) | Target::Compute(sm) = target {
-            flags.push(format!("-gencode=arch={},code={target}", Target::Compute(sm)).into());
+            let code = if makes_ir { target.to_string().replace("sm_", "lto_") } else { target.to_string() };
+            flags.push(format!("-gencode=arch={},code={code}", Target::Compute(sm)).into());
         }
     }
-    // nvcc preprocesses for one target only.
-    flags.truncate(if has(&["--preprocess"]) { 1 } else { usize::MAX });
     Ok(flags)
 }

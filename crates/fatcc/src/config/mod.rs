@@ -102,9 +102,11 @@ pub(crate) fn codegen_for(source: &Path) -> Result<Option<(String, PathBuf)>, St
     if env::var_os(NAME).is_some_and(|value| !value.is_empty()) {
         return Ok(None);
     }
-    let (source, here) = (source.canonicalize().unwrap_or_default(), env::current_dir().unwrap_or_default());
-    let folders = source.ancestors().skip(1).take_while(|folder| !here.starts_with(folder));
-    let own = first_of(folders.map(|folder| folder.join(FILE_NAME)))?;
+    let source = source.canonicalize().unwrap_or_default();
+    let is_loaded = |path: &PathBuf| files().any(|(_, file)| file.path == *path);
+    let own = first_of(
+        source.ancestors().skip(1).map(|folder| folder.join(FILE_NAME)).take_while(|path| !is_loaded(path)),
+    )?;
     let choice = |file: &File| {
         let by_key = || file.values.get(NAME)?.to_str().filter(|name| !name.is_empty());
         Some((file.codegen_for(&source).or_else(by_key)?.to_owned(), file.path.clone()))

@@ -38,6 +38,12 @@
     __FATCC_DIFFERS("this clang ignores __grid_constant__, so the parameter's address is that of a copy; use clang 20 or later")
 #endif
 
+// However CUTLASS is included, it opens these namespaces.
+#if defined __FATCC_STANDS_FOR_NVCC && defined __CUDA_ARCH__ && __CUDA_ARCH__ >= 900
+#define cutlass __FATCC_DIFFERS("under clang, CUTLASS loses code for sm_90 and later") cutlass
+#define cute __FATCC_DIFFERS("under clang, CUTLASS loses code for sm_90 and later") cute
+#endif
+
 #undef __nv_pure__
 #define __nv_pure__ __attribute__((__pure__))
 // It only asks the optimiser for something.

@@ -11,9 +11,27 @@ const MARK: u32 = 1_000_000;
 const BOUND: &str = "\n.maxntid ";
 /// What follows the name of a static variable that the host uses, in relocatable code.
 const EXPORTED: &str = "__static__";
+const CONSTANT_MEMORY: u64 = 64 << 10;
 
 pub(super) fn edited(ptx: &[u8]) -> Result<Vec<u8>> {
+    // ptxas says so too, but PTX may be all that is asked for.
+    if constant_bytes(ptx) > CONSTANT_MEMORY {
+        return Err(
+            "too much global constant data: clang puts const variables in constant memory; drop 'const'"
+                .into(),
+        );
+    }
     with_one_name_for_each_variable(with_register_limits(ptx))
+}
+
+/// Of the arrays that it defines in constant memory. clang writes nearly all as arrays of bytes.
+fn constant_bytes(ptx: &[u8]) -> u64 {
+    let size = |line: &[u8]| {
+        let (head, rest) = line.split_once_str("[").filter(|(head, _)| head.starts_with(b"."))?;
+        let is_defined = head.contains_str(".const ") && !head.starts_with(b".extern");
+        rest.split_once_str("]").filter(|_| is_defined)?.0.to_str().ok()?.parse::<u64>().ok()
+    };
+    ptx.lines().filter_map(size).sum()
 }
 
 /// The header writes `__maxnreg__` as a launch bound that no block can reach. nvcc allows a kernel only one

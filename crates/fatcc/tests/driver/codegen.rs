@@ -51,7 +51,11 @@ fn archs_serves_a_command_that_names_no_target() {
     for line in ["fatcc-nvcc -optf flags", "env NVCC_APPEND_FLAGS=-arch=sm_86 fatcc-nvcc"] {
         assert_eq!(targets(line), "compute_86 sm_86");
     }
-    space.run("fatcc-nvcc -E n.cu").ok();
+    for mode in ["-E", "-ptx", "-cubin", "-dc -dlto"] {
+        space.run(&format!("fatcc-nvcc {mode} n.cu")).ok();
+    }
+    space.run("fatcc-nvcc -dlto -dlink n.o --trace trace.json").ok();
+    assert!(space.path("trace.json").exists());
     space.run("env FATCC_ARCHS=sm_80 fatcc-nvcc -cubin n.cu").ok();
 }
 
@@ -114,6 +118,17 @@ fn what_clang_cannot_express_goes_to_nvcc() {
                 "-cubin",
                 "64 kB",
             ),
+            (
+                "__device__ const int t[20000] = {1};\n__global__ void k(int *p) { *p = t[*p]; }",
+                "-ptx",
+                "64 kB",
+            ),
+            (
+                "template <class T> __device__ T f(T);\ntemplate <> int f(int x) { return x; }",
+                "-ptx",
+                "declared again",
+            ),
+            ("namespace cutlass {}", "-ptx", "CUTLASS"),
             (split, "-ptx -rdc=true", "splits"),
             ("__host__ __device__ int f();\n__device__ int f() { return 1; }", "-ptx", "declared again"),
             ("__global__ void k(int *p) { auto size = blockDim; *p = size.x; }", "-ptx", "blockDim"),
@@ -167,6 +182,7 @@ fn that_is_remembered_for_as_long_as_it_holds() {
     let report =
         space.fatcc("cache report").ok().says("Given to nvcc n.cu: clang drops __cluster_dims__").stdout;
     assert!(!report.contains("failed"), "{report}");
+    space.write("n.cu", KERNEL).run("fatcc-nvcc -arch=sm_90 -Xcompiler -fno-nonansi-builtins -c n.cu").ok();
     assert!(clangs_runs(KERNEL) == 1 && is_clangs(&space, "n.ptx"));
     assert!(!space.fatcc("cache why n.cu").ok().stdout.contains("nvcc"));
 }
@@ -174,7 +190,8 @@ fn that_is_remembered_for_as_long_as_it_holds() {
 #[test]
 fn an_ordinary_error_is_compiled_once() {
     let space = choosing_clang(22);
-    space.write("n.cu", "__global__ void k(int *p) { *p = blockDim.w + undeclared; }\n");
+    let errors = "*p = blockDim.w + undeclared; std::to_string(*p); // clang has no __managed__";
+    space.write("n.cu", format!("#include <string>\n__global__ void k(int *p) {{ {errors}\n}}\n"));
     space.run("fatcc-nvcc -arch=sm_80 -c n.cu").fails("use of undeclared identifier");
     assert_eq!(space.counter("misses", "preprocess"), 0);
     space.run("fatcc-nvcc -rdcc=true -c n.cu").fails("did you mean '-rdc'");
@@ -224,14 +241,16 @@ fn a_projects_rules_hold_from_a_build_folder_outside_it() {
     let source = "#ifdef __clang__\nby_clang\n#else\nby_nvcc\n#endif\n";
     space
         .write("project/fatcc.toml", "codegen = 'clang'\n[[rule]]\npath = 'gemm'\ncodegen = 'nvcc'\n")
-        .write("out/.keep", "");
+        .write("project/build/fatcc.toml", "jobs = 1");
     for (name, compiler) in
         [("project/src/a.cu", "by_clang"), ("project/gemm/a.cu", "by_nvcc"), ("elsewhere/a.cu", "by_nvcc")]
     {
-        space
-            .write(name, source)
-            .run(&format!("env -C out fatcc-nvcc -arch=sm_80 -E ../{name}"))
-            .ok()
-            .says(compiler);
+        space.write(name, source);
+        for build in ["/", "project/build"] {
+            space
+                .run(&format!("env -C {build} fatcc-nvcc -arch=sm_80 -E {}/{name}", space.root()))
+                .ok()
+                .says(compiler);
+        }
     }
 }

@@ -82,7 +82,7 @@ fn rules_choose_the_code_generator_by_path() {
             .ok()
             .says(compiler);
     }
-    space.run("fatcc-nvcc -arch=sm_80 -c plain.cu gemm/sm100/a.cu").fails("compile them apart");
+    space.run("fatcc-nvcc -arch=sm_80 -c plain.cu gemm/sm100/a.cu --explain").ok().says("bin/nvcc");
 }
 
 /// The URL of an empty cache, and the head of each request that it gets.

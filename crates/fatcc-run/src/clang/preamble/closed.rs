@@ -6,16 +6,18 @@ use fatcc_headers::Include;
 
 use crate::clang::invocation::Invocation;
 
-/// A folder that has one of these is CUDA's, ROCm's or fatcc's.
-const LANDMARKS: [&str; 3] = ["crt/host_config.h", "hip/hip_version.h", "../__fatcc_nvcc.h"];
+/// A folder that has one of these is CUDA's or ROCm's.
+const LANDMARKS: [&str; 2] = ["crt/host_config.h", "hip/hip_version.h"];
+/// fatcc's own header. The folder that is searched lies beside it.
+const FATCCS: &str = "__fatcc_nvcc.h";
 
-/// How the names of the vendors' headers begin. Their folders may hold other libraries too, as `/usr/include` does.
-#[rustfmt::skip]
-const VENDORS: &[&str] = &[
-    "cuda", "cooperative_groups", "thrust/", "cub/", "nv/", "mma.h", "device_", "driver_", "vector_", "builtin_types.h", "math_constants.h",
-    "cuComplex.h", "cublas", "cufft", "curand", "cusolver", "cusparse", "hip/", "hipblas", "hipcub/", "hiprand", "rocblas", "rocprim/",
-    "rocrand", "__clang_",
-];
+/// Their folders may hold other libraries too, as `/usr/include` does, so the vendors' headers go by name.
+const OF_VENDORS: &str = "__clang_cuda_runtime_wrapper.h __clang_hip_runtime_wrapper.h cooperative_groups.h cuComplex.h cublasLt.h \
+    cublas_v2.h cuda.h cuda/atomic cuda/barrier cuda/pipeline cuda_bf16.h cuda_fp16.h cuda_fp4.h cuda_fp8.h cuda_pipeline.h cuda_runtime.h \
+    cuda_runtime_api.h cufft.h curand.h curand_kernel.h cusparse.h device_launch_parameters.h hip/hip_bf16.h hip/hip_bfloat16.h \
+    hip/hip_complex.h hip/hip_cooperative_groups.h hip/hip_fp16.h hip/hip_runtime.h hip/hip_runtime_api.h math_constants.h mma.h vector_types.h";
+const VENDORS_FOLDERS: [&str; 7] =
+    ["cooperative_groups/", "cub/", "cuda/std/", "hipcub/", "nv/", "rocprim/", "thrust/"];
 
 /// Those of C, each of which also stands for `NAME.h` and `cNAME`.
 const OF_C: &str = "assert complex ctype errno fenv float inttypes limits locale math setjmp signal stdarg stdbool stddef stdint stdio \
@@ -33,20 +35,23 @@ pub(super) struct ClosedSet {
 
 impl ClosedSet {
     pub(super) fn of(Invocation { cc1, search, .. }: &Invocation<'_>) -> Self {
-        let built_in = Vec::from_iter(cc1.built_in_folders().filter_map(|folder| folder.canonicalize().ok()));
-        let is_own = |folder: &Path| {
-            let is_built_in =
-                |folder: &Path| folder.canonicalize().is_ok_and(|real| built_in.contains(&real));
+        // The compiler searches this one too, but it is the user's.
+        let built_in = cc1.built_in_folders().filter(|folder| !folder.ends_with("usr/local/include"));
+        let built_in = Vec::from_iter(built_in.filter_map(|folder| folder.canonicalize().ok()));
+        let is_vendors = |folder: &Path| {
             // CUDA 13 has Thrust in a folder of its own within the toolkit's.
             let holder = folder.parent().filter(|_| folder.ends_with("cccl")).unwrap_or(folder);
-            is_built_in(folder) || LANDMARKS.iter().any(|landmark| holder.join(landmark).exists())
+            LANDMARKS.iter().any(|landmark| holder.join(landmark).exists())
         };
-        let mut folders =
-            Vec::from_iter(search.folders(false).map(|(folder, _)| (folder.to_owned(), is_own(folder))));
-        let fatccs = folders.iter().filter(|(folder, _)| folder.join(LANDMARKS[2]).exists());
-        folders.extend(Vec::from_iter(
-            fatccs.filter_map(|(folder, _)| Some((folder.parent()?.to_owned(), true))),
-        ));
+        let mut folders = Vec::new();
+        for (folder, _) in search.folders(false) {
+            let fatccs = folder.parent().filter(|parent| parent.join(FATCCS).exists());
+            let is_built_in = folder.canonicalize().is_ok_and(|real| built_in.contains(&real));
+            folders.push((
+                fatccs.unwrap_or(folder).to_owned(),
+                fatccs.is_some() || is_built_in || is_vendors(folder),
+            ));
+        }
         Self { folders }
     }
 
@@ -59,8 +64,9 @@ impl ClosedSet {
                 .iter()
                 .flatten()
                 .any(|name| is_listed(OF_C, name));
-        let is_fatccs = name.ends_with("/__fatcc_nvcc.h");
-        (is_standard || is_fatccs || VENDORS.iter().any(|start| name.starts_with(start))) && self.has(file)
+        let is_vendors =
+            is_listed(OF_VENDORS, &name) || VENDORS_FOLDERS.iter().any(|folder| name.starts_with(folder));
+        (is_standard || is_vendors || file.ends_with(FATCCS)) && self.has(file)
     }
 
     /// Whether the innermost searched folder that holds a file is the toolchain's.

@@ -53,3 +53,16 @@ fn an_edit_to_host_code_runs_no_back_end_and_the_host_does_not_wait() {
     space.write("k.cu", space.text("k.cu").replace("+ bias", "- bias")).run("rm k.o").ok();
     is_transparent(&space, &line);
 }
+
+#[test]
+fn objects_link_wherever_clangs_do() {
+    let space = Space::new();
+    space.write("s.hip", "static __attribute__((device, used)) int counter = 1;\n");
+    for (flags, outputs) in [("-fuse-cuid=random", ["a.o", "a.o"]), ("-fstack-usage", ["a.o", "b.o"])] {
+        for (index, output) in outputs.iter().enumerate() {
+            space.fatcc(&format!("clang++-19 {HIP} {flags} -c s.hip -o {output}")).ok();
+            space.run(&format!("mv {output} {index}.o")).ok();
+        }
+        space.run("ld -r 0.o 1.o -o both.o").ok();
+    }
+}

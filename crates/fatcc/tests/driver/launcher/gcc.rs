@@ -150,3 +150,74 @@ fn hipcc_and_amdclang_get_the_hip_path() {
         assert_eq!((expected.status, space.counter("misses", "host pass")), (Some(0), 1 + index as u64));
     }
 }
+
+#[test]
+fn a_profile_that_is_named_after_the_working_folder() {
+    let space = Space::new();
+    space
+        .write("a.c", "int main(int n, char **v) { return n > 5 ? *v[1] : 0; }\n")
+        .write("one/.keep", "")
+        .write("two/.keep", "");
+    let compile = |folder: &str, start: &str, mode: &str| {
+        space
+            .run(&format!(
+                "env -C {folder} {start} -O2 -w -fprofile-{mode}={}/profiles -c ../a.c -o a.o",
+                space.root()
+            ))
+            .ok();
+        space.read(&format!("{folder}/a.o"))
+    };
+    compile("two", "gcc", "generate");
+    space.run("sh -c 'gcc -fprofile-generate two/a.o && ./a.out'").ok();
+    let objects =
+        ["one", "two"].map(|folder| [compile(folder, "gcc", "use"), compile(folder, "fatcc gcc", "use")]);
+    assert!(objects.iter().all(|[theirs, ours]| theirs == ours) && objects[0] != objects[1]);
+}
+
+#[test]
+fn a_precompiled_header_holds_the_date_of_any_source() {
+    for flags in ["", "-gmodules"] {
+        let space = Space::new();
+        space.write("p.h", "int f(void);\n").write("a.c", "").run("chmod +x p.h").ok();
+        for date in [1, 2] {
+            space.run(&format!("touch -d @{date}000 p.h")).ok();
+            space.fatcc(&format!("clang-19 {flags} -x c-header -c p.h -o p.pch")).ok();
+            space.run(&format!("clang-19 {flags} -include-pch p.pch -c a.c")).ok();
+        }
+    }
+}
+
+#[test]
+fn a_prefix_map_reaches_a_folder_whose_name_begins_alike() {
+    for order in [["src", "work"], ["work", "src"]] {
+        let (space, text) = (Space::new(), "#include <h.h>\n");
+        space
+            .write("src-deps/h.h", "const char *file = __FILE__;\n")
+            .write("src/a.c", text)
+            .write("work/a.c", text);
+        for folder in order {
+            let line = format!("gcc -ffile-prefix-map={0}/{folder}=. -I{0}/src-deps -c a.c", space.root());
+            let [theirs, ours] = ["", "fatcc"].map(|launcher| {
+                space.run(&format!("env -C {folder} {launcher} {line}")).ok();
+                space.read(&format!("{folder}/a.o"))
+            });
+            assert!(theirs == ours, "{order:?}");
+        }
+    }
+}
+
+#[test]
+fn a_depfile_names_its_own_target() {
+    let space = space();
+    for output in ["one", "two", "'a$1.o'", "'b$2.o'"] {
+        is_transparent(&space, &format!("gcc -Iinc -MD -MF a.d -c a.c -o {output}"));
+    }
+}
+
+#[test]
+fn a_file_has_the_compilers_name_or_sigchld_is_ignored() {
+    let space = space();
+    let expected = is_transparent(space.write("gcc", ""), "gcc -Iinc -c a.c");
+    let line = "env --ignore-signal=CHLD fatcc gcc -Iinc -DAGAIN -c a.c";
+    Outcome::of(&space, line).assert_equals(&expected, line);
+}

@@ -82,6 +82,18 @@ fn an_ignored_signal_stays_ignored() {
 }
 
 #[test]
+fn an_interrupt_leaves_an_object_that_was_not_touched() {
+    for signal in [Signal::INT, Signal::HUP] {
+        let space = Space::new();
+        space.write("a.c", "#include \"pipe\"\n").write("a.o", "old").run("mkfifo pipe").ok();
+        let mut child = space.command("env --default-signal fatcc gcc -c a.c -o a.o").spawn().unwrap();
+        let _being_read = std::fs::File::create(space.path("pipe")).unwrap();
+        crate::faults::assert_dies_of(&mut child, signal);
+        assert_eq!(space.text("a.o"), "old");
+    }
+}
+
+#[test]
 fn side_files_come_back_with_a_hit() {
     let space = Space::new();
     space.write("a.c", "int f(int x) { return x ? 1 : 2; }\n").write("b.c", "int b;\n");

@@ -107,3 +107,15 @@ fn a_script_that_the_driver_starts_may_read_anything() {
     assert!(objects[0] != objects[1]);
     assert_eq!(space.counter("not_cached", "a script, plugin or specs file may read any variable"), 2);
 }
+
+#[test]
+fn links_to_ccache_and_to_fatcc_share_a_path() {
+    let space = Space::new();
+    space.write("a.c", "int a;\n").write("ours/.keep", "").write("theirs/.keep", "");
+    space.run(&format!("ln -s {FATCC} ours/gcc")).ok();
+    space.run(&format!("ln -s {} theirs/gcc", fatcc_testkit::installed("tools/bin/ccache").display())).ok();
+    for path in ["$PWD/ours:$PWD/theirs", "$PWD/theirs:$PWD/ours"] {
+        let line = format!("sh -c 'PATH={path}:$PATH gcc -c a.c'");
+        Outcome::of(&space, &line).assert_equals(&Outcome::of(&space, "gcc -c a.c"), &line);
+    }
+}
