@@ -71,7 +71,11 @@ static HAS_LEFT: AtomicBool = AtomicBool::new(false);
 unsafe fn items<'a>(list: List) -> &'a [Text] {
     // SAFETY: such a list is null, or ends with a null.
     unsafe {
-        if list.is_null() { &[] } else { slice::from_raw_parts(list, (0..).take_while(|&at| !(*list.add(at)).is_null()).count()) }
+        if list.is_null() {
+            &[]
+        } else {
+            slice::from_raw_parts(list, (0..).take_while(|&at| !(*list.add(at)).is_null()).count())
+        }
     }
 }
 
@@ -101,13 +105,19 @@ unsafe fn redirected(program: Text, searches: bool, args: List, variables: List)
         let fatcc: Text = variable(variables, EXECUTABLE_VARIABLE.to_bytes())?.as_ptr().cast();
         let path = CStr::from_ptr(program.as_ref()?).to_bytes();
         let name = path.rsplit(|&byte| byte == b'/').next()?;
-        let has = |part: &[u8]| (0..name.len()).any(|at| name.get(at..).is_some_and(|rest| rest.starts_with(part)));
+        let has =
+            |part: &[u8]| (0..name.len()).any(|at| name.get(at..).is_some_and(|rest| rest.starts_with(part)));
         let exists = || match name.len() == path.len() {
             true => searches && is_on_path(name),
             false => access(program, X_OK) == 0,
         };
         let args = items(args);
-        if HAS_LEFT.load(Relaxed) || args.is_empty() || !NAMES.into_iter().any(has) || !exists() || access(fatcc, X_OK) != 0 {
+        if HAS_LEFT.load(Relaxed)
+            || args.is_empty()
+            || !NAMES.into_iter().any(has)
+            || !exists()
+            || access(fatcc, X_OK) != 0
+        {
             return None;
         }
         let size = (args.len() + 4) * size_of::<Text>();
