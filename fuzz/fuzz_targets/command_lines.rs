@@ -1,10 +1,14 @@
 #![no_main]
 
+#[path = "../../crates/fatcc-plan/tests/plans/example.rs"]
+mod example;
+
+use example::example_toolchain;
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStringExt;
 
 use fatcc_options::{Dialect, parse};
-use fatcc_plan::{Facts, example_toolchain, plan};
+use fatcc_plan::{Facts, plan};
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     // These would read files of this machine.

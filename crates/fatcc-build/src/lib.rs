@@ -18,6 +18,8 @@
 //! assert_eq!(build.flags(), ["-O3", "-fPIC", "--offload-arch=gfx90a", "-DTILE=16"]);
 //! ```
 
+#![warn(missing_docs)]
+
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::process::Command;

@@ -6,12 +6,10 @@ use std::{fmt, io};
 
 use serde::{Deserialize, Serialize};
 
-/// A BLAKE3 digest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Digest(#[serde(with = "serde_bytes")] pub [u8; 32]);
 
 impl Digest {
-    /// The digest of some bytes.
     pub fn of(bytes: &[u8]) -> Self {
         Self(blake3::hash(bytes).into())
     }
@@ -38,7 +36,6 @@ impl Key {
         Self(blake3::Hasher::new()).field("kind", kind)
     }
 
-    /// Adds a field.
     #[must_use]
     pub fn field(mut self, label: &str, value: impl AsRef<[u8]>) -> Self {
         for part in [label.as_bytes(), value.as_ref()] {
@@ -47,13 +44,11 @@ impl Key {
         self
     }
 
-    /// Adds a field for each value.
     #[must_use]
     pub fn fields<V: AsRef<[u8]>>(self, label: &str, values: impl IntoIterator<Item = V>) -> Self {
         values.into_iter().fold(self, |key, value| key.field(label, value))
     }
 
-    /// The key.
     pub fn finish(self) -> Digest {
         Digest(self.0.finalize().into())
     }

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use fatcc_observe::Use;
 use serde::{Deserialize, Serialize};
 
-use crate::found::{Kind, Look};
+use crate::found::{FileKind, Look};
 use crate::recording::{Incomplete, READS, Recording, Touch, WRITES};
 use crate::text::split;
 use crate::{Stamp, path_of};
@@ -20,7 +20,6 @@ pub enum Manner {
     ReplaceUnlessEmpty,
     /// It makes a new file, as clang does.
     Replace,
-    /// It leaves no file.
     Remove,
 }
 
@@ -29,7 +28,6 @@ pub enum Manner {
 pub struct Effect {
     /// As the step spelled it.
     pub path: PathBuf,
-    /// How.
     pub manner: Manner,
 }
 
@@ -66,7 +64,7 @@ pub(crate) fn take(recording: &mut Recording<'_>) -> Result<Vec<Effect>, Incompl
         }
         let manner = match look {
             None => Manner::Remove,
-            Some(look) if look.link.is_some() || look.kind() != Kind::File => {
+            Some(look) if look.link.is_some() || look.kind() != FileKind::File => {
                 return Err(Incomplete::SpecialFile);
             }
             Some(_) if first(WRITES).is_none() => return Err(Incomplete::Update),

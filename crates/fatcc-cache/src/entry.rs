@@ -12,7 +12,6 @@ fn trailer(key: Digest, body: &[u8]) -> Vec<u8> {
     [&Key::new("entry").field("key", key).field("body", body).finish().0[..], FORMAT].concat()
 }
 
-/// The entry that holds `body` under `key`.
 pub fn seal(key: Digest, body: &[u8]) -> Vec<u8> {
     [body, &trailer(key, body)].concat()
 }
@@ -23,12 +22,10 @@ pub fn open(key: Digest, mut entry: Vec<u8>) -> Option<Vec<u8>> {
     (found == trailer(key, &entry)).then_some(entry)
 }
 
-/// A value as a body.
 pub fn encode(value: &impl Serialize) -> Vec<u8> {
     postcard::to_stdvec(value).unwrap_or_default()
 }
 
-/// A body as a value.
 pub fn decode<'a, T: Deserialize<'a>>(body: &'a [u8]) -> Option<T> {
     postcard::from_bytes(body).ok()
 }

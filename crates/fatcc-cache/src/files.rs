@@ -1,6 +1,7 @@
 //! The contents of files, each read once for as long as its stamp can be trusted.
 
 use std::collections::HashMap;
+use std::ffi::OsStr;
 use std::fs::File;
 use std::io::{Read, Seek};
 use std::os::unix::fs::OpenOptionsExt;
@@ -26,6 +27,7 @@ pub struct Files<'a> {
     pub store: Option<&'a Store>,
     /// The folders whose place should not matter.
     pub roots: Roots,
+    pub(crate) search_path: &'a OsStr,
     digests: Mutex<HashMap<Stamp, Digest>>,
     mentions: Mutex<HashMap<Stamp, Mentions>>,
 }
@@ -71,9 +73,8 @@ impl Opened {
 }
 
 impl<'a> Files<'a> {
-    /// With nothing read yet.
-    pub fn new(store: Option<&'a Store>, roots: Roots) -> Self {
-        Self { store, roots, digests: Mutex::default(), mentions: Mutex::default() }
+    pub fn new(store: Option<&'a Store>, roots: Roots, search_path: &'a OsStr) -> Self {
+        Self { store, roots, search_path, digests: Mutex::default(), mentions: Mutex::default() }
     }
 
     /// `None` unless it is a regular file that can be read.
@@ -99,7 +100,6 @@ impl<'a> Files<'a> {
         Some(digest)
     }
 
-    /// The digest, and what the file mentions if it is text.
     pub(crate) fn examine(&self, path: &Path) -> Option<(Digest, Mentions)> {
         let mut opened = Opened::at(path)?;
         if let Some(mentions) = opened.trusted.and_then(|stamp| lock(&self.mentions).get(&stamp).cloned()) {

@@ -2,13 +2,13 @@
 
 use std::collections::{HashMap, HashSet};
 use std::fmt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use crate::found::{Found, Look, Outside};
-use crate::missing::Missing;
-use crate::search_path::Search;
+use crate::found::{FoundPath, Look, Outside};
+use crate::missing::MissingPaths;
+use crate::search_path::ProgramSearch;
 use crate::stamp::Inode;
 use crate::twins::Twins;
 use crate::{Digest, Files, Key, Root, bytes_of, machine, path_of};
@@ -16,12 +16,11 @@ use crate::{Digest, Files, Key, Root, bytes_of, machine, path_of};
 /// The answers that a step was given.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Footprint {
-    /// The machine that took its stamps.
     pub(crate) machine: Option<Digest>,
     /// The programs, files, folders and links.
-    pub(crate) found: Vec<Found>,
-    pub(crate) missing: Missing,
-    pub(crate) searches: Vec<Search>,
+    pub(crate) found: Vec<FoundPath>,
+    pub(crate) missing: MissingPaths,
+    pub(crate) searches: Vec<ProgramSearch>,
     /// Which of its paths lead to one file or folder, which `#pragma once` and `#include_next` can tell.
     /// After a merge it is learnt by the next check.
     pub(crate) aliases: Option<Digest>,
@@ -34,25 +33,24 @@ pub struct Footprint {
 /// A footprint that still holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Validity {
-    /// Just as it was.
     Unchanged,
     /// It has learnt stamps that make the next check quicker, so it is worth saving again.
     Restamped,
 }
 
-/// Why a footprint no longer holds.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Change {
     /// This file, folder or link is different, or gone.
-    Different(PathBuf),
+    Different(String),
     /// This was looked for, and not found.
-    Appeared(PathBuf),
+    Appeared(String),
     /// `PATH` leads to another program of this name.
-    Program(PathBuf),
+    Program(String),
     /// Two paths have come to lead to one file, or no longer do.
     Aliases,
     /// The result depends on the place of this folder.
-    Moved(PathBuf),
+    Moved(String),
     /// The result depends on the CPU.
     Cpu,
 }
@@ -60,11 +58,11 @@ pub enum Change {
 impl fmt::Display for Change {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Different(path) => write!(f, "{} changed", path.display()),
-            Self::Appeared(path) => write!(f, "{} appeared", path.display()),
-            Self::Program(name) => write!(f, "PATH leads to another {}", name.display()),
+            Self::Different(path) => write!(f, "{path} changed"),
+            Self::Appeared(path) => write!(f, "{path} appeared"),
+            Self::Program(name) => write!(f, "PATH leads to another {name}"),
             Self::Aliases => f.write_str("a link became a copy, or a copy a link"),
-            Self::Moved(folder) => write!(f, "its result is tied to {}", folder.display()),
+            Self::Moved(folder) => write!(f, "its result is tied to {folder}"),
             Self::Cpu => f.write_str("its result is for another CPU"),
         }
     }
@@ -93,8 +91,8 @@ impl Footprint {
             *self = other;
             return;
         }
-        let known: HashSet<&Found> = self.found.iter().collect();
-        let new: Vec<Found> = other.found.into_iter().filter(|found| !known.contains(found)).collect();
+        let known: HashSet<&FoundPath> = self.found.iter().collect();
+        let new: Vec<FoundPath> = other.found.into_iter().filter(|found| !known.contains(found)).collect();
         if !new.is_empty() {
             self.aliases = None;
         }
@@ -115,14 +113,14 @@ impl Footprint {
     pub fn validate(&mut self, files: &Files<'_>) -> Result<Validity, Change> {
         let roots = &files.roots;
         if let Some(folder) = roots.moved(&self.ties) {
-            return Err(Change::Moved(folder.to_owned()));
+            return Err(Change::Moved(shown(folder)));
         }
         // A prefix map for /src changes /src-old/a.h too.
         let mut untied = roots.named().filter(|root| !self.ties.contains(root)).map(Root::folder);
         if let Some(folder) =
             untied.find(|folder| self.found.iter().any(|found| found.path.starts_with(bytes_of(folder))))
         {
-            return Err(Change::Moved(folder.to_owned()));
+            return Err(Change::Moved(shown(folder)));
         }
         if self.cpu.is_some() && self.cpu != machine::cpu() {
             return Err(Change::Cpu);
@@ -137,27 +135,27 @@ impl Footprint {
         for found in &mut self.found {
             let (path, stamp) = (roots.reveal(&found.path), found.stamp);
             let look = check(found, path_of(&path), files)
-                .ok_or_else(|| Change::Different(path_of(&path).to_owned()))?;
+                .ok_or_else(|| Change::Different(shown(path_of(&path))))?;
             has_learnt |= found.stamp.is_some() && found.stamp != stamp;
             inodes.push(look.stamp().map(|stamp| stamp.inode));
         }
-        has_learnt |= self.missing.check(roots).map_err(Change::Appeared)?;
-        if let Some(name) = self.searches.iter().find_map(|search| search.changed(roots)) {
-            return Err(Change::Program(name.to_owned()));
+        has_learnt |= self.missing.check(roots).map_err(|path| Change::Appeared(shown(&path)))?;
+        if let Some(name) = self.searches.iter().find_map(|search| search.changed(files)) {
+            return Err(Change::Program(shown(name)));
         }
         let aliases = aliases_among(&inodes);
         if *self.aliases.get_or_insert(aliases) != aliases {
             return Err(Change::Aliases);
         }
         match self.twins.iter().find_map(|twins| twins.changed(roots)) {
-            Some(path) => Err(Change::Different(path)),
+            Some(path) => Err(Change::Different(shown(&path))),
             None => Ok(if has_learnt { Validity::Restamped } else { Validity::Unchanged }),
         }
     }
 }
 
 /// `None` if the path gives another answer now.
-fn check(found: &mut Found, path: &Path, files: &Files<'_>) -> Option<Look> {
+fn check(found: &mut FoundPath, path: &Path, files: &Files<'_>) -> Option<Look> {
     let look =
         Look::at(path).filter(|look| Outside::of(look, &found.question, &files.roots) == found.outside)?;
     if let Some(contents) = found.question.contents.as_ref().filter(|_| look.stamp() != found.stamp) {
@@ -173,4 +171,8 @@ fn add_new<T: PartialEq>(list: &mut Vec<T>, more: impl IntoIterator<Item = T>) {
             list.push(item);
         }
     }
+}
+
+fn shown(path: &Path) -> String {
+    path.display().to_string()
 }

@@ -15,14 +15,14 @@ use crate::{Digest, Files, Key, Roots, Stamp, bytes_of};
 /// How much of a path's state a step can have learnt. Its kind, and the target of a link, always count.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct Question {
-    pub contents: Option<Contents>,
+    pub contents: Option<ContentsAsked>,
     pub date: bool,
     pub inode: bool,
     pub mode: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub(crate) enum Contents {
+pub(crate) enum ContentsAsked {
     /// The bytes of a file, or the names in a folder.
     Whole,
     /// Where the dynamic loader's index has the libraries of these names. The rest changes with any installation.
@@ -30,7 +30,7 @@ pub(crate) enum Contents {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub(crate) enum Kind {
+pub(crate) enum FileKind {
     /// A link leads nowhere.
     Nothing,
     Folder,
@@ -59,12 +59,12 @@ impl Look {
         })
     }
 
-    pub(crate) fn kind(&self) -> Kind {
+    pub(crate) fn kind(&self) -> FileKind {
         match &self.metadata {
-            None => Kind::Nothing,
-            Some(found) if found.is_dir() => Kind::Folder,
-            Some(found) if found.is_file() => Kind::File,
-            Some(_) => Kind::Special,
+            None => FileKind::Nothing,
+            Some(found) if found.is_dir() => FileKind::Folder,
+            Some(found) if found.is_file() => FileKind::File,
+            Some(_) => FileKind::Special,
         }
     }
 
@@ -82,7 +82,7 @@ impl Look {
 pub(crate) struct Outside {
     /// With roots hidden.
     link: Option<ByteBuf>,
-    kind: Kind,
+    kind: FileKind,
     is_executable: bool,
     date_and_size: Option<(i64, u64)>,
     inode: Option<Inode>,
@@ -104,7 +104,7 @@ impl Outside {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub(crate) struct Found {
+pub(crate) struct FoundPath {
     /// As the step spelled it, with its root hidden.
     #[serde(with = "serde_bytes")]
     pub path: Vec<u8>,
@@ -115,11 +115,11 @@ pub(crate) struct Found {
     pub stamp: Option<Stamp>,
 }
 
-impl Contents {
+impl ContentsAsked {
     /// `None` if they cannot be read.
-    pub(crate) fn digest(&self, path: &Path, kind: Kind, files: &Files<'_>) -> Option<Digest> {
+    pub(crate) fn digest(&self, path: &Path, kind: FileKind, files: &Files<'_>) -> Option<Digest> {
         match self {
-            Self::Whole if kind == Kind::Folder => {
+            Self::Whole if kind == FileKind::Folder => {
                 let names = fs::read_dir(path).ok()?.map(|entry| Some(entry.ok()?.file_name()));
                 let mut names = names.collect::<Option<Vec<_>>>()?;
                 names.sort();

@@ -7,6 +7,7 @@ use std::fs::{self, File, TryLockError};
 use std::io::{self, Read};
 use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
 use std::time::{Duration, Instant, SystemTime};
@@ -23,10 +24,8 @@ const PATIENCE: Duration = Duration::from_secs(2);
 /// How often each thing has happened, by group and then by name.
 pub type Counters = BTreeMap<String, BTreeMap<String, u64>>;
 
-/// How much a cache holds.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 pub struct Usage {
-    /// Files.
     pub entries: u64,
     /// Their size, in whole disk blocks.
     pub bytes: u64,
@@ -38,11 +37,11 @@ pub(crate) struct Totals {
     pub counters: Counters,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Ledger {
     folder: PathBuf,
     /// Set once a wait for the lock has been in vain, so that a build waits only once.
-    is_stuck: AtomicBool,
+    is_stuck: Arc<AtomicBool>,
 }
 
 /// The open ledger. Dropping it unlocks it.
@@ -57,7 +56,7 @@ pub(crate) fn on_disk(size: u64) -> u64 {
 
 impl Ledger {
     pub(crate) fn of(folder: PathBuf) -> Self {
-        Self { folder, is_stuck: AtomicBool::new(false) }
+        Self { folder, is_stuck: Arc::default() }
     }
 
     pub(crate) fn exists(&self) -> bool {

@@ -14,13 +14,13 @@ use crate::{Roots, Stamp, bytes_of, path_of};
 const MOST_PROBES: usize = 24;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Missing {
+pub(crate) struct MissingPaths {
     names: Vec<ByteBuf>,
-    folders: Vec<Folder>,
+    folders: Vec<SearchedFolder>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-struct Folder {
+struct SearchedFolder {
     #[serde(with = "serde_bytes")]
     path: Vec<u8>,
     /// Places in `names`, in order.
@@ -29,7 +29,7 @@ struct Folder {
     stamp: Option<Stamp>,
 }
 
-impl Folder {
+impl SearchedFolder {
     /// The places in `names` of those that it has after all.
     fn has(&self, folder: &Path, names: &[ByteBuf]) -> Vec<u32> {
         // Some file systems ignore case, so a listing only says which names are worth asking for.
@@ -51,7 +51,7 @@ impl Folder {
     }
 }
 
-impl Missing {
+impl MissingPaths {
     /// Returns whether stamps were learnt, or else a path that is there now.
     pub(crate) fn check(&mut self, roots: &Roots) -> Result<bool, PathBuf> {
         let mut has_learnt = false;
@@ -80,7 +80,7 @@ impl Missing {
         let mut all = Collector::default();
         for Self { names, folders } in [std::mem::take(self), other] {
             let places: Vec<u32> = names.iter().map(|name| all.name(name)).collect();
-            for Folder { path, lacks, stamp } in folders {
+            for SearchedFolder { path, lacks, stamp } in folders {
                 let known = all.folders.get(&path).copied().flatten();
                 let place = known.unwrap_or_else(|| all.add_folder(&path));
                 let folder = &mut all.missing.folders[place];
@@ -95,7 +95,7 @@ impl Missing {
 /// Missing paths, as they are told of.
 #[derive(Default)]
 pub(crate) struct Collector {
-    missing: Missing,
+    missing: MissingPaths,
     names: HashMap<Vec<u8>, u32>,
     /// `None` for a folder that is missing itself.
     folders: HashMap<Vec<u8>, Option<usize>>,
@@ -112,11 +112,11 @@ impl Collector {
 
     fn add_folder(&mut self, path: &[u8]) -> usize {
         self.folders.insert(path.to_vec(), Some(self.missing.folders.len()));
-        self.missing.folders.push(Folder { path: path.to_vec(), lacks: Vec::new(), stamp: None });
+        self.missing.folders.push(SearchedFolder { path: path.to_vec(), lacks: Vec::new(), stamp: None });
         self.missing.folders.len() - 1
     }
 
-    fn sorted(mut self) -> Missing {
+    fn sorted(mut self) -> MissingPaths {
         for folder in &mut self.missing.folders {
             folder.lacks.sort_unstable();
             folder.lacks.dedup();
@@ -159,7 +159,7 @@ impl Collector {
     }
 
     /// What is still missing, and the paths that are there after all.
-    pub(crate) fn finish(&mut self, roots: &Roots) -> (Missing, Vec<Vec<u8>>) {
+    pub(crate) fn finish(&mut self, roots: &Roots) -> (MissingPaths, Vec<Vec<u8>>) {
         let mut missing = Self { missing: std::mem::take(&mut self.missing), ..Self::default() }.sorted();
         let mut present = Vec::new();
         for folder in &mut missing.folders {

@@ -1,7 +1,6 @@
 //! From the events of a step to its footprint. Each path is looked at again, and must be as the step found it.
 
 use std::collections::{BTreeMap, HashSet};
-use std::env;
 use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
@@ -12,10 +11,10 @@ use fatcc_observe::Use;
 
 use crate::effects::{self, Effect};
 use crate::footprint::{Footprint, aliases_among};
-use crate::found::{Contents, Found, Kind, Look, Outside, Question};
+use crate::found::{ContentsAsked, FileKind, FoundPath, Look, Outside, Question};
 use crate::mentions::Mentions;
 use crate::recording::{Incomplete, READS, Recording, Touch};
-use crate::search_path::Search;
+use crate::search_path::ProgramSearch;
 use crate::stamp::Inode;
 use crate::text::{is_within, split};
 use crate::twins::Twins;
@@ -26,7 +25,6 @@ const LOADERS_INDEX: &[u8] = b"/etc/ld.so.cache";
 /// What a step depends on, and what it changes.
 #[derive(Clone, Debug, Default)]
 pub struct Record {
-    /// What it depends on.
     pub footprint: Footprint,
     /// In the order in which it made them.
     pub effects: Vec<Effect>,
@@ -37,7 +35,6 @@ pub struct Record {
 pub struct Habits {
     /// Whether it puts the time of day in its output if a source asks for that.
     pub reads_clock: bool,
-    /// Whether it expands macros.
     pub preprocesses: bool,
     /// The files whose dates it may record.
     pub dates: Dates,
@@ -52,7 +49,6 @@ pub struct Habits {
 /// The files whose date and size are part of a footprint.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Dates {
-    /// None.
     Ignored,
     /// Those that it asks about and does not read, as ptxas does with the sources of line information.
     #[default]
@@ -102,8 +98,8 @@ impl Recording<'_> {
     }
 
     /// Any search of `PATH` begins in its first folder.
-    fn searches(&self, habits: &Habits) -> Vec<Search> {
-        let search_path = [&habits.path_prefix, bytes_of(&env::var_os("PATH").unwrap_or_default())].concat();
+    fn searches(&self, habits: &Habits) -> Vec<ProgramSearch> {
+        let search_path = [&habits.path_prefix, bytes_of(self.files.search_path)].concat();
         let first = search_path.split_str(":").next().filter(|first| !first.is_empty()).unwrap_or(b".");
         let tried =
             self.touched.iter().filter(|(_, touch)| !touch.has(&[Use::Read])).map(|(path, _)| split(path));
@@ -111,7 +107,7 @@ impl Recording<'_> {
             tried.filter(|(folder, _)| path_of(folder) == path_of(first)).map(|(_, name)| name).collect();
         names.sort();
         names.dedup();
-        names.into_iter().map(|name| Search::new(&habits.path_prefix, name, &self.files.roots)).collect()
+        names.into_iter().map(|name| ProgramSearch::new(&habits.path_prefix, name, self.files)).collect()
     }
 
     /// Puts what was missing in the footprint, and returns the rest by its path with roots hidden.
@@ -142,7 +138,7 @@ impl Recording<'_> {
                 .filter(|look| is_unchanged(before, look, &touch))
                 .ok_or(Incomplete::Edited)?;
             let (is_read, is_file) =
-                (touch.has(READS) && look.kind() != Kind::Nothing, look.kind() == Kind::File);
+                (touch.has(READS) && look.kind() != FileKind::Nothing, look.kind() == FileKind::File);
             let date = match habits.dates {
                 Dates::Ignored => false,
                 Dates::OfFilesNotRead => {
@@ -150,8 +146,11 @@ impl Recording<'_> {
                 }
                 Dates::OfAll => true,
             };
-            let contents =
-                if path == LOADERS_INDEX { Contents::PlacesOf(libraries.clone()) } else { Contents::Whole };
+            let contents = if path == LOADERS_INDEX {
+                ContentsAsked::PlacesOf(libraries.clone())
+            } else {
+                ContentsAsked::Whole
+            };
             let question = Question {
                 contents: is_read.then_some(contents),
                 date: date && is_file && !(look.is_executable() && is_program(path_of(&path))),
@@ -178,11 +177,11 @@ impl Recording<'_> {
         for path in there {
             // A look-up also fails at a link that leads nowhere, and at a file that it takes for a folder.
             let is_obstacle = |look: &Look| match look.kind() {
-                Kind::Nothing => true,
-                Kind::File => [&path[..], path.strip_prefix(b"./").unwrap_or(&path)]
+                FileKind::Nothing => true,
+                FileKind::File => [&path[..], path.strip_prefix(b"./").unwrap_or(&path)]
                     .iter()
                     .any(|path| self.missing.passed_through(path)),
-                Kind::Folder | Kind::Special => false,
+                FileKind::Folder | FileKind::Special => false,
             };
             let look = Look::at(path_of(&path)).filter(is_obstacle).ok_or(Incomplete::Edited)?;
             present.entry(roots.hide_path(&path)).or_insert(Present {
@@ -239,7 +238,7 @@ impl Recording<'_> {
             let trusted = stamp.filter(|_| question.contents.is_some()).and_then(|stamp| stamp.trusted(path));
             let digest = match (&question.contents, look.kind(), stamp) {
                 (None, ..) => None,
-                (Some(Contents::Whole), Kind::File, Some(stamp)) => {
+                (Some(ContentsAsked::Whole), FileKind::File, Some(stamp)) => {
                     let (digest, mentions) = files.examine(path).ok_or(Incomplete::SpecialFile)?;
                     let earlier = touch.and_then(|touch| touch.contents);
                     if earlier.is_some_and(|earlier| earlier != digest) || Stamp::of(path) != Some(stamp) {
@@ -255,7 +254,7 @@ impl Recording<'_> {
             };
             inodes.push(stamp.map(|stamp| stamp.inode));
             let outside = Outside::of(&look, &question, &files.roots);
-            footprint.found.push(Found { path: hidden, question, outside, digest, stamp: trusted });
+            footprint.found.push(FoundPath { path: hidden, question, outside, digest, stamp: trusted });
         }
         (footprint.aliases, footprint.twins) = (Some(aliases_among(&inodes)), Twins::among(read_once));
         Ok(())
@@ -275,5 +274,5 @@ fn is_unchanged(before: &Look, now: &Look, touch: &Touch) -> bool {
         || before.stamp().zip(now.stamp()).is_some_and(|(before, now)| before.same_file(now));
     before.link == now.link
         && (before.stamp() == now.stamp()
-            || (now.kind() == Kind::Folder && !touch.has(READS) && is_same_folder()))
+            || (now.kind() == FileKind::Folder && !touch.has(READS) && is_same_folder()))
 }

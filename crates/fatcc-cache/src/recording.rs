@@ -8,7 +8,7 @@ use bstr::ByteSlice;
 use fatcc_headers::Hazard;
 use fatcc_observe::{Event, Use};
 
-use crate::found::{Kind, Look};
+use crate::found::{FileKind, Look};
 use crate::mentions::Mentions;
 use crate::missing::Collector;
 use crate::text::is_within;
@@ -40,7 +40,6 @@ pub enum Incomplete {
 }
 
 impl Incomplete {
-    /// Its name in statistics.
     pub fn name(self) -> &'static str {
         match self {
             Self::Edited => "a file changed during the compile",
@@ -78,8 +77,8 @@ impl Touch {
         self.first(usages).is_some()
     }
 
-    pub(crate) fn kind(&self) -> Kind {
-        self.before.as_ref().map_or(Kind::Nothing, Look::kind)
+    pub(crate) fn kind(&self) -> FileKind {
+        self.before.as_ref().map_or(FileKind::Nothing, Look::kind)
     }
 }
 
@@ -188,7 +187,8 @@ impl<'a> Recording<'a> {
         };
         touch.uses.push((usage, self.events));
         let stamp = touch.before.as_ref().and_then(Look::stamp).filter(|_| READS.contains(&usage));
-        if stamp.is_some_and(|stamp| stamp.trusted(path_of(path)).is_none()) && touch.kind() == Kind::File {
+        if stamp.is_some_and(|stamp| stamp.trusted(path_of(path)).is_none()) && touch.kind() == FileKind::File
+        {
             touch.contents = touch.contents.or_else(|| self.files.digest(path_of(path)));
         }
     }
@@ -215,16 +215,14 @@ impl<'a> Recording<'a> {
         self.touched.iter().filter(move |(_, touch)| test(touch)).map(|(path, _)| path_of(path))
     }
 
-    /// The programs that were started.
     pub fn programs(&self) -> impl Iterator<Item = &Path> {
         self.paths_with(|touch| {
             touch.has(&[Use::Run]) && touch.before.as_ref().is_some_and(Look::is_executable)
         })
     }
 
-    /// The files that were read.
     pub fn read(&self) -> impl Iterator<Item = &Path> {
-        self.paths_with(|touch| touch.has(&[Use::Read]) && touch.kind() == Kind::File)
+        self.paths_with(|touch| touch.has(&[Use::Read]) && touch.kind() == FileKind::File)
     }
 
     /// The files that were written, private ones too.
@@ -249,6 +247,8 @@ impl<'a> Recording<'a> {
         else {
             return true;
         };
-        self.touched.values().any(|touch| touch.kind() == Kind::File && touch.first(READS) > Some(written))
+        self.touched
+            .values()
+            .any(|touch| touch.kind() == FileKind::File && touch.first(READS) > Some(written))
     }
 }

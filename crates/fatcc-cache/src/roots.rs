@@ -28,7 +28,6 @@ impl Root {
         Self { marker, folder: bytes_of(folder).trim_end_with(|end| end == '/').to_vec() }
     }
 
-    /// Where it is.
     pub fn folder(&self) -> &Path {
         path_of(&self.folder)
     }
@@ -61,8 +60,13 @@ impl Roots {
         Self { named, working_folder: (!is_held).then(|| Root { marker: b"\0.\0".into(), folder }) }
     }
 
-    /// `text` with a marker for each named root in it.
-    pub fn hide(&self, text: &[u8]) -> Vec<u8> {
+    /// A path with a marker for the named root that it lies in.
+    pub fn hide(&self, path: &[u8]) -> Vec<u8> {
+        hidden_by(self.named.iter().find(|root| is_within(path, &root.folder)), path)
+    }
+
+    /// The same for every path in text whose form is not known, such as a message or a variable.
+    pub fn hide_in_text(&self, text: &[u8]) -> Vec<u8> {
         self.named.iter().fold(text.to_vec(), |text, Root { marker, folder }| {
             if text.len() < folder.len() {
                 return text;
@@ -80,15 +84,13 @@ impl Roots {
         })
     }
 
-    /// The root that a path lies in.
     pub(crate) fn holding(&self, path: &[u8]) -> Option<&Root> {
         self.each().find(|root| is_within(path, &root.folder))
     }
 
     /// A path with a marker for the root that it lies in, be that the working folder.
     pub(crate) fn hide_path(&self, path: &[u8]) -> Vec<u8> {
-        self.holding(path)
-            .map_or_else(|| path.to_vec(), |root| [&root.marker, &path[root.folder.len()..]].concat())
+        hidden_by(self.holding(path), path)
     }
 
     /// `text` with this machine's folder for each marker.
@@ -106,7 +108,6 @@ impl Roots {
         revealed
     }
 
-    /// The roots that an output names, and which it is therefore tied to.
     pub fn named_in(&self, output: &[u8]) -> Vec<Root> {
         self.each().filter(|root| root.is_named_in(output)).cloned().collect()
     }
@@ -138,4 +139,8 @@ impl Roots {
     fn each(&self) -> impl Iterator<Item = &Root> {
         self.named.iter().chain(&self.working_folder)
     }
+}
+
+fn hidden_by(root: Option<&Root>, path: &[u8]) -> Vec<u8> {
+    root.map_or_else(|| path.to_vec(), |root| [&root.marker, &path[root.folder.len()..]].concat())
 }

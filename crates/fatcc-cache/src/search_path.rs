@@ -8,7 +8,7 @@ use rustix::fs::{Access, access};
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 
-use crate::{Roots, bytes_of, path_of};
+use crate::{Files, bytes_of, path_of};
 
 /// Every program of this name, in the order in which a shell would try them.
 pub fn programs_named<'a>(name: &'a Path, search_path: &'a OsStr) -> impl Iterator<Item = PathBuf> + 'a {
@@ -20,24 +20,24 @@ pub fn programs_named<'a>(name: &'a Path, search_path: &'a OsStr) -> impl Iterat
 
 /// What a step found for a name on its `PATH`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Search {
+pub(crate) struct ProgramSearch {
     /// What its command puts before this process's own `PATH`, with roots hidden.
     prefix: ByteBuf,
     name: ByteBuf,
     found: Option<ByteBuf>,
 }
 
-impl Search {
-    pub(crate) fn new(prefix: &[u8], name: &[u8], roots: &Roots) -> Self {
-        let search_path = [prefix, bytes_of(&env::var_os("PATH").unwrap_or_default())].concat();
+impl ProgramSearch {
+    pub(crate) fn new(prefix: &[u8], name: &[u8], Files { roots, search_path, .. }: &Files<'_>) -> Self {
+        let search_path = [prefix, bytes_of(search_path)].concat();
         let found = programs_named(path_of(name), path_of(&search_path).as_os_str()).next();
         let found = found.map(|path| roots.hide(bytes_of(&path)).into());
-        Self { prefix: roots.hide(prefix).into(), name: name.to_vec().into(), found }
+        Self { prefix: roots.hide_in_text(prefix).into(), name: name.to_vec().into(), found }
     }
 
     /// Its name, if that now leads elsewhere.
-    pub(crate) fn changed(&self, roots: &Roots) -> Option<&Path> {
-        (Self::new(&roots.reveal(&self.prefix), &self.name, roots).found != self.found)
+    pub(crate) fn changed(&self, files: &Files<'_>) -> Option<&Path> {
+        (Self::new(&files.roots.reveal(&self.prefix), &self.name, files).found != self.found)
             .then(|| path_of(&self.name))
     }
 }

@@ -23,13 +23,11 @@ impl Moment {
         Self(seconds.saturating_mul(SECOND).saturating_add(nanoseconds))
     }
 
-    /// Now.
     pub fn now() -> Self {
         let time = clock_gettime(ClockId::Realtime);
         Self::new(time.tv_sec, time.tv_nsec)
     }
 
-    /// How long ago this was.
     pub fn elapsed(self) -> Duration {
         Duration::from_nanos(Self::now().0.abs_diff(self.0))
     }

@@ -16,8 +16,7 @@ use crate::{Digest, Key, entry};
 /// The folder of this layout; another layout gets another, and both can share a cache folder.
 const LAYOUT: &str = "v1";
 
-/// A cache folder.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Store {
     folder: PathBuf,
     ledger: Ledger,
@@ -84,12 +83,10 @@ impl Store {
         let _ = self.install(key, body.len() as u64, |file| file.write_all(&entry::seal(key, body)));
     }
 
-    /// An entry that holds a value.
     pub fn load<T: DeserializeOwned>(&self, key: Digest) -> Option<T> {
         entry::decode(&self.get(key)?)
     }
 
-    /// Stores a value.
     pub fn save(&self, key: Digest, value: &impl Serialize) {
         self.put(key, &entry::encode(value));
     }
@@ -153,7 +150,6 @@ impl Store {
         })
     }
 
-    /// Sets every counter back to zero.
     pub fn reset_counters(&self) -> io::Result<()> {
         self.ledger.update(self.limit, |totals| totals.counters.clear())
     }
@@ -167,7 +163,6 @@ impl Store {
         })
     }
 
-    /// What the folder really holds.
     pub fn usage(&self) -> Usage {
         self.ledger.evict(u64::MAX)
     }

@@ -34,7 +34,7 @@ fn a_lock_ends_with_its_holder() {
 fn roots_hide_whole_folders_only() {
     let [here, there] = ["/a/src", "/b"].map(|folder| Roots::new(&[("map".into(), folder.into())]));
     assert_eq!(
-        there.reveal(&here.hide(b"-I/a/src/x /a/src2/y /a/src=. /a/src")),
+        there.reveal(&here.hide_in_text(b"-I/a/src/x /a/src2/y /a/src=. /a/src")),
         b"-I/b/x /a/src2/y /b=. /b"
     );
 }

@@ -1,6 +1,6 @@
 //! LLVM's bitcode, as far as the symbol table that it has for linkers and archivers.
 
-use crate::bytes::Record;
+use crate::bytes::Fields;
 
 /// The first bytes of every file of bitcode.
 pub const MAGIC: &[u8] = b"BC\xc0\xde";
@@ -16,18 +16,18 @@ const FORMAT_SPECIFIC: u32 = 1 << 11;
 /// The global symbols that a module defines, if it has a symbol table.
 pub(crate) fn defined_symbols(bitcode: &[u8]) -> Option<Vec<&[u8]>> {
     let (table, strings) = (blob(bitcode, SYMBOLS_BLOCK)?, blob(bitcode, STRINGS_BLOCK)?);
-    let header = Record(table.get(..36)?);
+    let header = Fields(table.get(..36)?);
     let symbols =
         table.get(header.u32(28) as usize..)?.chunks_exact(SYMBOL_SIZE).take(header.u32(32) as usize);
     let defined = symbols
-        .map(Record)
+        .map(Fields)
         .filter(|symbol| symbol.u32(20) & (UNDEFINED | GLOBAL | FORMAT_SPECIFIC) == GLOBAL);
     defined.map(|symbol| strings.get(symbol.u32(0) as usize..)?.get(..symbol.u32(4) as usize)).collect()
 }
 
 /// The target that a module is for, if it has a symbol table.
 pub(crate) fn triple(bitcode: &[u8]) -> Option<&[u8]> {
-    let header = Record(blob(bitcode, SYMBOLS_BLOCK)?.get(..52)?);
+    let header = Fields(blob(bitcode, SYMBOLS_BLOCK)?.get(..52)?);
     blob(bitcode, STRINGS_BLOCK)?.get(header.u32(44) as usize..)?.get(..header.u32(48) as usize)
 }
 
@@ -35,7 +35,7 @@ pub(crate) fn triple(bitcode: &[u8]) -> Option<&[u8]> {
 fn blob(bitcode: &[u8], wanted: u32) -> Option<&[u8]> {
     let mut rest = bitcode.strip_prefix(MAGIC)?;
     let block = loop {
-        let header = Record(rest.get(..8)?);
+        let header = Fields(rest.get(..8)?);
         let block;
         (block, rest) = rest[8..].split_at_checked(header.u32(4) as usize * 4)?;
         if (header.u32(0) >> 2) & 0xff == wanted {
@@ -43,7 +43,7 @@ fn blob(bitcode: &[u8], wanted: u32) -> Option<&[u8]> {
         }
     };
     // 24 bits define an abbreviation and use it. The length follows, five bits and a "more" bit at a time.
-    let bits = Record(block.get(..8)?).u64(0) >> 24;
+    let bits = Fields(block.get(..8)?).u64(0) >> 24;
     let groups = (0..6).find(|group| bits >> (6 * group) & 0x20 == 0)? + 1;
     let length: u64 = (0..groups).map(|group| (bits >> (6 * group) & 0x1f) << (5 * group)).sum();
     block.get((24 + 6 * groups as usize).div_ceil(32) * 4..)?.get(..length as usize)

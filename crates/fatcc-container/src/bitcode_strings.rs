@@ -25,7 +25,7 @@ pub(crate) struct Strings {
 }
 
 #[derive(Clone, Copy)]
-enum Operand {
+enum AbbreviationOperand {
     Literal(u64),
     Fixed(u64),
     Variable(u64),
@@ -34,19 +34,19 @@ enum Operand {
     Blob,
 }
 
-struct Reader<'a> {
+struct BitReader<'a> {
     bytes: &'a [u8],
     /// In bits.
     position: u64,
     /// The abbreviations that every block of a kind begins with.
-    shared: HashMap<u64, Vec<Vec<Operand>>>,
+    shared: HashMap<u64, Vec<Vec<AbbreviationOperand>>>,
     found: Strings,
 }
 
 /// The error is the offset at which the bitcode is damaged.
 pub(crate) fn read(bitcode: &[u8]) -> Result<Strings, u64> {
     let mut reader =
-        Reader { bytes: bitcode, position: 32, shared: HashMap::new(), found: Strings::default() };
+        BitReader { bytes: bitcode, position: 32, shared: HashMap::new(), found: Strings::default() };
     // Padding may follow the last block.
     while reader.bits_left() >= 64 && reader.fixed(2) == Some(ENTER_BLOCK) {
         reader.block(&[MODULE]).ok_or(reader.position / 8)?;
@@ -54,7 +54,7 @@ pub(crate) fn read(bitcode: &[u8]) -> Result<Strings, u64> {
     Ok(reader.found)
 }
 
-impl Reader<'_> {
+impl BitReader<'_> {
     fn bits_left(&self) -> u64 {
         (self.bytes.len() as u64 * 8).saturating_sub(self.position)
     }
@@ -113,9 +113,11 @@ impl Reader<'_> {
                     .push(new);
                     continue;
                 }
-                UNABBREVIATED => {
-                    self.record(&[Operand::Variable(6), Operand::Array, Operand::Variable(6)])?
-                }
+                UNABBREVIATED => self.record(&[
+                    AbbreviationOperand::Variable(6),
+                    AbbreviationOperand::Array,
+                    AbbreviationOperand::Variable(6),
+                ])?,
                 number => self.record(abbreviations.get(number as usize - 4)?)?,
             };
             match (kind, code) {
@@ -130,17 +132,17 @@ impl Reader<'_> {
         }
     }
 
-    fn abbreviation(&mut self) -> Option<Vec<Operand>> {
+    fn abbreviation(&mut self) -> Option<Vec<AbbreviationOperand>> {
         let operand = |reader: &mut Self| {
             if reader.fixed(1)? == 1 {
-                return reader.variable(8).map(Operand::Literal);
+                return reader.variable(8).map(AbbreviationOperand::Literal);
             }
             match reader.fixed(3)? {
-                1 => reader.variable(5).map(Operand::Fixed),
-                2 => reader.variable(5).map(Operand::Variable),
-                3 => Some(Operand::Array),
-                4 => Some(Operand::Letter),
-                5 => Some(Operand::Blob),
+                1 => reader.variable(5).map(AbbreviationOperand::Fixed),
+                2 => reader.variable(5).map(AbbreviationOperand::Variable),
+                3 => Some(AbbreviationOperand::Array),
+                4 => Some(AbbreviationOperand::Letter),
+                5 => Some(AbbreviationOperand::Blob),
                 _ => None,
             }
         };
@@ -148,19 +150,19 @@ impl Reader<'_> {
     }
 
     /// The code of a record, and the low byte of each of its values.
-    fn record(&mut self, operands: &[Operand]) -> Option<(u64, Vec<u8>)> {
+    fn record(&mut self, operands: &[AbbreviationOperand]) -> Option<(u64, Vec<u8>)> {
         let (code, mut values) = (self.scalar(*operands.first()?)?, Vec::new());
         let mut operands = operands[1..].iter().copied();
         while let Some(operand) = operands.next() {
             match operand {
-                Operand::Array => {
+                AbbreviationOperand::Array => {
                     let (length, element) =
                         (self.variable(6).filter(|&length| length <= self.bits_left())?, operands.next()?);
                     for _ in 0..length {
                         values.push(self.scalar(element)? as u8);
                     }
                 }
-                Operand::Blob => {
+                AbbreviationOperand::Blob => {
                     self.variable(6).and_then(|length| self.skip_aligned(length.checked_mul(8)?))?
                 }
                 _ => values.push(self.scalar(operand)? as u8),
@@ -170,13 +172,13 @@ impl Reader<'_> {
     }
 
     /// No string of interest is all letters, so those are not decoded.
-    fn scalar(&mut self, operand: Operand) -> Option<u64> {
+    fn scalar(&mut self, operand: AbbreviationOperand) -> Option<u64> {
         match operand {
-            Operand::Literal(value) => Some(value),
-            Operand::Fixed(width) => self.fixed(width),
-            Operand::Variable(width) => self.variable(width),
-            Operand::Letter => self.fixed(6),
-            Operand::Array | Operand::Blob => None,
+            AbbreviationOperand::Literal(value) => Some(value),
+            AbbreviationOperand::Fixed(width) => self.fixed(width),
+            AbbreviationOperand::Variable(width) => self.variable(width),
+            AbbreviationOperand::Letter => self.fixed(6),
+            AbbreviationOperand::Array | AbbreviationOperand::Blob => None,
         }
     }
 }

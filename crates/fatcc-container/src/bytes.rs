@@ -1,18 +1,18 @@
 //! Checked reads and plain writes of little-endian data.
 
-use crate::{Error, Result};
+use crate::{FormatError, FormatResult};
 
 /// The `size` bytes at `offset`, which an error calls `what`.
-pub(crate) fn slice<'a>(bytes: &'a [u8], offset: u64, size: u64, what: &str) -> Result<&'a [u8]> {
+pub(crate) fn slice<'a>(bytes: &'a [u8], offset: u64, size: u64, what: &str) -> FormatResult<&'a [u8]> {
     let length = bytes.len() as u64;
     match offset.checked_add(size) {
         Some(end) if end <= length => Ok(&bytes[offset as usize..end as usize]),
         _ if offset > length => {
-            Err(Error::new(length, format!("truncated or damaged: {what} starts beyond the end")))
+            Err(FormatError::new(length, format!("truncated or damaged: {what} starts beyond the end")))
         }
         _ => {
             let left = length - offset;
-            Err(Error::new(
+            Err(FormatError::new(
                 offset,
                 format!("truncated or damaged: {what} needs {size} bytes, but {left} remain"),
             ))
@@ -43,10 +43,10 @@ pub(crate) fn skip_zeros(bytes: &[u8], position: usize) -> usize {
 
 /// A structure whose length has been checked, so that its fields can be read without more checks.
 #[derive(Clone, Copy)]
-pub(crate) struct Record<'a>(pub &'a [u8]);
+pub(crate) struct Fields<'a>(pub &'a [u8]);
 
-impl<'a> Record<'a> {
-    pub fn at(bytes: &'a [u8], offset: u64, size: u64, what: &str) -> Result<Self> {
+impl<'a> Fields<'a> {
+    pub fn at(bytes: &'a [u8], offset: u64, size: u64, what: &str) -> FormatResult<Self> {
         slice(bytes, offset, size, what).map(Self)
     }
 
@@ -67,7 +67,6 @@ impl<'a> Record<'a> {
     }
 }
 
-/// Overwrites one field of a structure.
 pub(crate) fn put<const N: usize>(record: &mut [u8], field: usize, value: [u8; N]) {
     record[field..field + N].copy_from_slice(&value);
 }

@@ -4,7 +4,7 @@ use std::io::{self, Read};
 
 use zstd::zstd_safe::CParameter;
 
-use crate::{Error, Result};
+use crate::{FormatError, FormatResult};
 
 /// The most that one compressed image, bundle or archive member may expand to: 8 GiB.
 pub const MAX_EXPANDED_SIZE: u64 = 8 << 30;
@@ -15,19 +15,14 @@ pub(crate) const TRIM_LEVEL: i32 = 9;
 /// An LZ4 block spends at least one byte on this many.
 const MAX_LZ4_RATIO: u64 = 255;
 
-/// How something is compressed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Compression {
-    /// A raw LZ4 block.
     Lz4,
-    /// A zstd frame.
     Zstd,
-    /// A zlib stream.
     Zlib,
 }
 
 impl Compression {
-    /// The method's usual name, in lower case.
     pub fn name(self) -> &'static str {
         match self {
             Self::Lz4 => "lz4",
@@ -36,16 +31,16 @@ impl Compression {
         }
     }
 
-    pub(crate) fn compress(self, input: &[u8]) -> Result<Vec<u8>> {
+    pub(crate) fn compress(self, input: &[u8]) -> FormatResult<Vec<u8>> {
         match self {
             Self::Lz4 => Ok(lz4_flex::block::compress(input)),
             Self::Zstd => zstd_frame(input, TRIM_LEVEL, false),
-            Self::Zlib => Err(Error::new(0, "no driver is known to read zlib; choose zstd or lz4")),
+            Self::Zlib => Err(FormatError::new(0, "no driver is known to read zlib; choose zstd or lz4")),
         }
     }
 
     /// Expands the stream at the start of `input` to exactly `size` bytes, and says how much input it took.
-    pub(crate) fn expand(self, input: &[u8], size: u64) -> Result<(Vec<u8>, usize)> {
+    pub(crate) fn expand(self, input: &[u8], size: u64) -> FormatResult<(Vec<u8>, usize)> {
         check_expanded_size(size)?;
         let mut rest = input;
         // Memory grows with what the stream really holds, not with what its header claims.
@@ -61,7 +56,7 @@ impl Compression {
                 drain(&mut decoder.single_frame())
             }),
         };
-        let damaged = |why: String| Error::new(0, format!("damaged {} data: {why}", self.name()));
+        let damaged = |why: String| FormatError::new(0, format!("damaged {} data: {why}", self.name()));
         let output = output.map_err(|error| damaged(error.to_string()))?;
         if output.len() as u64 != size {
             return Err(damaged(format!("it does not expand to the {size} bytes that its header gives")));
@@ -70,10 +65,10 @@ impl Compression {
     }
 }
 
-fn check_expanded_size(size: u64) -> Result<()> {
+fn check_expanded_size(size: u64) -> FormatResult<()> {
     if size > MAX_EXPANDED_SIZE {
         let limit = MAX_EXPANDED_SIZE >> 30;
-        return Err(Error::new(
+        return Err(FormatError::new(
             0,
             format!("it would expand to {size} bytes, beyond the limit of {limit} GiB"),
         ));
@@ -89,11 +84,11 @@ fn expand_lz4(input: &[u8], size: u64) -> io::Result<Vec<u8>> {
 }
 
 /// One zstd frame. Long-distance matching finds what a bundle's targets have in common.
-pub(crate) fn zstd_frame(input: &[u8], level: i32, long_distance: bool) -> Result<Vec<u8>> {
+pub(crate) fn zstd_frame(input: &[u8], level: i32, long_distance: bool) -> FormatResult<Vec<u8>> {
     let compress = || {
         let mut compressor = zstd::bulk::Compressor::new(level)?;
         compressor.set_parameter(CParameter::EnableLongDistanceMatching(long_distance))?;
         compressor.compress(input)
     };
-    compress().map_err(|error| Error::new(0, format!("zstd cannot compress this: {error}")))
+    compress().map_err(|error| FormatError::new(0, format!("zstd cannot compress this: {error}")))
 }

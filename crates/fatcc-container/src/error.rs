@@ -3,18 +3,16 @@
 /// What is wrong with some bytes, and where.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("at offset {offset:#x}: {cause}")]
-pub struct Error {
+pub struct FormatError {
     /// Counted from the start of the bytes that the failing function was given.
     pub offset: u64,
     /// A phrase that may quote names from the input, control characters included.
     pub cause: String,
 }
 
-/// A result whose error is this crate's.
-pub type Result<T> = std::result::Result<T, Error>;
+pub type FormatResult<T> = std::result::Result<T, FormatError>;
 
-impl Error {
-    /// An error at an offset.
+impl FormatError {
     pub fn new(offset: u64, cause: impl Into<String>) -> Self {
         Self { offset, cause: cause.into() }
     }

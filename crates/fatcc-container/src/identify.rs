@@ -3,11 +3,11 @@
 use fatcc_target::amd::{Feature, PROCESSORS};
 use fatcc_target::{Sm, Suffix, Target, TargetId, Vendor, Version};
 
-use crate::bytes::{Record, slice};
+use crate::bytes::{Fields, slice};
 use crate::elf::read::{EM_AMDGPU, EM_CUDA, field};
 use crate::elf::{self, Elf};
 use crate::kernels::cubin::attributes;
-use crate::{Image, Kind, Result, bitcode};
+use crate::{FormatResult, Image, ImageKind, bitcode};
 
 const SPIRV_MAGIC: &[u8] = &0x0723_0203_u32.to_le_bytes();
 
@@ -16,9 +16,9 @@ const PTX_HEAD_SIZE: usize = 4096;
 
 /// The least size of an ELF file or fatbin that begins with these bytes.
 pub fn stated_size(start: &[u8]) -> Option<u64> {
-    let header = |size: usize| start.get(..size).map(Record);
+    let header = |size: usize| start.get(..size).map(Fields);
     if start.starts_with(b"\x7fELF\x02\x01") {
-        let end_of = |header: Record, offset: usize, size: usize| {
+        let end_of = |header: Fields, offset: usize, size: usize| {
             header.u64(offset).saturating_add(u64::from(header.u16(size)) * u64::from(header.u16(size + 2)))
         };
         Some(header(64).map_or(64, |header| end_of(header, 0x20, 0x36).max(end_of(header, 0x28, 0x3a))))
@@ -35,7 +35,7 @@ pub fn target_of(bytes: &[u8]) -> Option<Target> {
 }
 
 /// The CUDA release that made a cubin, if it says.
-pub(crate) fn toolkit_of(cubin: &[u8]) -> Result<Option<Version>> {
+pub(crate) fn toolkit_of(cubin: &[u8]) -> FormatResult<Option<Version>> {
     const ELF_VERSION: usize = 0x14;
     const IN_CUINFO: usize = 28;
     let elf = Elf::parse(cubin)?;
@@ -43,7 +43,7 @@ pub(crate) fn toolkit_of(cubin: &[u8]) -> Result<Option<Version>> {
     let number = match elf.header.0[field::ABI_VERSION] {
         ..8 => Some(elf.header.u32(ELF_VERSION)),
         _ => {
-            contents(".note.nv.cuinfo").get(IN_CUINFO..IN_CUINFO + 2).map(|bytes| Record(bytes).u16(0).into())
+            contents(".note.nv.cuinfo").get(IN_CUINFO..IN_CUINFO + 2).map(|bytes| Fields(bytes).u16(0).into())
         }
     };
     // CUDA 12 has no such note, but records the banner of its tool.
@@ -58,7 +58,7 @@ pub(crate) fn toolkit_of(cubin: &[u8]) -> Result<Option<Version>> {
 }
 
 /// Describes the image that lies at `offset` in its unit.
-pub(crate) fn identify(offset: u64, bytes: &[u8]) -> Result<Image<'_>> {
+pub(crate) fn identify(offset: u64, bytes: &[u8]) -> FormatResult<Image<'_>> {
     let image = |kind| Image::stored(kind, offset, bytes);
     if bytes.starts_with(elf::MAGIC) {
         let elf = Elf::parse(bytes).map_err(|error| error.shifted(offset))?;
@@ -66,26 +66,31 @@ pub(crate) fn identify(offset: u64, bytes: &[u8]) -> Result<Image<'_>> {
         slice(bytes, 0, stated_size(bytes).unwrap_or(0), "the ELF file")
             .map_err(|error| error.shifted(offset))?;
         let image = match (elf.machine(), amd_target(&elf)) {
-            (EM_CUDA, _) => image(Kind::Cubin).for_sm(cubin_target(&elf)),
-            (EM_AMDGPU, Some(id)) => image(Kind::CodeObject).for_target(Target::Amd(id)),
-            (EM_AMDGPU, None) => Image { vendor: Some(Vendor::Amd), ..image(Kind::CodeObject) },
-            _ => image(Kind::Other),
+            (EM_CUDA, _) => image(ImageKind::Cubin).for_sm(cubin_target(&elf)),
+            (EM_AMDGPU, Some(id)) => image(ImageKind::CodeObject).for_target(Target::Amd(id)),
+            (EM_AMDGPU, None) => Image { vendor: Some(Vendor::Amd), ..image(ImageKind::CodeObject) },
+            _ => image(ImageKind::Other),
         };
         Ok(Image { debug: elf.section(".debug_info").is_some(), ..image })
     } else if bytes.starts_with(bitcode::MAGIC) {
-        Ok(image(Kind::Bitcode))
+        Ok(image(ImageKind::Bitcode))
     } else if bytes.starts_with(SPIRV_MAGIC) {
-        Ok(image(Kind::Spirv))
+        Ok(image(ImageKind::Spirv))
     } else if let Some((version, sm, debug)) = ptx_header(bytes) {
-        Ok(Image { ptx_version: Some(version), debug, ..image(Kind::Ptx).for_sm(sm) })
+        Ok(Image { ptx_version: Some(version), debug, ..image(ImageKind::Ptx).for_sm(sm) })
     } else {
-        Ok(image(Kind::Other))
+        Ok(image(ImageKind::Other))
     }
 }
 
 /// Describes an image whose container names its triple and target. The runtime trusts those names,
 /// so they outrank what the image says of itself.
-pub(crate) fn identify_as<'a>(offset: u64, bytes: &'a [u8], triple: &str, target: &str) -> Result<Image<'a>> {
+pub(crate) fn identify_as<'a>(
+    offset: u64,
+    bytes: &'a [u8],
+    triple: &str,
+    target: &str,
+) -> FormatResult<Image<'a>> {
     let image = identify(offset, bytes)?;
     let mut fields = triple.split('-');
     let (architecture, maker) = (fields.next().unwrap_or_default(), fields.next());
@@ -108,7 +113,6 @@ pub(crate) fn identify_as<'a>(offset: u64, bytes: &'a [u8], triple: &str, target
     })
 }
 
-/// The version and target of PTX, and whether it is for debugging.
 pub(crate) fn ptx_header(bytes: &[u8]) -> Option<(Version, Sm, bool)> {
     let head = String::from_utf8_lossy(&bytes[..bytes.len().min(PTX_HEAD_SIZE)]);
     let mut lines = head

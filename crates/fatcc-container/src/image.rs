@@ -6,29 +6,23 @@ use fatcc_target::{Sm, Target, Vendor, Version};
 use crate::bytes::text;
 use crate::{Compression, fatbin};
 
-/// What an image is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Kind {
+pub enum ImageKind {
     /// NVIDIA machine code.
     Cubin,
-    /// NVIDIA's portable assembly.
     Ptx,
     /// NVVM IR, for link-time optimisation.
     LtoIr,
     /// AMD machine code.
     CodeObject,
-    /// LLVM bitcode.
     Bitcode,
-    /// SPIR-V.
     Spirv,
     /// Source, assembly or IR in a text bundle.
     Text,
-    /// Anything else.
     Other,
 }
 
-impl Kind {
-    /// Its name in listings.
+impl ImageKind {
     pub fn name(self) -> &'static str {
         match self {
             Self::Cubin => "cubin",
@@ -48,42 +42,37 @@ impl Kind {
 pub struct Image<'a> {
     /// The name of its target: canonical if the target is known, and otherwise as the file has it.
     pub name: String,
-    /// Its target, if that is one that we know.
     pub target: Option<Target>,
     /// Whose GPUs it is for, if it is for a GPU.
     pub vendor: Option<Vendor>,
-    /// What it is.
-    pub kind: Kind,
+    pub kind: ImageKind,
     /// Its size once decompressed.
     pub size: u64,
     /// Its size in the file. In a compressed bundle, its share of the bundle's size.
     pub stored_size: u64,
     /// How it, or the bundle around it, is compressed.
     pub compression: Option<Compression>,
-    /// Whether it was built with debug information.
     pub debug: bool,
-    /// For PTX, the version of the instruction set.
     pub ptx_version: Option<Version>,
-    /// The options that a fatbin records for ptxas.
     pub ptxas_options: Option<String>,
     /// Its number among its container's entries; for a bundle in an object, its section's number.
     pub(crate) index: usize,
-    pub(crate) source: Source<'a>,
+    pub(crate) source: ImagePlace<'a>,
 }
 
 /// Where an image's bytes are. Offsets count from the start of the unit.
 #[derive(Clone, Copy, Debug)]
-pub(crate) enum Source<'a> {
+pub(crate) enum ImagePlace<'a> {
     Stored {
         offset: u64,
         bytes: &'a [u8],
     },
-    Fatbin(fatbin::Entry<'a>),
+    Fatbin(fatbin::FatbinEntry<'a>),
     /// At this offset once the unit has been decompressed.
     Expanded(u64),
 }
 
-impl<'a> Source<'a> {
+impl<'a> ImagePlace<'a> {
     /// Its bytes as the file has them; none if they are a part of a compressed unit.
     pub fn stored(self) -> &'a [u8] {
         match self {
@@ -103,7 +92,7 @@ impl<'a> Source<'a> {
 
 impl<'a> Image<'a> {
     /// An image of no known target that is stored as it is.
-    pub(crate) fn stored(kind: Kind, offset: u64, bytes: &'a [u8]) -> Self {
+    pub(crate) fn stored(kind: ImageKind, offset: u64, bytes: &'a [u8]) -> Self {
         Self {
             name: "unknown".to_owned(),
             target: None,
@@ -116,19 +105,19 @@ impl<'a> Image<'a> {
             ptx_version: None,
             ptxas_options: None,
             index: 0,
-            source: Source::Stored { offset, bytes },
+            source: ImagePlace::Stored { offset, bytes },
         }
     }
 
-    pub(crate) fn of_fatbin(index: usize, entry: fatbin::Entry<'a>) -> Self {
+    pub(crate) fn of_fatbin(index: usize, entry: fatbin::FatbinEntry<'a>) -> Self {
         let (kind, options) = match entry.kind {
-            fatbin::Kind::Cubin => (Kind::Cubin, None),
-            fatbin::Kind::Ptx => (Kind::Ptx, entry.ptxas_options()),
-            fatbin::Kind::LtoIr => (Kind::LtoIr, None),
-            fatbin::Kind::Other(_) => (Kind::Other, None),
+            fatbin::EntryKind::Cubin => (ImageKind::Cubin, None),
+            fatbin::EntryKind::Ptx => (ImageKind::Ptx, entry.ptxas_options()),
+            fatbin::EntryKind::LtoIr => (ImageKind::LtoIr, None),
+            fatbin::EntryKind::Other(_) => (ImageKind::Other, None),
         };
         let described = match (kind, entry.sm.number) {
-            (Kind::Other, 0) => Self { vendor: Some(Vendor::Nvidia), ..Self::stored(kind, 0, &[]) },
+            (ImageKind::Other, 0) => Self { vendor: Some(Vendor::Nvidia), ..Self::stored(kind, 0, &[]) },
             _ => Self::stored(kind, 0, &[]).for_sm(entry.sm),
         };
         Self {
@@ -136,10 +125,10 @@ impl<'a> Image<'a> {
             stored_size: entry.stored_size(),
             compression: entry.compression(),
             debug: entry.is_debug(),
-            ptx_version: (kind == Kind::Ptx).then(|| entry.version()),
+            ptx_version: (kind == ImageKind::Ptx).then(|| entry.version()),
             ptxas_options: options.map(text),
             index,
-            source: Source::Fatbin(entry),
+            source: ImagePlace::Fatbin(entry),
             ..described
         }
     }
@@ -150,8 +139,8 @@ impl<'a> Image<'a> {
 
     pub(crate) fn for_sm(self, sm: Sm) -> Self {
         match self.kind {
-            Kind::Ptx => self.for_target(Target::Compute(sm)),
-            Kind::LtoIr => {
+            ImageKind::Ptx => self.for_target(Target::Compute(sm)),
+            ImageKind::LtoIr => {
                 Self { name: format!("lto_{}", sm.digits()), ..self.for_target(Target::Compute(sm)) }
             }
             _ => self.for_target(Target::Sm(sm)),
@@ -160,25 +149,25 @@ impl<'a> Image<'a> {
 
     /// Whether its bytes can be had; NVIDIA's tools obfuscate some.
     pub fn is_readable(&self) -> bool {
-        !matches!(self.source, Source::Fatbin(entry) if entry.is_obfuscated())
+        !matches!(self.source, ImagePlace::Fatbin(entry) if entry.is_obfuscated())
     }
 
     /// Whether it is an entry of a fatbin of a kind that this crate does not know. The driver may.
     pub fn is_of_unknown_kind(&self) -> bool {
-        matches!(self.source, Source::Fatbin(_)) && self.kind == Kind::Other
+        matches!(self.source, ImagePlace::Fatbin(_)) && self.kind == ImageKind::Other
     }
 
     /// Whether it may refer to the other images of its unit, so that none of them can be dropped.
     pub fn may_refer_to_others(&self) -> bool {
-        matches!(self.source, Source::Fatbin(entry) if entry.is_compound())
+        matches!(self.source, ImagePlace::Fatbin(entry) if entry.is_compound())
     }
 
     /// How it takes part in a GPU's choice. Bitcode and text stand for the machine code that they
     /// will become.
     pub fn code(&self) -> Code {
-        let loses_ties = matches!(self.source, Source::Fatbin(entry) if entry.loses_ties());
+        let loses_ties = matches!(self.source, ImagePlace::Fatbin(entry) if entry.loses_ties());
         match (self.kind, self.target) {
-            (Kind::LtoIr, _) | (_, None) | (Kind::Other, Some(Target::Sm(_))) => Code::Other,
+            (ImageKind::LtoIr, _) | (_, None) | (ImageKind::Other, Some(Target::Sm(_))) => Code::Other,
             (_, Some(Target::Sm(sm))) => Code::Cubin { sm, loses_ties },
             (_, Some(Target::Compute(sm))) => Code::Ptx { sm, isa: self.ptx_version },
             (_, Some(Target::Amd(id))) => Code::Amd(id),

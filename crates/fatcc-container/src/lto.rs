@@ -8,8 +8,8 @@ use crate::bundle::{self, compressed};
 use crate::elf::Elf;
 use crate::scan::{holds_units, host_elf, is_for_another_kind_of_host, scan_row};
 use crate::{
-    Error, MAX_EXPANDED_SIZE, Result, Role, Unit, archive, bitcode, bitcode_strings, bytes, fatbin,
-    offload_binary,
+    FormatError, FormatResult, MAX_EXPANDED_SIZE, Unit, UnitRole, archive, bitcode, bitcode_strings, bytes,
+    fatbin, offload_binary,
 };
 
 /// Where gcc keeps a source's top-level assembly, which is the form that nvcc gives a fatbin.
@@ -20,13 +20,13 @@ const ZSTD_MAGIC: &[u8] = b"\x28\xb5\x2f\xfd";
 pub struct Embedded {
     member: Option<String>,
     offset: u64,
-    role: Role,
+    role: UnitRole,
     row: Vec<u8>,
 }
 
 impl Embedded {
     /// Its units. Each has the offset of the object.
-    pub fn units(&self) -> Result<Vec<Unit<'_>>> {
+    pub fn units(&self) -> FormatResult<Vec<Unit<'_>>> {
         let units = scan_row(&self.row).map_err(|error| error.expanded_from(self.offset))?;
         let placed =
             |unit| Unit { member: self.member.clone(), offset: self.offset, role: self.role, ..unit };
@@ -34,7 +34,6 @@ impl Embedded {
     }
 }
 
-/// Whether a file is LLVM bitcode for a CPU.
 pub fn is_host_bitcode(file: &[u8]) -> bool {
     file.starts_with(bitcode::MAGIC)
         && !bitcode::triple(file).is_none_or(|triple| {
@@ -43,7 +42,7 @@ pub fn is_host_bitcode(file: &[u8]) -> bool {
 }
 
 /// The code in an object or in an archive's members that [`scan`](crate::scan) cannot see.
-pub fn embedded(file: &[u8]) -> Result<Vec<Embedded>> {
+pub fn embedded(file: &[u8]) -> FormatResult<Vec<Embedded>> {
     let Some(members) = archive::members(file)? else { return in_object(file) };
     let mut found = Vec::new();
     for member in members {
@@ -55,10 +54,10 @@ pub fn embedded(file: &[u8]) -> Result<Vec<Embedded>> {
     Ok(found)
 }
 
-fn in_object(object: &[u8]) -> Result<Vec<Embedded>> {
+fn in_object(object: &[u8]) -> FormatResult<Vec<Embedded>> {
     if is_host_bitcode(object) {
         let strings = bitcode_strings::read(object)
-            .map_err(|offset| Error::new(offset, "truncated or damaged bitcode"))?;
+            .map_err(|offset| FormatError::new(offset, "truncated or damaged bitcode"))?;
         let is_unit = |constant: &Vec<u8>| {
             let magics = [fatbin::MAGIC, bundle::MAGIC.as_bytes(), compressed::MAGIC, offload_binary::MAGIC];
             // A program's own text may begin like a bundle, but has no NUL within it.
@@ -66,7 +65,7 @@ fn in_object(object: &[u8]) -> Result<Vec<Embedded>> {
                 && constant[..constant.len() - 1].contains(&0)
         };
         let rows = strings.constants.into_iter().filter(is_unit);
-        let units = rows.map(|row| Embedded { member: None, offset: 0, role: Role::Ordinary, row });
+        let units = rows.map(|row| Embedded { member: None, offset: 0, role: UnitRole::Ordinary, row });
         return Ok(units.chain(in_assembly(&strings.assembly)).collect());
     }
     if is_for_another_kind_of_host(object) {
@@ -79,7 +78,7 @@ fn in_object(object: &[u8]) -> Result<Vec<Embedded>> {
     }
 }
 
-fn gccs_assembly(elf: &Elf<'_>) -> Result<Vec<u8>> {
+fn gccs_assembly(elf: &Elf<'_>) -> FormatResult<Vec<u8>> {
     let mut text = Vec::new();
     for section in elf.sections.iter().filter(|section| section.name.starts_with(GCC_ASSEMBLY)) {
         let expanded = match section.data.starts_with(ZSTD_MAGIC) {
@@ -89,7 +88,7 @@ fn gccs_assembly(elf: &Elf<'_>) -> Result<Vec<u8>> {
                 flate2::read::ZlibDecoder::new(section.data).take(MAX_EXPANDED_SIZE).read_to_end(&mut text)
             }
         };
-        expanded.map_err(|error| Error::new(section.offset, format!("damaged IR of gcc: {error}")))?;
+        expanded.map_err(|error| FormatError::new(section.offset, format!("damaged IR of gcc: {error}")))?;
     }
     Ok(text)
 }
@@ -99,17 +98,19 @@ fn in_assembly(text: &[u8]) -> Option<Embedded> {
     let mut row = Vec::new();
     for label in memmem::find_iter(text, b"\nfatbinData:\n") {
         let lines = text[label + 1..].split(|&byte| byte == b'\n').skip(1);
-        for numbers in lines.map_while(|line| str::from_utf8(line.strip_prefix(b".quad ")?).ok()) {
-            let parsed = numbers
-                .split(',')
-                .filter_map(|number| u64::from_str_radix(number.trim().strip_prefix("0x")?, 16).ok());
-            row.extend(parsed.flat_map(u64::to_le_bytes));
-        }
+        row.extend(lines.map_while(|line| quads(line.strip_prefix(b".quad ")?)).flatten());
     }
     let role = if memmem::find(text, b".section __nv_relfatbin").is_some() {
-        Role::LinkInput
+        UnitRole::LinkInput
     } else {
-        Role::Ordinary
+        UnitRole::Ordinary
     };
     (!row.is_empty()).then_some(Embedded { member: None, offset: 0, role, row })
+}
+
+/// The bytes of `0x1,0x2`.
+pub fn quads(numbers: &[u8]) -> Option<Vec<u8>> {
+    let parse = |number: &str| u64::from_str_radix(number.trim().strip_prefix("0x")?, 16).ok();
+    let numbers = str::from_utf8(numbers).ok()?.split(',').map(parse).collect::<Option<Vec<_>>>()?;
+    Some(numbers.into_iter().flat_map(u64::to_le_bytes).collect())
 }

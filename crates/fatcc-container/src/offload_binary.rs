@@ -2,40 +2,29 @@
 
 use std::ops::Range;
 
-use crate::bytes::{Record, c_string, pad, push_words, skip_zeros, slice};
+use crate::bytes::{Fields, c_string, pad, push_words, skip_zeros, slice};
 use crate::string_table::StringTable;
-use crate::{Error, Result};
+use crate::{FormatError, FormatResult};
 
-/// The first bytes of an offload binary.
 pub const MAGIC: &[u8] = &[0x10, 0xff, 0x10, 0xad];
 
 const HEADER_SIZE: usize = 32;
 const ENTRY_SIZE: usize = 40;
 
-/// The values of [`Image::image_kind`].
-#[allow(missing_docs, reason = "the names say it all")]
 pub mod image_kind {
     pub const OBJECT: u16 = 1;
     pub const BITCODE: u16 = 2;
     pub const CUBIN: u16 = 3;
-    pub const FATBIN: u16 = 4;
-    pub const PTX: u16 = 5;
-    pub const SPIRV: u16 = 6;
 }
 
-/// The values of [`Image::offload_kind`].
-#[allow(missing_docs, reason = "the names say it all")]
 pub mod offload_kind {
     pub const OPENMP: u16 = 1;
     pub const CUDA: u16 = 2;
-    /// What clang 19 writes for HIP.
-    pub const OLD_HIP: u16 = 3;
     pub const HIP: u16 = 4;
 }
 
-/// Device code with what it is for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Image<'a> {
+pub struct OffloadImage<'a> {
     /// One of [`image_kind`].
     pub image_kind: u16,
     /// One of [`offload_kind`].
@@ -44,23 +33,21 @@ pub struct Image<'a> {
     pub triple: &'a str,
     /// Such as `sm_90` or `gfx90a:xnack+`.
     pub arch: &'a str,
-    /// The code.
     pub bytes: &'a [u8],
 }
 
-/// One binary of a row.
-pub(crate) struct Binary<'a> {
+pub(crate) struct OffloadBinary<'a> {
     /// Where it lies in the row.
     pub range: Range<usize>,
     /// Version 1 holds exactly one.
-    pub images: Vec<Located<'a>>,
+    pub images: Vec<LocatedImage<'a>>,
 }
 
 /// An image with the offset of its code.
-type Located<'a> = (u64, Image<'a>);
+type LocatedImage<'a> = (u64, OffloadImage<'a>);
 
 /// A binary of version 1 for each image, back to back.
-pub fn write(images: &[Image]) -> Vec<u8> {
+pub fn write(images: &[OffloadImage]) -> Vec<u8> {
     let mut output = Vec::new();
     for image in images {
         let pairs = [("arch", image.arch), ("triple", image.triple)];
@@ -84,12 +71,11 @@ pub fn write(images: &[Image]) -> Vec<u8> {
     output
 }
 
-/// The images of a row of binaries of version 1 or 2.
-pub fn read(bytes: &[u8]) -> Result<Vec<Image<'_>>> {
+pub fn read(bytes: &[u8]) -> FormatResult<Vec<OffloadImage<'_>>> {
     Ok(read_row(bytes)?.into_iter().flat_map(|binary| binary.images).map(|(_, image)| image).collect())
 }
 
-pub(crate) fn read_row(row: &[u8]) -> Result<Vec<Binary<'_>>> {
+pub(crate) fn read_row(row: &[u8]) -> FormatResult<Vec<OffloadBinary<'_>>> {
     let (mut binaries, mut position) = (Vec::new(), skip_zeros(row, 0));
     while position < row.len() {
         let binary = read_at(row, position)?;
@@ -99,39 +85,41 @@ pub(crate) fn read_row(row: &[u8]) -> Result<Vec<Binary<'_>>> {
     Ok(binaries)
 }
 
-pub(crate) fn read_at(row: &[u8], position: usize) -> Result<Binary<'_>> {
+pub(crate) fn read_at(row: &[u8], position: usize) -> FormatResult<OffloadBinary<'_>> {
     let (size, mut images) = read_one(&row[position..]).map_err(|error| error.shifted(position as u64))?;
     images.iter_mut().for_each(|(offset, _)| *offset += position as u64);
-    Ok(Binary { range: position..position + size, images })
+    Ok(OffloadBinary { range: position..position + size, images })
 }
 
-fn read_one(bytes: &[u8]) -> Result<(usize, Vec<Located<'_>>)> {
-    let header = Record::at(bytes, 0, HEADER_SIZE as u64, "an offload binary's header")?;
+fn read_one(bytes: &[u8]) -> FormatResult<(usize, Vec<LocatedImage<'_>>)> {
+    let header = Fields::at(bytes, 0, HEADER_SIZE as u64, "an offload binary's header")?;
     if !bytes.starts_with(MAGIC) || header.u64(8) < HEADER_SIZE as u64 {
-        return Err(Error::new(0, "an offload binary should start here, but none does"));
+        return Err(FormatError::new(0, "an offload binary should start here, but none does"));
     }
     let (count, pair_size) = match header.u32(4) {
         1 => (1, 16),
         2 => (header.u64(24), 24),
-        other => return Err(Error::new(4, format!("offload binaries have versions 1 and 2, not {other}"))),
+        other => {
+            return Err(FormatError::new(4, format!("offload binaries have versions 1 and 2, not {other}")));
+        }
     };
     let bytes = slice(bytes, 0, header.u64(8), "an offload binary")?;
     let entries =
         slice(bytes, header.u64(16), count.saturating_mul(ENTRY_SIZE as u64), "an offload binary's table")?;
-    let images = entries.chunks_exact(ENTRY_SIZE).map(|entry| read_entry(bytes, Record(entry), pair_size));
-    Ok((bytes.len(), images.collect::<Result<_>>()?))
+    let images = entries.chunks_exact(ENTRY_SIZE).map(|entry| read_entry(bytes, Fields(entry), pair_size));
+    Ok((bytes.len(), images.collect::<FormatResult<_>>()?))
 }
 
-fn read_entry<'a>(binary: &'a [u8], entry: Record, pair_size: usize) -> Result<Located<'a>> {
+fn read_entry<'a>(binary: &'a [u8], entry: Fields, pair_size: usize) -> FormatResult<LocatedImage<'a>> {
     let bytes = slice(binary, entry.u64(24), entry.u64(32), "an offload binary's image")?;
     let mut image =
-        Image { image_kind: entry.u16(0), offload_kind: entry.u16(2), triple: "", arch: "", bytes };
+        OffloadImage { image_kind: entry.u16(0), offload_kind: entry.u16(2), triple: "", arch: "", bytes };
     let map = slice(binary, entry.u64(8), entry.u64(16).saturating_mul(pair_size as u64), "a string map")?;
     let string = |offset| {
         let text = c_string(binary, offset).and_then(|bytes| str::from_utf8(bytes).ok());
-        text.ok_or_else(|| Error::new(entry.u64(8), "a string of an offload binary is damaged"))
+        text.ok_or_else(|| FormatError::new(entry.u64(8), "a string of an offload binary is damaged"))
     };
-    for pair in map.chunks_exact(pair_size).map(Record) {
+    for pair in map.chunks_exact(pair_size).map(Fields) {
         match string(pair.u64(0))? {
             "triple" => image.triple = string(pair.u64(8))?,
             "arch" => image.arch = string(pair.u64(8))?,

@@ -8,7 +8,7 @@ use crate::bytes::text;
 use crate::elf::read::{SHT_SYMTAB, STB_LOCAL};
 use crate::elf::{self, Elf};
 use crate::scan::host_elf;
-use crate::{Kind, Unit};
+use crate::{ImageKind, Unit};
 
 const STT_OBJECT: u8 = 1;
 const STT_FILE: u8 = 4;
@@ -62,7 +62,7 @@ fn source_of_host_code(name: &[u8]) -> Option<String> {
 
 /// nvcc puts its module id, as in `_1a2b3c4d_7_norm_cu_`, in the names of what is internal.
 fn source_in_device_code(unit: &Unit<'_>) -> Option<String> {
-    let readable = unit.images.iter().filter(|image| image.kind == Kind::Cubin && image.is_readable());
+    let readable = unit.images.iter().filter(|image| image.kind == ImageKind::Cubin && image.is_readable());
     let contents = unit.open().ok()?;
     let cubin = contents.bytes(readable.min_by_key(|image| image.size)?).ok()?;
     let names = elf::section(&cubin, ".strtab").ok()??;

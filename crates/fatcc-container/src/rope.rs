@@ -4,7 +4,6 @@ use std::borrow::Cow;
 
 static ZEROS: [u8; 1 << 16] = [0; _];
 
-/// Bytes in pieces.
 #[derive(Clone, Debug, Default)]
 pub struct Rope<'a> {
     pieces: Vec<Cow<'a, [u8]>>,
@@ -12,22 +11,18 @@ pub struct Rope<'a> {
 }
 
 impl<'a> Rope<'a> {
-    /// The number of bytes.
     pub fn len(&self) -> u64 {
         self.length
     }
 
-    /// Whether there are no bytes.
     pub fn is_empty(&self) -> bool {
         self.length == 0
     }
 
-    /// The pieces, in order.
     pub fn pieces(&self) -> impl Iterator<Item = &[u8]> {
         self.pieces.iter().map(|piece| &**piece)
     }
 
-    /// The bytes in one piece.
     pub fn to_vec(&self) -> Vec<u8> {
         self.pieces.concat()
     }

@@ -7,9 +7,8 @@ use crate::bytes::{self, skip_zeros};
 use crate::elf::read::{EM_AMDGPU, EM_CUDA, HEADER_SIZE};
 use crate::elf::{self, Elf, Section};
 use crate::identify::ptx_header;
-use crate::{Error, Result, Role, Unit, archive, fatbin, offload_binary};
+use crate::{FormatError, FormatResult, Unit, UnitRole, archive, fatbin, offload_binary};
 
-/// How deep archives may lie within archives.
 pub const MAX_NESTING: usize = 8;
 
 const RELOCATABLE_FATBINS: &str = "__nv_relfatbin";
@@ -29,16 +28,16 @@ pub fn is_container(bytes: &[u8]) -> bool {
 /// in the order of the file. A valid file without GPU code has none.
 ///
 /// A thin archive holds no code of its own: scan the files that [`archive::members`] names.
-pub fn scan(bytes: &[u8]) -> Result<Vec<Unit<'_>>> {
+pub fn scan(bytes: &[u8]) -> FormatResult<Vec<Unit<'_>>> {
     if bytes.is_empty() {
-        return Err(Error::new(0, "the file is empty"));
+        return Err(FormatError::new(0, "the file is empty"));
     } else if !is_container(bytes) {
-        return Err(Error::new(0, "not an ELF file, an archive, a fatbin, a bundle or PTX"));
+        return Err(FormatError::new(0, "not an ELF file, an archive, a fatbin, a bundle or PTX"));
     }
     scan_at_depth(bytes, 0)
 }
 
-fn scan_at_depth(bytes: &[u8], depth: usize) -> Result<Vec<Unit<'_>>> {
+fn scan_at_depth(bytes: &[u8], depth: usize) -> FormatResult<Vec<Unit<'_>>> {
     if archive::is_archive(bytes) {
         scan_archive(bytes, depth)
     } else if is_for_another_kind_of_host(bytes) {
@@ -56,7 +55,7 @@ pub(crate) fn is_for_another_kind_of_host(bytes: &[u8]) -> bool {
 }
 
 /// The file's tables, if it is an ELF file for a CPU.
-pub(crate) fn host_elf(bytes: &[u8]) -> Result<Option<Elf<'_>>> {
+pub(crate) fn host_elf(bytes: &[u8]) -> FormatResult<Option<Elf<'_>>> {
     let elf = bytes.starts_with(elf::MAGIC).then(|| Elf::parse(bytes)).transpose()?;
     Ok(elf.filter(|elf| !matches!(elf.machine(), EM_CUDA | EM_AMDGPU)))
 }
@@ -66,21 +65,24 @@ pub(crate) fn holds_units(section: &Section) -> bool {
     section.kind == SHT_LLVM_OFFLOADING || names.iter().any(|name| section.name == name.as_bytes())
 }
 
-fn scan_archive(bytes: &[u8], depth: usize) -> Result<Vec<Unit<'_>>> {
+fn scan_archive(bytes: &[u8], depth: usize) -> FormatResult<Vec<Unit<'_>>> {
     if depth == MAX_NESTING {
-        return Err(Error::new(0, format!("archives are nested beyond the limit of {MAX_NESTING}")));
+        return Err(FormatError::new(0, format!("archives are nested beyond the limit of {MAX_NESTING}")));
     }
     let mut units = Vec::new();
     for member in archive::members(bytes)?.unwrap_or_default() {
         let thin = || {
-            Error::new(0, "this thin archive's members are other files, which cannot be reached from here")
+            FormatError::new(
+                0,
+                "this thin archive's members are other files, which cannot be reached from here",
+            )
         };
         let (contents, name) = (member.bytes.ok_or_else(thin)?, bytes::text(member.name));
         if !is_container(contents) {
             continue;
         }
-        let in_member = |error: Error| {
-            Error::new(error.offset, format!("{}, in {name}", error.cause)).shifted(member.offset)
+        let in_member = |error: FormatError| {
+            FormatError::new(error.offset, format!("{}, in {name}", error.cause)).shifted(member.offset)
         };
         for mut unit in scan_at_depth(contents, depth + 1).map_err(in_member)? {
             unit.offset += member.offset;
@@ -91,7 +93,7 @@ fn scan_archive(bytes: &[u8], depth: usize) -> Result<Vec<Unit<'_>>> {
     Ok(units)
 }
 
-fn scan_elf<'a>(elf: &Elf<'a>) -> Result<Vec<Unit<'a>>> {
+fn scan_elf<'a>(elf: &Elf<'a>) -> FormatResult<Vec<Unit<'a>>> {
     let wrappers = elf::wrappers(elf)?;
     let device_links: HashSet<u64> =
         wrappers.iter().filter(|wrapper| wrapper.version == 2).map(|wrapper| wrapper.unit).collect();
@@ -99,7 +101,7 @@ fn scan_elf<'a>(elf: &Elf<'a>) -> Result<Vec<Unit<'a>>> {
         elf.sections.iter().filter(|section| holds_units(section) && !section.data.is_empty()).collect();
     sections.sort_by_key(|section| section.offset);
     if let Some(pair) = sections.windows(2).find(|pair| pair[0].range().end > pair[1].offset) {
-        return Err(Error::new(pair[1].offset, "damaged: two sections of GPU code overlap"));
+        return Err(FormatError::new(pair[1].offset, "damaged: two sections of GPU code overlap"));
     }
     let mut units = Vec::from_iter(Unit::of_object(elf)?);
     for section in sections {
@@ -107,9 +109,9 @@ fn scan_elf<'a>(elf: &Elf<'a>) -> Result<Vec<Unit<'a>>> {
             unit.offset += section.offset;
             unit.section = Some(bytes::text(section.name));
             if section.name == RELOCATABLE_FATBINS.as_bytes() {
-                unit.role = if elf.is_relocatable() { Role::LinkInput } else { Role::Reserve };
+                unit.role = if elf.is_relocatable() { UnitRole::LinkInput } else { UnitRole::Reserve };
             } else if device_links.contains(&unit.offset) {
-                unit.role = Role::DeviceLink;
+                unit.role = UnitRole::DeviceLink;
             }
             units.push(unit);
         }
@@ -118,7 +120,7 @@ fn scan_elf<'a>(elf: &Elf<'a>) -> Result<Vec<Unit<'a>>> {
 }
 
 /// Units that follow one another with nothing but zeros between them.
-pub(crate) fn scan_row(row: &[u8]) -> Result<Vec<Unit<'_>>> {
+pub(crate) fn scan_row(row: &[u8]) -> FormatResult<Vec<Unit<'_>>> {
     let (mut units, mut position) = (Vec::new(), skip_zeros(row, 0));
     while position < row.len() {
         let offset = position as u64;

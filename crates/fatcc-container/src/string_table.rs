@@ -25,7 +25,6 @@ impl<'a> StringTable<'a> {
         table
     }
 
-    /// Where one of the table's strings starts.
     pub fn offset(&self, string: &[u8]) -> usize {
         self.offsets[string]
     }

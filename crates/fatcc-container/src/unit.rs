@@ -5,36 +5,29 @@ use std::collections::HashSet;
 
 use fatcc_target::Version;
 
-use crate::bundle::{self, EntryId, Located, binary, compressed, text};
+use crate::bundle::{self, EntryId, LocatedEntry, binary, compressed, text};
 use crate::bytes::{self, skip_zeros};
 use crate::elf::{self, Elf};
 use crate::fatbin::{self, Fatbin};
 use crate::identify::{identify, identify_as, toolkit_of};
-use crate::image::Source;
-use crate::kernels::{self, Digests, Kernel, Measured, StableName};
-use crate::{Error, Image, Kind, Result, offload_binary};
+use crate::image::ImagePlace;
+use crate::kernels::{self, Digests, Kernel, StableName};
+use crate::{FormatError, FormatResult, Image, ImageKind, offload_binary};
 
-/// The container that a unit is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Form {
-    /// NVIDIA's fatbin.
+pub enum UnitFormat {
     Fatbin,
-    /// A binary bundle.
     Bundle,
-    /// A text bundle.
     TextBundle,
     /// A compressed bundle, with the version of its header.
     CompressedBundle(u16),
     /// Sections of an object that together are a bundle.
     ObjectBundle,
-    /// LLVM's offload binaries, one for each target.
     OffloadBinaries,
-    /// A single image with nothing around it.
     Bare,
 }
 
-impl Form {
-    /// Its name in listings.
+impl UnitFormat {
     pub fn name(self) -> &'static str {
         match self {
             Self::Fatbin => "fatbin",
@@ -50,7 +43,7 @@ impl Form {
 
 /// The part that a unit plays in a program.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Role {
+pub enum UnitRole {
     /// The runtime loads it, or a linker has yet to take it in.
     Ordinary,
     /// The result of nvcc's device link. A GPU that it has no image for links the inputs again.
@@ -64,9 +57,7 @@ pub enum Role {
 /// A fatbin, a bundle or the like, with its images.
 #[derive(Clone, Debug)]
 pub struct Unit<'a> {
-    /// The archive member that holds it.
     pub member: Option<String>,
-    /// The section that holds it.
     pub section: Option<String>,
     /// The name of its source file, if that was recorded.
     pub source: Option<String>,
@@ -74,10 +65,8 @@ pub struct Unit<'a> {
     pub offset: u64,
     /// The room that it takes there.
     pub size: u64,
-    /// The container that it is.
-    pub form: Form,
-    /// The part that it plays.
-    pub role: Role,
+    pub form: UnitFormat,
+    pub role: UnitRole,
     /// Its images in the order of the file, without the host's entry.
     pub images: Vec<Image<'a>>,
     /// All of it, unless it is a bundle in an object.
@@ -85,7 +74,7 @@ pub struct Unit<'a> {
 }
 
 impl<'a> Unit<'a> {
-    fn new(form: Form, bytes: &'a [u8], images: Vec<Image<'a>>) -> Self {
+    fn new(form: UnitFormat, bytes: &'a [u8], images: Vec<Image<'a>>) -> Self {
         let size = bytes.len() as u64;
         Self {
             member: None,
@@ -94,19 +83,18 @@ impl<'a> Unit<'a> {
             offset: 0,
             size,
             form,
-            role: Role::Ordinary,
+            role: UnitRole::Ordinary,
             images,
             bytes,
         }
     }
 
-    /// Reads the unit at the start of `bytes`.
-    pub(crate) fn read(bytes: &'a [u8]) -> Result<Self> {
+    pub(crate) fn read(bytes: &'a [u8]) -> FormatResult<Self> {
         if bytes.starts_with(fatbin::MAGIC) {
             let Fatbin { bytes, entries, .. } = Fatbin::read(bytes, 0)?;
-            let source = entries.iter().find_map(fatbin::Entry::identifier).map(bytes::text);
+            let source = entries.iter().find_map(fatbin::FatbinEntry::identifier).map(bytes::text);
             let images = entries.into_iter().enumerate().map(|(index, entry)| Image::of_fatbin(index, entry));
-            Ok(Self { source, ..Self::new(Form::Fatbin, bytes, images.collect()) })
+            Ok(Self { source, ..Self::new(UnitFormat::Fatbin, bytes, images.collect()) })
         } else if bytes.starts_with(compressed::MAGIC) {
             Self::read_compressed(bytes)
         } else if bytes.starts_with(offload_binary::MAGIC) {
@@ -115,36 +103,41 @@ impl<'a> Unit<'a> {
             Ok(unit)
         } else {
             match identify(0, bytes)? {
-                image if image.vendor.is_some() => Ok(Self::new(Form::Bare, bytes, vec![image])),
-                _ => Err(Error::new(0, "damaged: a fatbin or a bundle should start here, but none does")),
+                image if image.vendor.is_some() => Ok(Self::new(UnitFormat::Bare, bytes, vec![image])),
+                _ => {
+                    Err(FormatError::new(0, "damaged: a fatbin or a bundle should start here, but none does"))
+                }
             }
         }
     }
 
-    fn read_bundle(bytes: &'a [u8]) -> Result<Option<Self>> {
+    fn read_bundle(bytes: &'a [u8]) -> FormatResult<Option<Self>> {
         if bytes.starts_with(bundle::MAGIC.as_bytes()) {
-            let binary::Binary { entries, size } = binary::read(bytes)?;
+            let binary::BinaryBundle { entries, size } = binary::read(bytes)?;
             return Ok(Some(Self::new(
-                Form::Bundle,
+                UnitFormat::Bundle,
                 &bytes[..size],
                 bundle_images(entries.into_iter().enumerate())?,
             )));
         }
         let Some(bundle) = text::read(bytes)? else { return Ok(None) };
         let mut images = bundle_images(bundle.entries.into_iter().enumerate())?;
-        images.iter_mut().filter(|image| image.kind == Kind::Other).for_each(|image| image.kind = Kind::Text);
-        Ok(Some(Self::new(Form::TextBundle, bytes, images)))
+        images
+            .iter_mut()
+            .filter(|image| image.kind == ImageKind::Other)
+            .for_each(|image| image.kind = ImageKind::Text);
+        Ok(Some(Self::new(UnitFormat::TextBundle, bytes, images)))
     }
 
     /// The expanded bytes are let go, so that listing a library never holds more than one unit's.
-    fn read_compressed(bytes: &'a [u8]) -> Result<Self> {
+    fn read_compressed(bytes: &'a [u8]) -> FormatResult<Self> {
         let expanded = compressed::expand(bytes)?;
         let inner = Unit::read_bundle(&expanded.bytes).map_err(|error| error.expanded_from(0))?;
-        let inner = inner.ok_or_else(|| Error::new(0, "this compressed bundle holds no bundle"))?;
+        let inner = inner.ok_or_else(|| FormatError::new(0, "this compressed bundle holds no bundle"))?;
         let share =
             |size: u64| (u128::from(size) * expanded.stored_size as u128 / u128::from(inner.size)) as u64;
         let images = inner.images.into_iter().map(|image| Image {
-            source: Source::Expanded(image.source.offset()),
+            source: ImagePlace::Expanded(image.source.offset()),
             stored_size: share(image.size),
             compression: Some(expanded.method),
             name: image.name,
@@ -158,14 +151,14 @@ impl<'a> Unit<'a> {
             index: image.index,
         });
         Ok(Self::new(
-            Form::CompressedBundle(expanded.version),
+            UnitFormat::CompressedBundle(expanded.version),
             &bytes[..expanded.stored_size],
             images.collect(),
         ))
     }
 
     /// Nothing marks where one source file's binaries end, but a target that repeats starts another's.
-    fn read_offload_binaries(bytes: &'a [u8]) -> Result<Self> {
+    fn read_offload_binaries(bytes: &'a [u8]) -> FormatResult<Self> {
         let (mut images, mut seen, mut end) = (Vec::new(), HashSet::new(), 0);
         while bytes[skip_zeros(bytes, end)..].starts_with(offload_binary::MAGIC) {
             let binary = offload_binary::read_at(bytes, skip_zeros(bytes, end))?;
@@ -182,15 +175,15 @@ impl<'a> Unit<'a> {
             }
             end = binary.range.end;
         }
-        Ok(Self::new(Form::OffloadBinaries, &bytes[..end], images))
+        Ok(Self::new(UnitFormat::OffloadBinaries, &bytes[..end], images))
     }
 
     /// The bundle that an object's sections make up, if they do. It starts where the object does.
-    pub(crate) fn of_object(elf: &Elf<'a>) -> Result<Option<Self>> {
+    pub(crate) fn of_object(elf: &Elf<'a>) -> FormatResult<Option<Self>> {
         let entries = elf.sections.iter().map(bundle::object::entry_of).enumerate();
         let images = bundle_images(entries.filter_map(|(index, entry)| Some((index, entry?))))?;
         let size = images.iter().map(|image| image.size).sum();
-        Ok((!images.is_empty()).then(|| Self { size, ..Self::new(Form::ObjectBundle, &[], images) }))
+        Ok((!images.is_empty()).then(|| Self { size, ..Self::new(UnitFormat::ObjectBundle, &[], images) }))
     }
 
     /// All its bytes as the file has them; `None` for a bundle in an object, whose images lie apart.
@@ -199,21 +192,21 @@ impl<'a> Unit<'a> {
     }
 
     /// Gets ready to read its images, which for a compressed bundle means decompressing it.
-    pub fn open(&self) -> Result<Contents> {
+    pub fn open(&self) -> FormatResult<OpenUnit> {
         let expanded = match self.form {
-            Form::CompressedBundle(_) => {
+            UnitFormat::CompressedBundle(_) => {
                 compressed::expand(self.bytes).map_err(|error| error.shifted(self.offset))?.bytes
             }
             _ => Vec::new(),
         };
-        Ok(Contents { offset: self.offset, expanded })
+        Ok(OpenUnit { offset: self.offset, expanded })
     }
 
     /// Whether this is a fatbin of cubins that have no functions or variables. nvcc adds one to
     /// every program that it links.
-    pub fn is_empty(&self) -> Result<bool> {
-        if self.form != Form::Fatbin
-            || self.images.iter().any(|image| image.kind != Kind::Cubin || !image.is_readable())
+    pub fn is_empty(&self) -> FormatResult<bool> {
+        if self.form != UnitFormat::Fatbin
+            || self.images.iter().any(|image| image.kind != ImageKind::Cubin || !image.is_readable())
         {
             return Ok(false);
         }
@@ -227,7 +220,7 @@ impl<'a> Unit<'a> {
     }
 }
 
-fn has_device_code(cubin: &[u8]) -> Result<bool> {
+fn has_device_code(cubin: &[u8]) -> FormatResult<bool> {
     let is_code = |section: &elf::Section| {
         section.size != 0
             && [".text.", ".nv.global", ".nv.constant"]
@@ -237,8 +230,10 @@ fn has_device_code(cubin: &[u8]) -> Result<bool> {
     Ok(Elf::parse(cubin)?.sections.iter().any(is_code))
 }
 
-fn bundle_images<'a>(entries: impl Iterator<Item = (usize, Located<'a>)>) -> Result<Vec<Image<'a>>> {
-    let image = |(index, entry): (usize, Located<'a>)| {
+fn bundle_images<'a>(
+    entries: impl Iterator<Item = (usize, LocatedEntry<'a>)>,
+) -> FormatResult<Vec<Image<'a>>> {
+    let image = |(index, entry): (usize, LocatedEntry<'a>)| {
         let id = EntryId::parse(&entry.id);
         Ok(Image { index, ..identify_as(entry.offset, entry.bytes, &id.triple, &id.target)? })
     };
@@ -246,18 +241,18 @@ fn bundle_images<'a>(entries: impl Iterator<Item = (usize, Located<'a>)>) -> Res
 }
 
 /// Access to the bytes of one unit's images.
-pub struct Contents {
+pub struct OpenUnit {
     offset: u64,
     expanded: Vec<u8>,
 }
 
-impl Contents {
+impl OpenUnit {
     /// The bytes of one of the unit's images, decompressed.
-    pub fn bytes<'a>(&'a self, image: &Image<'a>) -> Result<Cow<'a, [u8]>> {
+    pub fn bytes<'a>(&'a self, image: &Image<'a>) -> FormatResult<Cow<'a, [u8]>> {
         let bytes = match image.source {
-            Source::Stored { bytes, .. } => Ok(bytes.into()),
-            Source::Fatbin(entry) => entry.payload(),
-            Source::Expanded(offset) => {
+            ImagePlace::Stored { bytes, .. } => Ok(bytes.into()),
+            ImagePlace::Fatbin(entry) => entry.payload(),
+            ImagePlace::Expanded(offset) => {
                 bytes::slice(&self.expanded, offset, image.size, "an image").map(Cow::from)
             }
         };
@@ -265,14 +260,9 @@ impl Contents {
     }
 
     /// The kernels of one of the unit's images, as far as its kind reveals them.
-    pub fn kernels(&self, image: &Image) -> Result<Vec<Kernel>> {
-        Ok(self.measured_kernels(image)?.into_iter().map(|measured| measured.kernel).collect())
-    }
-
-    /// The same, each with the size of its code.
-    pub fn measured_kernels(&self, image: &Image) -> Result<Vec<Measured>> {
-        if image.is_readable() && image.kind != Kind::Other {
-            self.parse(image, |bytes| kernels::measure(image.kind, bytes))
+    pub fn kernels(&self, image: &Image) -> FormatResult<Vec<Kernel>> {
+        if image.is_readable() && image.kind != ImageKind::Other {
+            self.parse(image, |bytes| kernels::read(image.kind, bytes))
         } else {
             Ok(Vec::new())
         }
@@ -280,18 +270,22 @@ impl Contents {
 
     /// The same, with digests of all the image's code. `stable` gives a symbol's name without what varies
     /// from build to build.
-    pub fn digested_kernels(&self, image: &Image, stable: StableName) -> Result<(Vec<Measured>, Digests)> {
+    pub fn digested_kernels(
+        &self,
+        image: &Image,
+        stable: StableName,
+    ) -> FormatResult<(Vec<Kernel>, Digests)> {
         if !image.is_readable() {
             return Ok((Vec::new(), Digests::of_opaque(image.source.stored())));
         }
         self.parse(image, |bytes| {
-            Ok((kernels::measure(image.kind, bytes)?, Digests::of(image.kind, bytes, stable)?))
+            Ok((kernels::read(image.kind, bytes)?, Digests::of(image.kind, bytes, stable)?))
         })
     }
 
     /// The CUDA release that made an image, if it is a cubin that says.
-    pub fn toolkit(&self, image: &Image) -> Result<Option<Version>> {
-        if image.is_readable() && image.kind == Kind::Cubin {
+    pub fn toolkit(&self, image: &Image) -> FormatResult<Option<Version>> {
+        if image.is_readable() && image.kind == ImageKind::Cubin {
             self.parse(image, toolkit_of)
         } else {
             Ok(None)
@@ -299,10 +293,10 @@ impl Contents {
     }
 
     /// Runs a parser on an image, and places its errors in the file.
-    fn parse<T>(&self, image: &Image, parser: impl Fn(&[u8]) -> Result<T>) -> Result<T> {
+    fn parse<T>(&self, image: &Image, parser: impl Fn(&[u8]) -> FormatResult<T>) -> FormatResult<T> {
         let start = image.source.offset();
         parser(&self.bytes(image)?).map_err(|error| match image.source {
-            Source::Expanded(_) => error.shifted(start).expanded_from(self.offset),
+            ImagePlace::Expanded(_) => error.shifted(start).expanded_from(self.offset),
             _ if image.compression.is_some() => error.expanded_from(self.offset + start),
             _ => error.shifted(self.offset + start),
         })

@@ -1,6 +1,5 @@
 //! Dependency lists in make's syntax, as gcc and clang write them.
 
-/// The prerequisites of the first rule.
 pub fn prerequisites(depfile: &[u8]) -> Vec<Vec<u8>> {
     first_rule(depfile).into_iter().skip_while(|word| !word.ends_with(b":")).skip(1).collect()
 }
@@ -35,7 +34,7 @@ fn first_rule(depfile: &[u8]) -> Vec<Vec<u8>> {
 
 /// Where a compiler breaks the lines of a rule.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Layout {
+pub enum DepfileLayout {
     /// Before a name that, quoted, would pass column 72.
     Gcc,
     /// Before one that, unquoted, would leave no room for a backslash in 75.
@@ -45,7 +44,6 @@ pub enum Layout {
 /// The one rule of a compiler's depfile. Its names are not quoted.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Rule {
-    /// What it makes.
     pub targets: Vec<Vec<u8>>,
     /// The source comes first.
     pub files: Vec<Vec<u8>>,
@@ -55,7 +53,7 @@ pub struct Rule {
 
 impl Rule {
     /// `None` unless writing it again gives just this text.
-    pub fn read(depfile: &[u8], layout: Layout) -> Option<Self> {
+    pub fn read(depfile: &[u8], layout: DepfileLayout) -> Option<Self> {
         let start = &depfile[..depfile.len().min(64)];
         let mut targets = (!start.contains(&0)).then(|| first_rule(depfile))?;
         let files = targets.split_off(targets.iter().position(|word| word.ends_with(b":"))? + 1);
@@ -64,11 +62,10 @@ impl Rule {
         (rule.write(layout) == depfile).then_some(rule)
     }
 
-    /// Its text.
-    pub fn write(&self, layout: Layout) -> Vec<u8> {
+    pub fn write(&self, layout: DepfileLayout) -> Vec<u8> {
         const GCCS_WIDTH: usize = 72;
         let targets = self.targets.iter().map(|target| quote_for_make(target));
-        if layout == Layout::Clang {
+        if layout == DepfileLayout::Clang {
             return write(&Vec::from_iter(targets).join(&b' '), &self.files, self.has_phony_rules);
         }
         let (mut text, mut column) = (Vec::new(), 0);
@@ -93,7 +90,6 @@ fn phony_rules<F: AsRef<[u8]>>(files: &[F]) -> impl Iterator<Item = u8> {
     files.iter().skip(1).flat_map(|file| [&quote_for_make(file.as_ref())[..], b":\n"].concat())
 }
 
-/// A file's name as make must read it.
 pub fn quote_for_make(name: &[u8]) -> Vec<u8> {
     let mut quoted = Vec::with_capacity(name.len());
     for (index, &byte) in name.iter().enumerate() {
@@ -130,7 +126,6 @@ pub fn write<F: AsRef<[u8]>>(targets: &[u8], files: &[F], phony: bool) -> Vec<u8
     text
 }
 
-/// Each rule of a depfile.
 pub fn rules(depfile: &[u8]) -> impl Iterator<Item = &[u8]> {
     let ends = (0..depfile.len()).filter(|&at| depfile[at] == b'\n' && !depfile[..at].ends_with(b"\\"));
     ends.scan(0, |start, end| Some(&depfile[std::mem::replace(start, end + 1)..end]))

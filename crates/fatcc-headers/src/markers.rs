@@ -13,7 +13,6 @@ pub struct LineMarker<'a> {
     pub name_offset: usize,
     /// Whether an include has ended.
     pub returns: bool,
-    /// Whether the file is a system header.
     pub is_system: bool,
 }
 
@@ -33,7 +32,6 @@ impl<'a> LineMarker<'a> {
         })
     }
 
-    /// Each marker in a text.
     pub fn all_in(text: &'a [u8]) -> impl Iterator<Item = Self> {
         text.lines().filter_map(Self::parse)
     }

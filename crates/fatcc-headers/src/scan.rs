@@ -4,7 +4,6 @@ use bstr::ByteSlice;
 
 use crate::lex::{Lexer, Piece, is_word};
 
-/// A header's name as it is written.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Include {
     /// Without its quotes or brackets.
@@ -16,7 +15,6 @@ pub struct Include {
 /// What makes a second inclusion of a header do nothing.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Guard {
-    /// `#pragma once`.
     Once,
     /// `#ifndef NAME`, `#define NAME`, around the whole file.
     Macro(Vec<u8>),
@@ -32,7 +30,6 @@ pub enum Hazard {
 }
 
 impl Hazard {
-    /// Its name in statistics.
     pub fn name(self) -> &'static str {
         match self {
             Self::Clock => "__DATE__ or __TIME__",
@@ -56,18 +53,13 @@ pub struct Leading {
     pub end: usize,
 }
 
-/// What one file says.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Scan {
-    /// Each `#include` of a literal name.
     pub includes: Vec<Include>,
-    /// Whether it has an `#include` of a macro.
     pub computes_include: bool,
     /// Whether it asks if a header exists, or embeds a file.
     pub probes: bool,
-    /// The worst of its hazards.
     pub hazard: Option<Hazard>,
-    /// Its guard.
     pub guard: Option<Guard>,
     /// The includes, macros and conditions that it begins with, after any guard.
     pub leading: Vec<Leading>,
@@ -83,7 +75,6 @@ pub fn hazard(text: &[u8]) -> Option<Hazard> {
         .then(|| scan(text).hazard)?
 }
 
-/// Scans the text of one file.
 pub fn scan(text: &[u8]) -> Scan {
     let mut scanner = Scanner { at_top: true, line: 1, ..Scanner::default() };
     // Most files have none of these anywhere, and then their code need not be searched.
@@ -144,7 +135,6 @@ fn split_word(text: &[u8]) -> (&[u8], &[u8]) {
     (word, rest.trim_ascii_start())
 }
 
-/// The header name that `text` begins with.
 fn header_name(text: &[u8]) -> Option<Include> {
     let (angled, close) = match text.first()? {
         b'<' => (true, b'>'),

@@ -1,6 +1,6 @@
 //! Scanning sources, and depfiles.
 
-use fatcc_headers::depfile::{Layout, Rule};
+use fatcc_headers::depfile::{DepfileLayout, Rule};
 use fatcc_headers::{Guard, Hazard, assembly_may_read_files, depfile, hazard, scan};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
@@ -85,7 +85,7 @@ proptest! {
     fn a_rule_reads_back(targets in prop::collection::vec("[a-c ]{0,50}o", 1..3), files in prop::collection::vec("[a-c #$]{0,50}x", 2..6), has_phony_rules: bool) {
         let [targets, files] = [targets, files].map(|names| names.into_iter().map(String::into_bytes).collect());
         let rule = Rule { targets, files, has_phony_rules };
-        for layout in [Layout::Gcc, Layout::Clang] {
+        for layout in [DepfileLayout::Gcc, DepfileLayout::Clang] {
             prop_assert_eq!(Rule::read(&rule.write(layout), layout), Some(rule.clone()));
         }
     }

@@ -6,15 +6,15 @@ use std::path::Path;
 use crate::text::printable;
 
 #[derive(Debug)]
-pub struct Error {
+pub struct InspectError {
     message: String,
     /// Further lines, such as reasons and a fix.
     details: Vec<String>,
 }
 
-pub type Result<T> = std::result::Result<T, Error>;
+pub type InspectResult<T> = std::result::Result<T, InspectError>;
 
-impl Error {
+impl InspectError {
     pub fn new(message: impl Display) -> Self {
         Self { message: message.to_string(), details: Vec::new() }
     }
@@ -27,7 +27,6 @@ impl Error {
         Self { details, ..self }
     }
 
-    /// Its lines, fit for a terminal.
     pub fn lines(&self) -> impl Iterator<Item = String> {
         let details = self.details.iter().map(|line| format!("  {}", printable(line)));
         [format!("fatcc: error: {}", printable(&self.message))].into_iter().chain(details)
@@ -36,11 +35,11 @@ impl Error {
 
 /// Names the file that a result is about.
 pub trait About<T> {
-    fn about(self, file: impl AsRef<Path>) -> Result<T>;
+    fn about(self, file: impl AsRef<Path>) -> InspectResult<T>;
 }
 
 impl<T, E: std::error::Error> About<T> for std::result::Result<T, E> {
-    fn about(self, file: impl AsRef<Path>) -> Result<T> {
-        self.map_err(|cause| Error::about(file, cause))
+    fn about(self, file: impl AsRef<Path>) -> InspectResult<T> {
+        self.map_err(|cause| InspectError::about(file, cause))
     }
 }

@@ -4,22 +4,22 @@ use std::collections::HashMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use fatcc_container::{Contents, Image, Kind};
+use fatcc_container::{Image, ImageKind, OpenUnit};
 
-use crate::error::{About, Result};
+use crate::error::{About, InspectResult};
 use crate::input::{self, Binary};
 use crate::names::demangle;
-use crate::output::Staged;
+use crate::output::PendingFile;
 use crate::targets::has_target;
-use crate::text::Report;
-use crate::{Context, Outcome};
+use crate::text::TextReport;
+use crate::{CommandStatus, Context};
 
 /// Each part of a file's name is cut to this, to stay within what file systems allow.
 const MAX_PART_LENGTH: usize = 100;
 
 /// The arguments of `fatcc extract`.
 #[derive(Debug, clap::Args)]
-pub struct Arguments {
+pub struct ExtractArgs {
     /// Objects, executables, libraries, archives, fatbins, bundles or images
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
@@ -37,9 +37,9 @@ pub struct Arguments {
     kernels: Vec<String>,
 }
 
-pub fn run(arguments: &Arguments, context: &mut Context) -> Result<Outcome> {
+pub fn run(arguments: &ExtractArgs, context: &mut Context) -> InspectResult<CommandStatus> {
     let mut extraction =
-        Extraction { arguments, staged: Vec::new(), uses: HashMap::new(), report: Report::default() };
+        Extraction { arguments, staged: Vec::new(), uses: HashMap::new(), report: TextReport::default() };
     let (mut errors, mut has_code) = (Vec::new(), false);
     for path in &arguments.files {
         input::walk(path, &mut errors, &mut |binary| {
@@ -56,24 +56,24 @@ pub fn run(arguments: &Arguments, context: &mut Context) -> Result<Outcome> {
         } else {
             "no GPU code\n"
         })?;
-        return Ok(if has_code { Outcome::No } else { Outcome::Yes });
+        return Ok(if has_code { CommandStatus::No } else { CommandStatus::Yes });
     }
-    extraction.staged.into_iter().try_for_each(Staged::commit)?;
+    extraction.staged.into_iter().try_for_each(PendingFile::commit)?;
     context.print(extraction.report)?;
-    Ok(Outcome::Yes)
+    Ok(CommandStatus::Yes)
 }
 
 struct Extraction<'a> {
-    arguments: &'a Arguments,
-    staged: Vec<Staged>,
+    arguments: &'a ExtractArgs,
+    staged: Vec<PendingFile>,
     /// How many images have had each name.
     uses: HashMap<String, usize>,
-    report: Report,
+    report: TextReport,
 }
 
 impl Extraction<'_> {
-    fn add(&mut self, binary: &Binary) -> Result<()> {
-        let Arguments { targets, units, output, .. } = self.arguments;
+    fn add(&mut self, binary: &Binary) -> InspectResult<()> {
+        let ExtractArgs { targets, units, output, .. } = self.arguments;
         for (unit, number) in
             binary.units.iter().zip(1..).filter(|(_, number)| units.is_empty() || units.contains(number))
         {
@@ -91,14 +91,14 @@ impl Extraction<'_> {
                 let bytes = contents.bytes(image).about(&binary.path)?;
                 let path = output.join(self.file_name(&binary.path, number, image));
                 fs::create_dir_all(output).about(output)?;
-                self.staged.push(Staged::write(&path, [&*bytes])?);
+                self.staged.push(PendingFile::write(&path, [&*bytes])?);
                 self.report.line(0, path.to_string_lossy());
             }
         }
         Ok(())
     }
 
-    fn has_kernel(&self, contents: &Contents, image: &Image) -> fatcc_container::Result<bool> {
+    fn has_kernel(&self, contents: &OpenUnit, image: &Image) -> fatcc_container::FormatResult<bool> {
         let wanted = &self.arguments.kernels;
         let matches = |name: &str| wanted.iter().any(|text| name.contains(text));
         Ok(wanted.is_empty()
@@ -113,14 +113,14 @@ impl Extraction<'_> {
         let stem = file.file_stem().unwrap_or_default().to_string_lossy();
         let name = format!("{}.{unit}.{}", harmless(&stem), harmless(&image.name));
         let extension = match image.kind {
-            Kind::Cubin => "cubin",
-            Kind::Ptx => "ptx",
-            Kind::LtoIr => "ltoir",
-            Kind::CodeObject => "hsaco",
-            Kind::Bitcode => "bc",
-            Kind::Spirv => "spv",
-            Kind::Text => "txt",
-            Kind::Other => "bin",
+            ImageKind::Cubin => "cubin",
+            ImageKind::Ptx => "ptx",
+            ImageKind::LtoIr => "ltoir",
+            ImageKind::CodeObject => "hsaco",
+            ImageKind::Bitcode => "bc",
+            ImageKind::Spirv => "spv",
+            ImageKind::Text => "txt",
+            ImageKind::Other => "bin",
         };
         match self.uses.entry(format!("{name}.{extension}")).and_modify(|uses| *uses += 1).or_insert(1) {
             1 => format!("{name}.{extension}"),

@@ -14,7 +14,7 @@ use fatcc_container::{MAX_EXPANDED_SIZE, MAX_NESTING, Unit, bitcode, is_containe
 use memmap2::{Mmap, UncheckedAdvice};
 use zip::ZipArchive;
 
-use crate::error::{About, Error, Result};
+use crate::error::{About, InspectError, InspectResult};
 
 const ZIP_MAGIC: &[u8] = b"PK";
 
@@ -25,11 +25,10 @@ const HEAD_SIZE: u64 = 4096;
 const MAX_WHEEL_SIZE: u64 = 64 << 30;
 
 /// Maps a file, so that only the parts that are read take memory.
-pub fn map(path: &Path) -> Result<Mmap> {
+pub fn map(path: &Path) -> InspectResult<Mmap> {
     map_file(path).about(path)
 }
 
-/// Maps a regular file for reading.
 pub fn map_file(path: &Path) -> std::io::Result<Mmap> {
     if !fs::metadata(path)?.is_file() {
         return Err(std::io::Error::other("not a regular file"));
@@ -41,7 +40,7 @@ pub fn map_file(path: &Path) -> std::io::Result<Mmap> {
 }
 
 /// The members of a thin archive, each with its file. Other files have none.
-pub fn thin_members<'a>(path: &Path, bytes: &'a [u8]) -> Result<Vec<(Member<'a>, PathBuf, Mmap)>> {
+pub fn thin_members<'a>(path: &Path, bytes: &'a [u8]) -> InspectResult<Vec<(Member<'a>, PathBuf, Mmap)>> {
     let members = if archive::is_thin(bytes) { archive::members(bytes).about(path)? } else { None };
     let open = |member: Member<'a>| {
         let file = path.with_file_name("").join(OsStr::from_bytes(member.name));
@@ -53,7 +52,11 @@ pub fn thin_members<'a>(path: &Path, bytes: &'a [u8]) -> Result<Vec<(Member<'a>,
 }
 
 /// The GPU code that lies within the IR of `-flto`, in a file and in the members of a thin archive.
-pub fn embedded(path: &Path, bytes: &[u8], members: &[(Member, PathBuf, Mmap)]) -> Result<Vec<Embedded>> {
+pub fn embedded(
+    path: &Path,
+    bytes: &[u8],
+    members: &[(Member, PathBuf, Mmap)],
+) -> InspectResult<Vec<Embedded>> {
     let mut found = lto::embedded(bytes).about(path)?;
     for (_, file, bytes) in members {
         found.extend(lto::embedded(bytes).about(file)?);
@@ -61,7 +64,6 @@ pub fn embedded(path: &Path, bytes: &[u8], members: &[(Member, PathBuf, Mmap)]) 
     Ok(found)
 }
 
-/// A file and the units in it.
 #[derive(Default)]
 pub struct Binary<'a> {
     /// For a file in a wheel, `wheel(file)`.
@@ -80,7 +82,7 @@ impl<'a> Binary<'a> {
         bytes: &'a [u8],
         members: &'a [(Member, PathBuf, Mmap)],
         embedded: &'a [Embedded],
-    ) -> Result<Self> {
+    ) -> InspectResult<Self> {
         let has_units = !archive::is_thin(bytes) && !lto::is_host_bitcode(bytes);
         let units = if has_units { scan(bytes).about(path)? } else { Vec::new() };
         let mut binary =
@@ -124,7 +126,11 @@ impl<'a> Binary<'a> {
 
 /// Calls `visit` with each file that has GPU code in a file, a folder or a wheel, or else once with
 /// the input itself and no units. One bad file does not hide the others: errors are added to `errors`.
-pub fn walk(path: &Path, errors: &mut Vec<Error>, visit: &mut dyn FnMut(&mut Binary) -> Result<()>) {
+pub fn walk(
+    path: &Path,
+    errors: &mut Vec<InspectError>,
+    visit: &mut dyn FnMut(&mut Binary) -> InspectResult<()>,
+) {
     let errors_before = errors.len();
     let mut walker = Walker { visit, errors, visited: false, seen: HashSet::new() };
     walker.attempt(|walker| if path.is_dir() { walker.folder(path) } else { walker.file(path) });
@@ -137,8 +143,8 @@ pub fn walk(path: &Path, errors: &mut Vec<Error>, visit: &mut dyn FnMut(&mut Bin
 }
 
 struct Walker<'a> {
-    visit: &'a mut dyn FnMut(&mut Binary) -> Result<()>,
-    errors: &'a mut Vec<Error>,
+    visit: &'a mut dyn FnMut(&mut Binary) -> InspectResult<()>,
+    errors: &'a mut Vec<InspectError>,
     visited: bool,
     /// By device and inode, because a library usually has several names.
     seen: HashSet<(u64, u64)>,
@@ -158,18 +164,18 @@ fn is_wanted(name: &Path, head: &[u8]) -> bool {
 }
 
 impl Walker<'_> {
-    fn attempt(&mut self, step: impl FnOnce(&mut Self) -> Result<()>) {
+    fn attempt(&mut self, step: impl FnOnce(&mut Self) -> InspectResult<()>) {
         let result = step(self);
         self.errors.extend(result.err());
     }
 
-    fn found(&mut self, mut binary: Binary) -> Result<()> {
+    fn found(&mut self, mut binary: Binary) -> InspectResult<()> {
         self.visited |= !binary.units.is_empty();
         if binary.units.is_empty() { Ok(()) } else { (self.visit)(&mut binary) }
     }
 
     /// Links to files are followed. Links to folders are not, since they may form a loop.
-    fn folder(&mut self, path: &Path) -> Result<()> {
+    fn folder(&mut self, path: &Path) -> InspectResult<()> {
         let mut entries = fs::read_dir(path).and_then(Iterator::collect::<io::Result<Vec<_>>>).about(path)?;
         entries.sort_by_cached_key(|entry| (entry.path().is_symlink(), entry.file_name()));
         for entry in entries {
@@ -182,14 +188,14 @@ impl Walker<'_> {
                     let head = File::open(&path).and_then(|mut file| head(&mut file)).about(&path)?;
                     if is_wanted(&path, &head) { walker.file(&path) } else { Ok(()) }
                 }
-                Err(error) if !path.is_symlink() => Err(Error::about(&path, error)),
+                Err(error) if !path.is_symlink() => Err(InspectError::about(&path, error)),
                 _ => Ok(()),
             });
         }
         Ok(())
     }
 
-    fn file(&mut self, path: &Path) -> Result<()> {
+    fn file(&mut self, path: &Path) -> InspectResult<()> {
         let bytes = map(path)?;
         if bytes.starts_with(ZIP_MAGIC) {
             return self.wheel(path, &bytes, 0, &mut { MAX_WHEEL_SIZE });
@@ -199,8 +205,10 @@ impl Walker<'_> {
         self.found(Binary { map: Some(&bytes), ..Binary::scan(path, &bytes, &members, &embedded)? })
     }
 
-    fn wheel(&mut self, path: &Path, bytes: &[u8], depth: usize, allowance: &mut u64) -> Result<()> {
-        let at = |offset: u64, cause: String| Error::about(path, fatcc_container::Error::new(offset, cause));
+    fn wheel(&mut self, path: &Path, bytes: &[u8], depth: usize, allowance: &mut u64) -> InspectResult<()> {
+        let at = |offset: u64, cause: String| {
+            InspectError::about(path, fatcc_container::FormatError::new(offset, cause))
+        };
         let damaged = |offset: u64, cause: &dyn std::error::Error| {
             at(offset, format!("truncated or damaged wheel: {cause}"))
         };

@@ -3,12 +3,12 @@
 //! [`select`] judges one unit alone. This adds what only the whole file shows: the units that nvcc's
 //! device link leaves behind stand in for one another, and some hold nothing that could be missed.
 
-use fatcc_container::{Image, Kind, Result, Role, Unit};
+use fatcc_container::{FormatResult, Image, ImageKind, Unit, UnitRole};
 use fatcc_target::Target;
 use fatcc_target::select::{Choice, Code, Gpu, Refusal, Runtime, select};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Verdict {
+pub enum LoadVerdict {
     Loads(Choice),
     /// A device link with no image for this GPU. The driver links its inputs again.
     Relinks,
@@ -22,42 +22,41 @@ pub enum Verdict {
     Fails(Refusal),
 }
 
-/// A verdict for each unit.
-pub fn judge(units: &[Unit], gpu: Gpu, runtime: &Runtime) -> Result<Vec<Verdict>> {
+pub fn judge(units: &[Unit], gpu: Gpu, runtime: &Runtime) -> FormatResult<Vec<LoadVerdict>> {
     let mut verdicts =
-        units.iter().map(|unit| judge_alone(unit, gpu, runtime)).collect::<Result<Vec<_>>>()?;
-    let failures = |roles: &[Role]| -> Vec<bool> {
+        units.iter().map(|unit| judge_alone(unit, gpu, runtime)).collect::<FormatResult<Vec<_>>>()?;
+    let failures = |roles: &[UnitRole]| -> Vec<bool> {
         let judged = units.iter().zip(&verdicts).filter(|(unit, _)| roles.contains(&unit.role));
-        judged.map(|(_, verdict)| matches!(verdict, Verdict::Fails(_))).collect()
+        judged.map(|(_, verdict)| matches!(verdict, LoadVerdict::Fails(_))).collect()
     };
     // Which inputs belong to which link is settled only at run time, so all of them must serve.
-    let inputs = failures(&[Role::LinkInput, Role::Reserve]);
+    let inputs = failures(&[UnitRole::LinkInput, UnitRole::Reserve]);
     let relinks =
-        failures(&[Role::DeviceLink]).contains(&true) && !inputs.is_empty() && !inputs.contains(&true);
+        failures(&[UnitRole::DeviceLink]).contains(&true) && !inputs.is_empty() && !inputs.contains(&true);
     for (unit, verdict) in units.iter().zip(&mut verdicts) {
         match (unit.role, &*verdict) {
-            (Role::DeviceLink, Verdict::Fails(_)) if relinks => *verdict = Verdict::Relinks,
-            (Role::Reserve, Verdict::Loads(choice)) if !relinks => {
-                *verdict = Verdict::Unused(Some(choice.clone()))
+            (UnitRole::DeviceLink, LoadVerdict::Fails(_)) if relinks => *verdict = LoadVerdict::Relinks,
+            (UnitRole::Reserve, LoadVerdict::Loads(choice)) if !relinks => {
+                *verdict = LoadVerdict::Unused(Some(choice.clone()))
             }
-            (Role::Reserve, Verdict::Fails(_)) => *verdict = Verdict::Unused(None),
+            (UnitRole::Reserve, LoadVerdict::Fails(_)) => *verdict = LoadVerdict::Unused(None),
             _ => {}
         }
     }
     Ok(verdicts)
 }
 
-fn judge_alone(unit: &Unit, gpu: Gpu, runtime: &Runtime) -> Result<Verdict> {
+fn judge_alone(unit: &Unit, gpu: Gpu, runtime: &Runtime) -> FormatResult<LoadVerdict> {
     if !is_for(unit, gpu) {
-        return Ok(Verdict::OtherVendor);
+        return Ok(LoadVerdict::OtherVendor);
     }
     let codes: Vec<Code> = unit.images.iter().map(Image::code).collect();
-    let linked_later = || link_time_choice(unit, gpu).filter(|_| unit.role == Role::LinkInput);
+    let linked_later = || link_time_choice(unit, gpu).filter(|_| unit.role == UnitRole::LinkInput);
     Ok(match select(&codes, gpu, runtime).or_else(|refusal| linked_later().ok_or(refusal)) {
-        Ok(choice) => Verdict::Loads(choice),
-        Err(_) if unit.images.iter().any(Image::is_of_unknown_kind) => Verdict::Unknown,
-        Err(_) if unit.is_empty()? => Verdict::Empty,
-        Err(refusal) => Verdict::Fails(refusal),
+        Ok(choice) => LoadVerdict::Loads(choice),
+        Err(_) if unit.images.iter().any(Image::is_of_unknown_kind) => LoadVerdict::Unknown,
+        Err(_) if unit.is_empty()? => LoadVerdict::Empty,
+        Err(refusal) => LoadVerdict::Fails(refusal),
     })
 }
 
@@ -68,7 +67,7 @@ pub fn is_for(unit: &Unit, gpu: Gpu) -> bool {
 /// The LTO IR that a device link for this GPU would take. It fits the GPUs that PTX would fit.
 pub fn link_time_choice(unit: &Unit, gpu: Gpu) -> Option<Choice> {
     let code = |image: &Image| match (image.kind, image.target) {
-        (Kind::LtoIr, Some(Target::Compute(sm))) => Code::Ptx { sm, isa: None },
+        (ImageKind::LtoIr, Some(Target::Compute(sm))) => Code::Ptx { sm, isa: None },
         _ => Code::Other,
     };
     select(&unit.images.iter().map(code).collect::<Vec<_>>(), gpu, &Runtime::default()).ok()
@@ -86,7 +85,6 @@ pub fn reasons(unit: &Unit, refusal: &Refusal) -> Vec<String> {
     groups.into_iter().map(|(reason, targets)| format!("{}: {reason}", targets.join(", "))).collect()
 }
 
-/// The flags that add a target to a build.
 pub fn rebuild_advice(target: Target) -> String {
     let (Target::Sm(sm) | Target::Compute(sm)) = target else {
         return format!("rebuild with --offload-arch={target}");

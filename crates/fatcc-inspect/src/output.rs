@@ -7,16 +7,16 @@ use std::path::{Path, PathBuf};
 
 use tempfile::TempPath;
 
-use crate::error::{About, Result};
+use crate::error::{About, InspectResult};
 
 /// A complete file beside its destination. Dropped, it is deleted.
-pub struct Staged {
+pub struct PendingFile {
     pub file: TempPath,
     destination: PathBuf,
 }
 
-impl Staged {
-    pub fn write<'a>(destination: &Path, pieces: impl IntoIterator<Item = &'a [u8]>) -> Result<Self> {
+impl PendingFile {
+    pub fn write<'a>(destination: &Path, pieces: impl IntoIterator<Item = &'a [u8]>) -> InspectResult<Self> {
         let folder = destination.parent().filter(|folder| !folder.as_os_str().is_empty());
         let mut builder = tempfile::Builder::new();
         builder.prefix(".fatcc-").permissions(Permissions::from_mode(0o666));
@@ -28,7 +28,7 @@ impl Staged {
     }
 
     /// Takes the destination's name. A link that had that name is replaced, not followed.
-    pub fn commit(self) -> Result<()> {
+    pub fn commit(self) -> InspectResult<()> {
         self.file.persist(&self.destination).about(&self.destination)
     }
 }

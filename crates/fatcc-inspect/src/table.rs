@@ -1,7 +1,7 @@
 //! Text in aligned columns.
 
 use crate::names::{demangle, shortened};
-use crate::text::{Report, printable};
+use crate::text::{TextReport, printable};
 
 /// No column is padded beyond this, so that one long name cannot widen every row.
 const MAX_WIDTH: usize = 60;
@@ -10,7 +10,7 @@ const LEAST_NAME_WIDTH: usize = 32;
 
 /// Adds a table to a report. A heading that starts with `>` aligns its column to the right.
 pub fn table(
-    report: &mut Report,
+    report: &mut TextReport,
     depth: usize,
     headings: &[&str],
     rows: impl IntoIterator<Item = Vec<String>>,
@@ -22,7 +22,7 @@ pub fn table(
 
 /// The same, with the mangled names of kernels in its last column.
 pub fn table_of_names(
-    report: &mut Report,
+    report: &mut TextReport,
     depth: usize,
     headings: &[&str],
     rows: impl IntoIterator<Item = Vec<String>>,
@@ -34,7 +34,7 @@ pub fn table_of_names(
 }
 
 /// A kernel's name, for a line that has `used` characters already.
-pub fn fitted(report: &Report, used: usize, name: &str) -> String {
+pub fn fitted(report: &TextReport, used: usize, name: &str) -> String {
     report.width.map_or_else(
         || demangle(name),
         |width| shortened(name, width.saturating_sub(used).max(LEAST_NAME_WIDTH)),

@@ -27,7 +27,6 @@ pub fn percent(part: u64, whole: u64) -> String {
     format!("{:.1}%", 100.0 * part as f64 / whole.max(1) as f64)
 }
 
-/// `1 unit` or `2 units`.
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
@@ -52,16 +51,15 @@ pub fn unit_label(index: usize, unit: &Unit) -> String {
 
 /// Lines on their way to a terminal. Nothing enters without passing through [`printable`].
 #[derive(Default)]
-pub struct Report {
+pub struct TextReport {
     text: String,
     /// What the names of kernels are shortened to fit; `None` leaves them whole.
     pub width: Option<usize>,
 }
 
-impl Report {
-    /// `columns` is the value of `COLUMNS`.
-    pub fn for_terminal(columns: Option<String>, keeps_names_whole: bool) -> Self {
-        let width = columns.and_then(|columns| columns.parse().ok()).unwrap_or(USUAL_WIDTH);
+impl TextReport {
+    pub fn for_terminal(columns: Option<usize>, keeps_names_whole: bool) -> Self {
+        let width = columns.unwrap_or(USUAL_WIDTH);
         Self { text: String::new(), width: (!keeps_names_whole).then_some(width) }
     }
 
@@ -69,7 +67,6 @@ impl Report {
         self.text.lines().count()
     }
 
-    /// Adds a line at a depth of indentation.
     pub fn line(&mut self, depth: usize, line: impl AsRef<str>) {
         self.text.extend(["  ".repeat(depth), printable(line.as_ref().trim_end()), "\n".to_owned()]);
     }
@@ -82,7 +79,7 @@ impl Report {
     }
 }
 
-impl AsRef<[u8]> for Report {
+impl AsRef<[u8]> for TextReport {
     fn as_ref(&self) -> &[u8] {
         self.text.as_bytes()
     }

@@ -1,8 +1,10 @@
 //! The changes to a build that would save most.
 
+use fatcc_target::Target;
 use serde::Serialize;
 
-use crate::summary::{SOURCE_CHANGED, Share, Summary};
+use crate::reasons::{Miss, PreambleFate};
+use crate::summary::{Share, Summary};
 
 const MOST: usize = 4;
 /// A change that saves less than this share of the work is not worth a line.
@@ -30,13 +32,14 @@ pub fn advise(summary: &Summary) -> Vec<Advice> {
 }
 
 fn for_targets(summary: &Summary) -> Option<Advice> {
-    let is_gpu =
-        |share: &&Share| ["sm_", "compute_", "gfx"].iter().any(|start| share.name.starts_with(start));
     // nvcc makes the code for sm_80 by way of compute_80.
-    let gpu_of = |share: &Share| share.name.replace("compute_", "sm_");
-    let targets: Vec<&Share> = summary.targets.iter().filter(is_gpu).collect();
-    let costliest = gpu_of(targets.first()?);
-    let saves: f64 = targets.iter().filter(|share| gpu_of(share) != costliest).map(|share| share.time).sum();
+    let gpu_of = |share: &Share| match Target::parse_or_unlisted(&share.name).ok()? {
+        Target::Compute(sm) => Some((Target::Sm(sm), share.time)),
+        target => Some((target, share.time)),
+    };
+    let targets = Vec::from_iter(summary.targets.iter().filter_map(gpu_of));
+    let (costliest, _) = targets.first()?;
+    let saves: f64 = targets.iter().filter(|(gpu, _)| gpu != costliest).map(|(_, time)| time).sum();
     let text =
         "Build for one GPU while you develop, as with --offload-arch=native or -arch=native.".to_owned();
     Some(Advice { saves, text })
@@ -61,30 +64,25 @@ fn for_idle_cores(summary: &Summary) -> Option<Advice> {
 }
 
 fn for_preambles(summary: &Summary) -> Option<Advice> {
-    let used = *summary.preambles.get("used")?;
-    let set_aside =
-        summary.preambles.iter().filter_map(|(fate, count)| Some((fate.strip_prefix("set aside: ")?, count)));
+    let used = *summary.preambles.get(&PreambleFate::Used)?;
+    let set_aside = summary.preambles.iter().filter_map(|(fate, count)| match fate {
+        PreambleFate::SetAside(doubt) => Some((doubt, count)),
+        _ => None,
+    });
     let (reason, &count) = set_aside.max_by_key(|(_, count)| **count)?;
     let text = format!("{count} passes were compiled again without their preamble, because {reason}.");
     Some(Advice { saves: summary.saved_by_preambles / used as f64 * count as f64, text })
 }
 
-fn for_misses(Share { name: reason, time, files, .. }: &Share) -> Option<Advice> {
-    let text = if reason == SOURCE_CHANGED {
-        return None;
-    } else if let Some(cause) = reason.strip_prefix("not cached: ") {
-        format!("{files} of the files cannot be cached: {cause}. Keep that to one small file.")
-    } else if let Some(change) = reason.strip_prefix("its flags changed: ") {
-        format!("Keep the flags steady. {files} of the files were compiled again for this: {change}.")
-    } else if reason.ends_with("evicted") {
-        "Results had been evicted, or never stored. Raise FATCC_CACHE_SIZE.".to_owned()
-    } else if reason.ends_with("compiled before") {
-        "This machine compiled files for the first time. With FATCC_REMOTE_CACHE it could take CI's results."
-            .to_owned()
-    } else if *files > 1 {
-        format!("{files} files were compiled again because {reason}. Let fewer of them depend on that.")
-    } else {
-        return None;
+fn for_misses(Share { miss, time, files, .. }: &Share) -> Option<Advice> {
+    let text = match miss.as_ref()? {
+        Miss::SourceChanged(_) | Miss::Worded(_) => return None,
+        Miss::NotCached(cause) => format!("{files} of the files cannot be cached: {cause}. Keep that to one small file."),
+        Miss::FlagsChanged(change) => format!("Keep the flags steady. {files} of the files were compiled again for this: {change}."),
+        Miss::Evicted => "Results had been evicted, or never stored. Raise FATCC_CACHE_SIZE.".to_owned(),
+        Miss::FirstCompile => "This machine compiled files for the first time. With FATCC_REMOTE_CACHE it could take CI's results.".to_owned(),
+        _ if *files == 1 => return None,
+        reason => format!("{files} files were compiled again because {reason}. Let fewer of them depend on that."),
     };
     Some(Advice { saves: *time, text })
 }

@@ -3,7 +3,7 @@
 use html_escape::encode_text as escaped;
 
 use crate::advice::Advice;
-use crate::record::Command;
+use crate::record::CommandRecord;
 use crate::summary::{Summary, seconds};
 use crate::tables::{Table, duration, overview, tables};
 use crate::timeline::place;
@@ -25,7 +25,7 @@ const AXIS_HEIGHT: f64 = 18.0;
 /// The width of a letter of a label, in the units of [`WIDTH`].
 const LETTER: f64 = 6.2;
 
-pub fn page(commands: &[Command], summary: &Summary, advice: &[Advice]) -> String {
+pub fn page(commands: &[CommandRecord], summary: &Summary, advice: &[Advice]) -> String {
     let facts: String = overview(summary)
         .iter()
         .map(|(label, fact)| format!("<dt>{label}</dt><dd>{}</dd>\n", escaped(fact)))
@@ -61,7 +61,7 @@ fn table(Table { headings, rows }: &Table) -> String {
     )
 }
 
-fn timeline(commands: &[Command], summary: &Summary) -> String {
+fn timeline(commands: &[CommandRecord], summary: &Summary) -> String {
     let work = place(commands);
     let Some(lanes) = work.iter().map(|placed| placed.lane + 1).max() else { return String::new() };
     let (lane_height, scale) = ((480.0 / lanes as f64).clamp(2.0, 34.0), WIDTH / summary.wall_time);

@@ -6,27 +6,27 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use crate::build_id::BuildId;
-use crate::record::Command;
+use crate::record::CommandRecord;
 
-/// The number is the version of the format.
-const FOLDER: &str = "builds-1";
+/// The number is the version of the format. The first is written, and both are read.
+const FOLDERS: [&str; 2] = ["builds-2", "builds-1"];
 const BUILDS_KEPT: usize = 20;
 /// A file begins again at this size, which only a process that starts builds for weeks can reach.
 const LARGEST_FILE: u64 = 64 << 20;
 
 pub struct Journal {
-    folder: PathBuf,
+    folders: [PathBuf; 2],
 }
 
 impl Journal {
     pub fn within(private_folder: &Path) -> Self {
-        Self { folder: private_folder.join(FOLDER) }
+        Self { folders: FOLDERS.map(|name| private_folder.join(name)) }
     }
 
-    pub fn append(&self, build: &BuildId, command: &Command) -> io::Result<()> {
-        let path = self.folder.join(format!("{}.jsonl", build.name));
+    pub fn append(&self, build: &BuildId, command: &CommandRecord) -> io::Result<()> {
+        let path = self.folders[0].join(format!("{}.jsonl", build.name));
         let open = || File::options().append(true).create(true).open(&path);
-        let mut file = open().or_else(|_| fs::create_dir_all(&self.folder).and_then(|()| open()))?;
+        let mut file = open().or_else(|_| fs::create_dir_all(&self.folders[0]).and_then(|()| open()))?;
         match file.metadata()?.len() {
             0 => self.files().iter().skip(BUILDS_KEPT).for_each(|old| _ = fs::remove_file(old)),
             LARGEST_FILE.. => file.set_len(0)?,
@@ -37,8 +37,8 @@ impl Journal {
     }
 
     /// The commands of each build, the latest build first.
-    pub fn builds(&self) -> impl Iterator<Item = Vec<Command>> {
-        let read = |path: PathBuf| -> Vec<Command> {
+    pub fn builds(&self) -> impl Iterator<Item = Vec<CommandRecord>> {
+        let read = |path: PathBuf| -> Vec<CommandRecord> {
             let text = fs::read(path).unwrap_or_default();
             text.split(|&byte| byte == b'\n').filter_map(|line| serde_json::from_slice(line).ok()).collect()
         };
@@ -52,7 +52,7 @@ impl Journal {
     /// The latest first.
     fn files(&self) -> Vec<PathBuf> {
         let mut files: Vec<PathBuf> =
-            fs::read_dir(&self.folder).into_iter().flatten().flatten().map(|file| file.path()).collect();
+            self.folders.iter().flat_map(fs::read_dir).flatten().flatten().map(|file| file.path()).collect();
         files.sort_by_cached_key(|path| Reverse(path.metadata().and_then(|file| file.modified()).ok()));
         files
     }

@@ -1,13 +1,13 @@
 //! What each command of a build did, and reports on where the build's time went.
 //!
-//! Each process appends one [`Command`] to the [`Journal`] of its build. This crate serves fatcc's own; other
+//! Each process appends one [`CommandRecord`] to the [`Journal`] of its build. This crate serves fatcc's own; other
 //! programs read `fatcc cache report --json`.
-#![doc(hidden)]
 
 mod advice;
 mod build_id;
 mod html;
 mod journal;
+mod reasons;
 mod record;
 mod summary;
 mod tables;
@@ -18,8 +18,9 @@ pub use advice::{Advice, advise};
 pub use build_id::BuildId;
 pub use html::page;
 pub use journal::Journal;
-pub use record::{Command, Kind, Lookup, Micros, Span, Task};
-pub use summary::Summary;
+pub use reasons::{Miss, PreambleFate};
+pub use record::{CommandRecord, Lookup, Micros, Span, SpanKind, TaskRecord};
+pub use summary::{Summary, seconds};
 pub use tables::duration;
 pub use text::report;
 pub use timeline::{trace_of_build, trace_of_command};

@@ -1,12 +1,13 @@
 //! What one command did.
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 
-/// A length of time, in microseconds.
+use crate::reasons::{Miss, PreambleFate};
+
 pub type Micros = u64;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Command {
+pub struct CommandRecord {
     /// Since the epoch.
     pub started: Micros,
     pub duration: Micros,
@@ -17,19 +18,18 @@ pub struct Command {
     pub failed: bool,
     /// What clang lacks, if the user had chosen it and nvcc has taken over.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub given_to_nvcc: Option<String>,
-    pub tasks: Vec<Task>,
+    pub handover: Option<String>,
+    pub tasks: Vec<TaskRecord>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Task {
+pub struct TaskRecord {
     pub step: String,
-    /// An index into [`Command::sources`].
+    /// An index into [`CommandRecord::sources`].
     pub source: Option<usize>,
     pub target: Option<String>,
     pub lookups: Vec<Lookup>,
-    /// What became of its preamble, in the words of `cache stats`.
-    pub preamble: Vec<String>,
+    pub preamble: Vec<PreambleFate>,
     /// The time that it took when it last ran whole, less the time that it took now.
     pub saved_by_cache: Micros,
     pub saved_by_preamble: Micros,
@@ -39,16 +39,29 @@ pub struct Task {
 /// A look in the cache for a task, or for a part of one.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Lookup {
-    /// With its target, as `cache why` lists it.
     pub step: String,
     /// Why it had to run; `None` for a hit.
-    pub miss: Option<String>,
+    #[serde(deserialize_with = "miss_of_either_version")]
+    pub miss: Option<Miss>,
+}
+
+fn miss_of_either_version<'de, D: Deserializer<'de>>(source: D) -> Result<Option<Miss>, D::Error> {
+    #[derive(Deserialize)]
+    #[serde(untagged)]
+    enum StoredMiss {
+        Typed(Option<Miss>),
+        Sentence(String),
+    }
+    Ok(match StoredMiss::deserialize(source)? {
+        StoredMiss::Typed(miss) => miss,
+        StoredMiss::Sentence(sentence) => Some(Miss::Worded(sentence)),
+    })
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Span {
     pub activity: String,
-    pub kind: Kind,
+    pub kind: SpanKind,
     /// Since the command started.
     pub start: Micros,
     pub duration: Micros,
@@ -60,7 +73,7 @@ pub struct Span {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Kind {
+pub enum SpanKind {
     Tool,
     /// A tool that builds or checks a preamble.
     Preamble,
@@ -71,16 +84,25 @@ pub enum Kind {
     WaitForPreamble,
 }
 
-impl Kind {
+impl SpanKind {
     /// Whether a tool ran, here or on a farm.
     pub fn is_work(self) -> bool {
         matches!(self, Self::Tool | Self::Preamble | Self::Remote)
     }
 }
 
-impl Task {
-    pub fn time_in(&self, kind: Kind) -> Micros {
+impl TaskRecord {
+    pub fn time_in(&self, kind: SpanKind) -> Micros {
         self.spans.iter().filter(|span| span.kind == kind).map(|span| span.duration).sum()
+    }
+
+    /// What it would have taken here with no shortcut but the cache.
+    pub fn time_without_shortcuts(&self) -> Micros {
+        self.time_taken() + self.saved_by_preamble
+    }
+
+    pub fn time_taken(&self) -> Micros {
+        self.time_in(SpanKind::Tool).max(self.time_in(SpanKind::Remote))
     }
 
     pub fn work(&self) -> impl Iterator<Item = &Span> {
@@ -88,8 +110,8 @@ impl Task {
     }
 }
 
-impl Command {
-    pub fn source_of(&self, task: &Task) -> Option<&str> {
+impl CommandRecord {
+    pub fn source_of(&self, task: &TaskRecord) -> Option<&str> {
         self.sources.get(task.source?).map(String::as_str)
     }
 }

@@ -3,9 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 
-use crate::record::{Command, Kind, Micros, Task};
+use crate::reasons::{Miss, PreambleFate};
+use crate::record::{CommandRecord, Micros, Span, SpanKind, TaskRecord};
 
 #[derive(Default, Serialize)]
 pub struct Summary {
@@ -33,7 +34,8 @@ pub struct Summary {
     /// A file counts under the first reason that any of its steps had.
     pub miss_reasons: Vec<Share>,
     /// What became of the preambles, with how many passes each is true of.
-    pub preambles: BTreeMap<String, usize>,
+    #[serde(serialize_with = "by_wording")]
+    pub preambles: BTreeMap<PreambleFate, usize>,
     /// The sources that went to nvcc though clang was chosen, by the reason.
     pub given_to_nvcc: BTreeMap<String, BTreeSet<String>>,
 }
@@ -46,11 +48,16 @@ pub struct Share {
     /// Of one tool, in bytes.
     pub peak_memory: u64,
     pub files: usize,
+    /// What the name stands for, in the list of reasons.
+    #[serde(skip)]
+    pub(crate) miss: Option<Miss>,
 }
 
-pub(crate) const SOURCE_CHANGED: &str = "the source changed";
+fn by_wording<S: Serializer>(counts: &BTreeMap<PreambleFate, usize>, to: S) -> Result<S::Ok, S::Error> {
+    to.collect_map(counts.iter().map(|(fate, count)| (fate.to_string(), count)))
+}
 
-pub(crate) fn seconds(time: Micros) -> f64 {
+pub fn seconds(time: Micros) -> f64 {
     time as f64 / 1e6
 }
 
@@ -58,11 +65,12 @@ pub(crate) fn seconds(time: Micros) -> f64 {
 struct Shares(BTreeMap<String, (Share, BTreeSet<String>)>);
 
 impl Shares {
-    fn add(&mut self, name: &str, file: &str, time: Micros, peak: u64) {
+    fn add(&mut self, name: &str, file: &str, span: &Span) -> &mut Share {
         let (share, files) = self.0.entry(name.to_owned()).or_default();
-        share.time += seconds(time);
-        share.peak_memory = share.peak_memory.max(peak);
+        share.time += seconds(span.duration);
+        share.peak_memory = share.peak_memory.max(span.peak);
         files.insert(file.to_owned());
+        share
     }
 
     fn ranked(self) -> Vec<Share> {
@@ -75,7 +83,7 @@ impl Shares {
 }
 
 impl Summary {
-    pub fn of(commands: &[Command]) -> Self {
+    pub fn of(commands: &[CommandRecord]) -> Self {
         let start = commands.iter().map(|command| command.started).min().unwrap_or(0);
         let end = commands.iter().map(|command| command.started + command.duration).max().unwrap_or(0);
         let mut summary = Self {
@@ -87,7 +95,7 @@ impl Summary {
         };
         let [mut files, mut targets, mut steps, mut reasons] = [(); 4].map(|()| Shares::default());
         for command in commands {
-            if let Some(reason) = &command.given_to_nvcc {
+            if let Some(reason) = &command.handover {
                 summary
                     .given_to_nvcc
                     .entry(reason.clone())
@@ -98,16 +106,17 @@ impl Summary {
                 summary.add(task);
                 let (file, reason) = (file_of(command, task), first_miss(command, task.source));
                 for span in task.work() {
-                    files.add(&file, &file, span.duration, span.peak);
-                    targets.add(
-                        task.target.as_deref().unwrap_or("no target"),
-                        &file,
-                        span.duration,
-                        span.peak,
-                    );
-                    steps.add(&span.activity, &file, span.duration, span.peak);
+                    files.add(&file, &file, span);
+                    targets.add(task.target.as_deref().unwrap_or("no target"), &file, span);
+                    steps.add(&span.activity, &file, span);
                     if let Some(reason) = reason {
-                        reasons.add(reason, &file, span.duration, span.peak);
+                        // The sources that were edited count together.
+                        let name = if let Miss::SourceChanged(_) = reason {
+                            "the source changed".into()
+                        } else {
+                            reason.to_string()
+                        };
+                        reasons.add(&name, &file, span).miss = Some(reason.clone());
                     }
                 }
             }
@@ -116,14 +125,14 @@ impl Summary {
         Self { files, targets, steps, miss_reasons, ..summary }
     }
 
-    fn add(&mut self, task: &Task) {
-        let time_in = |kind: Kind| seconds(task.time_in(kind));
-        self.tool_time += time_in(Kind::Tool) + time_in(Kind::Preamble);
-        self.farm_time += time_in(Kind::Remote);
-        self.preamble_time += time_in(Kind::Preamble);
-        self.waited_for_slots += time_in(Kind::WaitForSlot);
-        self.waited_for_memory += time_in(Kind::WaitForMemory);
-        self.waited_for_preambles += time_in(Kind::WaitForPreamble);
+    fn add(&mut self, task: &TaskRecord) {
+        let time_in = |kind: SpanKind| seconds(task.time_in(kind));
+        self.tool_time += time_in(SpanKind::Tool) + time_in(SpanKind::Preamble);
+        self.farm_time += time_in(SpanKind::Remote);
+        self.preamble_time += time_in(SpanKind::Preamble);
+        self.waited_for_slots += time_in(SpanKind::WaitForSlot);
+        self.waited_for_memory += time_in(SpanKind::WaitForMemory);
+        self.waited_for_preambles += time_in(SpanKind::WaitForPreamble);
         self.saved_by_cache += seconds(task.saved_by_cache);
         self.saved_by_preambles += seconds(task.saved_by_preamble);
         let misses = task.lookups.iter().filter(|lookup| lookup.miss.is_some()).count();
@@ -136,7 +145,7 @@ impl Summary {
 }
 
 /// A recursive make gives files in different folders one name, so the folder is part of it.
-pub(crate) fn file_of(command: &Command, task: &Task) -> String {
+pub(crate) fn file_of(command: &CommandRecord, task: &TaskRecord) -> String {
     match command.source_of(task) {
         Some(source) => Path::new(&command.folder).join(source).display().to_string(),
         None => "(link)".to_owned(),
@@ -144,9 +153,7 @@ pub(crate) fn file_of(command: &Command, task: &Task) -> String {
 }
 
 /// Later steps miss only because an earlier one has.
-fn first_miss(command: &Command, source: Option<usize>) -> Option<&str> {
-    let tasks = command.tasks.iter().filter(|task| task.source == source);
-    let reason = tasks.flat_map(|task| &task.lookups).find_map(|lookup| lookup.miss.as_deref())?;
-    let is_own = reason.strip_suffix(" changed") == command.sources.get(source?).map(String::as_str);
-    Some(if is_own { SOURCE_CHANGED } else { reason })
+fn first_miss(command: &CommandRecord, source: Option<usize>) -> Option<&Miss> {
+    let tasks = command.tasks.iter().filter(|task| source.is_some() && task.source == source);
+    tasks.flat_map(|task| &task.lookups).find_map(|lookup| lookup.miss.as_ref())
 }

@@ -12,7 +12,6 @@ pub(crate) struct Table {
     pub rows: Vec<Vec<String>>,
 }
 
-/// Seconds, for people.
 pub fn duration(seconds: f64) -> String {
     match seconds {
         ..0.1 => format!("{:.0} ms", seconds * 1e3),
@@ -21,7 +20,6 @@ pub fn duration(seconds: f64) -> String {
     }
 }
 
-/// Each fact, with a label.
 pub(crate) fn overview(summary: &Summary) -> Vec<(&'static str, String)> {
     let Summary { commands, failed_commands, cores, hits, misses, .. } = summary;
     let failed = if *failed_commands > 0 { format!(", {failed_commands} failed") } else { String::new() };
@@ -59,7 +57,6 @@ pub(crate) fn overview(summary: &Summary) -> Vec<(&'static str, String)> {
     facts
 }
 
-/// With at most `most` rows each.
 pub(crate) fn tables(summary: &Summary, most: usize) -> Vec<Table> {
     let whole = (summary.tool_time + summary.farm_time).max(f64::MIN_POSITIVE);
     let table = |title: &'static str, shares: &[Share], counts_files: bool| {
@@ -100,7 +97,7 @@ fn without_common_folder(files: &[Share]) -> Vec<Share> {
     let mut folders = paths().next().into_iter().flat_map(|first| first.ancestors().skip(1));
     let common = folders.find(|folder| paths().all(|path| path.starts_with(folder))).unwrap_or(Path::new(""));
     let shortened = |file: &Share| match Path::new(&file.name).strip_prefix(common) {
-        Ok(rest) => Share { name: rest.display().to_string(), ..*file },
+        Ok(rest) => Share { name: rest.display().to_string(), ..file.clone() },
         Err(_) => file.clone(),
     };
     files.iter().map(shortened).collect()

@@ -4,7 +4,6 @@ use crate::advice::Advice;
 use crate::summary::Summary;
 use crate::tables::{Table, duration, overview, tables};
 
-/// With at most `most` rows in each table.
 pub fn report(summary: &Summary, advice: &[Advice], most: usize) -> String {
     let mut lines: Vec<String> =
         overview(summary).iter().map(|(label, fact)| format!("{label:<13} {fact}")).collect();

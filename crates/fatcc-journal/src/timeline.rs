@@ -2,12 +2,12 @@
 
 use serde_json::{Value, json};
 
-use crate::record::{Command, Kind, Micros, Span, Task};
+use crate::record::{CommandRecord, Micros, Span, SpanKind, TaskRecord};
 
 /// A span in the time of a whole build.
 pub(crate) struct Placed<'a> {
-    pub command: &'a Command,
-    pub task: &'a Task,
+    pub command: &'a CommandRecord,
+    pub task: &'a TaskRecord,
     pub span: &'a Span,
     pub start: Micros,
     pub lane: usize,
@@ -37,7 +37,7 @@ impl Placed<'_> {
     }
 }
 
-fn spans(command: &Command, origin: Micros) -> impl Iterator<Item = Placed<'_>> {
+fn spans(command: &CommandRecord, origin: Micros) -> impl Iterator<Item = Placed<'_>> {
     command.tasks.iter().flat_map(move |task| {
         task.spans.iter().map(move |span| Placed {
             command,
@@ -50,14 +50,14 @@ fn spans(command: &Command, origin: Micros) -> impl Iterator<Item = Placed<'_>> 
 }
 
 /// The work of a build in as few lanes as hold it, the farm's after this machine's.
-pub(crate) fn place(commands: &[Command]) -> Vec<Placed<'_>> {
+pub(crate) fn place(commands: &[CommandRecord]) -> Vec<Placed<'_>> {
     let origin = commands.iter().map(|command| command.started).min().unwrap_or(0);
     let mut work: Vec<Placed<'_>> = commands
         .iter()
         .flat_map(|command| spans(command, origin))
         .filter(|placed| placed.span.kind.is_work())
         .collect();
-    let is_remote = |placed: &Placed<'_>| placed.span.kind == Kind::Remote;
+    let is_remote = |placed: &Placed<'_>| placed.span.kind == SpanKind::Remote;
     work.sort_by_key(|placed| (is_remote(placed), placed.start));
     let mut lanes: Vec<(bool, Micros)> = Vec::new();
     for placed in &mut work {
@@ -76,13 +76,13 @@ fn trace(events: impl Iterator<Item = Value>) -> String {
     )
 }
 
-pub fn trace_of_build(commands: &[Command]) -> String {
+pub fn trace_of_build(commands: &[CommandRecord]) -> String {
     trace(place(commands).iter().map(|placed| placed.event(1)))
 }
 
 /// The work and the hits of this process's command.
-pub fn trace_of_command(command: &Command) -> String {
+pub fn trace_of_command(command: &CommandRecord) -> String {
     let shown = spans(command, command.started)
-        .filter(|placed| placed.span.kind.is_work() || placed.span.kind == Kind::Hit);
+        .filter(|placed| placed.span.kind.is_work() || placed.span.kind == SpanKind::Hit);
     trace(shown.map(|placed| placed.event(std::process::id())))
 }

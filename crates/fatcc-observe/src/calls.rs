@@ -19,7 +19,7 @@ pub(crate) const HARMLESS: &[&[c_long]] = &[
     &[SYS_clock_gettime, SYS_clock_getres, SYS_gettimeofday, SYS_nanosleep, SYS_clock_nanosleep],
     &[SYS_sched_yield, SYS_sched_getaffinity, SYS_sched_get_priority_min, SYS_sched_get_priority_max, SYS_getpriority, SYS_setpriority],
     #[cfg(target_arch = "x86_64")]
-    &[SYS_arch_prctl, SYS_fork, SYS_vfork, SYS_dup2, SYS_pipe, SYS_poll, SYS_select, SYS_time, SYS_alarm, SYS_getpgrp, SYS_getrlimit, SYS_setrlimit],
+    &[SYS_arch_prctl, SYS_fadvise64, SYS_fork, SYS_vfork, SYS_dup2, SYS_pipe, SYS_poll, SYS_select, SYS_time, SYS_alarm, SYS_getpgrp, SYS_getrlimit, SYS_setrlimit],
 ];
 
 /// A path among the arguments of a call.

@@ -13,7 +13,6 @@ pub enum Event<'a> {
     Unknown,
 }
 
-/// What is done with a path.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Use {
     /// Asks whether it is there, or where it leads.
@@ -22,14 +21,11 @@ pub enum Use {
     Stat,
     /// Reads a file, or lists a folder.
     Read,
-    /// Starts a program.
     Run,
     /// Makes or empties a file, to write it.
     Write,
-    /// Renames another file to it.
     Replace,
     /// Changes it in a way that depends on what is there: appends to it, sets its mode or date, or makes it a folder.
     Alter,
-    /// Removes it, or renames it.
     Remove,
 }

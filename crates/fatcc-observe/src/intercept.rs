@@ -1,6 +1,6 @@
 //! Standing in for the compiler that a wrapper starts, by means of `preload/intercept.rs`.
 
-use std::env;
+use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::Path;
@@ -13,16 +13,16 @@ pub const LIBRARY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/intercept.s
 /// The name of that file ends in this.
 pub const LIBRARY_SUFFIX: &str = "-fatcc-intercept.so";
 
-const PRELOAD: &str = "LD_PRELOAD";
+pub const PRELOAD: &str = "LD_PRELOAD";
 
 fn executable_variable() -> &'static OsStr {
     OsStr::from_bytes(EXECUTABLE_VARIABLE.to_bytes())
 }
 
-/// The variables under which a wrapper starts `executable` in place of any compiler.
-pub fn variables(library: &Path, executable: &Path) -> [(OsString, OsString); 2] {
+/// The variables under which a wrapper starts `executable` in place of any compiler. `users` is its own [`PRELOAD`].
+pub fn variables(library: &Path, executable: &Path, users: Option<&OsStr>) -> [(OsString, OsString); 2] {
     let mut preloaded = OsString::from(library);
-    preloaded.extend(env::var_os(PRELOAD).into_iter().flat_map(|users| [":".into(), users]));
+    preloaded.extend(users.into_iter().flat_map(|users| [":".as_ref(), users]));
     [(PRELOAD.into(), preloaded), (executable_variable().into(), executable.into())]
 }
 
@@ -32,7 +32,6 @@ pub struct Intercepted<'a> {
     pub program: &'a Path,
     /// The name that it would have been given.
     pub name: &'a OsStr,
-    /// The other arguments.
     pub args: &'a [OsString],
 }
 
@@ -44,25 +43,21 @@ impl<'a> Intercepted<'a> {
     }
 }
 
-/// Turns the library off in this process, and takes those variables out, so that no compiler that it starts sees them.
-///
-/// # Safety
-///
-/// No other thread may be running.
-pub unsafe fn leave() {
+pub fn turn_off() {
     // SAFETY: the library, if it is loaded, defines that name as an `AtomicBool`.
     let has_left =
         unsafe { libc::dlsym(libc::RTLD_DEFAULT, c"fatcc_has_left".as_ptr()).cast::<AtomicBool>().as_ref() };
     has_left.inspect(|has_left| has_left.store(true, Ordering::Relaxed));
-    let Some(preloaded) = env::var_os(executable_variable()).and(env::var_os(PRELOAD)) else { return };
+}
+
+/// Undoes [`variables`], so that no compiler sees them.
+pub fn remove_from(variables: &mut BTreeMap<OsString, OsString>) {
+    let Some(preloaded) =
+        variables.remove(executable_variable()).and_then(|_| variables.remove(OsStr::new(PRELOAD)))
+    else {
+        return;
+    };
     let all = preloaded.as_bytes().split(|byte| b": ".contains(byte));
     let users: Vec<&[u8]> = all.filter(|library| !library.ends_with(LIBRARY_SUFFIX.as_bytes())).collect();
-    // SAFETY: no other thread can be reading the environment.
-    unsafe {
-        env::remove_var(executable_variable());
-        match users[..] {
-            [] => env::remove_var(PRELOAD),
-            _ => env::set_var(PRELOAD, OsString::from_vec(users.join(&b':'))),
-        }
-    }
+    variables.extend((!users.is_empty()).then(|| (PRELOAD.into(), OsString::from_vec(users.join(&b':')))));
 }

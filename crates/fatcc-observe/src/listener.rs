@@ -99,7 +99,6 @@ impl Listener {
     }
 }
 
-/// Reads a C string from the memory of a process.
 pub(crate) fn read_string(process: u32, mut address: u64, text: &mut Vec<u8>) -> io::Result<()> {
     text.clear();
     while text.len() < libc::PATH_MAX as usize {

@@ -2,12 +2,12 @@
 
 use std::ffi::OsStr;
 use std::fs::{self, File};
+use std::io;
 use std::io::Write;
 use std::os::fd::AsRawFd;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::{env, io};
 
 use memmap2::{Mmap, MmapOptions};
 use rustix::fs::{MemfdFlags, memfd_create};
@@ -27,19 +27,19 @@ pub enum Lookups {
     Many,
 }
 
-pub(crate) struct Log {
+pub(crate) struct LookupLog {
     contents: Mmap,
     /// The library and the log, which the command opens through the folder of this process in `/proc`.
     files: [(File, PathBuf); 2],
 }
 
-impl Log {
+impl LookupLog {
     /// Makes the processes of a command write to a new log.
     pub(crate) fn attach(command: &mut Command) -> io::Result<Self> {
         // The library would take calls away from any that the user has preloaded.
         if LIBRARY.is_empty()
             || getrlimit(Resource::Fsize).current.is_some()
-            || env::var_os("LD_PRELOAD").is_some()
+            || command.get_envs().any(|(name, _)| name == "LD_PRELOAD")
         {
             return Err(io::ErrorKind::Unsupported.into());
         }

@@ -8,7 +8,7 @@ use std::{fs, io, thread};
 use crate::event::Event;
 use crate::filter;
 use crate::listener::{Listener, read_string};
-use crate::lookups::{Log, Lookups};
+use crate::lookups::{LookupLog, Lookups};
 
 /// Before this release, a call that has been reported cannot go on.
 const OLDEST_LINUX: [u32; 2] = [5, 5];
@@ -47,7 +47,7 @@ pub fn observe<T>(
     on_event: &mut (dyn FnMut(Event<'_>) -> bool + Send),
     supervise: impl FnOnce(Child) -> T,
 ) -> io::Result<T> {
-    let log = (lookups == Lookups::Many).then(|| Log::attach(&mut command).ok()).flatten();
+    let log = (lookups == Lookups::Many).then(|| LookupLog::attach(&mut command).ok()).flatten();
     let (stop, running) = io::pipe()?;
     let (send_listener, listener) = mpsc::channel::<io::Result<Listener>>();
     let (send_child, child) = mpsc::channel();
@@ -74,6 +74,6 @@ pub fn observe<T>(
         })?;
         child.recv().map_err(io::Error::other)?.map(supervise)
     });
-    log.iter().flat_map(Log::paths).for_each(|path| _ = on_event(Event::Missing(path)));
+    log.iter().flat_map(LookupLog::paths).for_each(|path| _ = on_event(Event::Missing(path)));
     result
 }

@@ -5,10 +5,8 @@ use std::path::PathBuf;
 
 use fatcc_target::TargetError;
 
-/// A command line that cannot be read.
 #[derive(Debug, thiserror::Error)]
-#[allow(missing_docs, reason = "each message says what its fields are")]
-pub enum Error {
+pub enum OptionError {
     #[error("'{flag}' needs a value")]
     MissingValue { flag: String },
     #[error("invalid value '{value}' for '{flag}'; expected {expected}")]

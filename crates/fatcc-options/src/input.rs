@@ -3,28 +3,53 @@
 use std::path::{Path, PathBuf};
 
 use fatcc_target::Vendor;
+use serde::{Deserialize, Serialize};
+
+/// A way to put device code in a host's source. Which GPUs it is built for is another matter.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Offloading {
+    Cuda,
+    Hip,
+}
+
+impl Offloading {
+    /// Whose GPUs and tools fatcc builds it with.
+    pub fn vendor(self) -> Vendor {
+        match self {
+            Self::Cuda => Vendor::Nvidia,
+            Self::Hip => Vendor::Amd,
+        }
+    }
+
+    /// For device code whose source is no longer known.
+    pub fn usual_for(vendor: Vendor) -> Self {
+        match vendor {
+            Vendor::Nvidia => Self::Cuda,
+            Vendor::Amd => Self::Hip,
+        }
+    }
+}
 
 /// What an input holds, as far as its name or `-x` tells.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Language {
     /// CUDA or HIP source.
-    Gpu(Vendor),
+    Gpu(Offloading),
     /// CUDA or HIP source that has been preprocessed.
-    GpuPreprocessed(Vendor),
+    GpuPreprocessed(Offloading),
     /// Anything else that clang compiles, by its name for `-x`.
     Other(String),
-    /// An object, archive or library.
     Linker,
 }
 
 impl Language {
-    /// The language that `-x` calls `name`.
-    pub(crate) fn named(name: &str) -> Self {
+    pub fn named(name: &str) -> Self {
         match name {
-            "cuda" | "cu" => Self::Gpu(Vendor::Nvidia),
-            "hip" => Self::Gpu(Vendor::Amd),
-            "cuda-cpp-output" => Self::GpuPreprocessed(Vendor::Nvidia),
-            "hip-cpp-output" => Self::GpuPreprocessed(Vendor::Amd),
+            "cuda" | "cu" => Self::Gpu(Offloading::Cuda),
+            "hip" => Self::Gpu(Offloading::Hip),
+            "cuda-cpp-output" => Self::GpuPreprocessed(Offloading::Cuda),
+            "hip-cpp-output" => Self::GpuPreprocessed(Offloading::Hip),
             _ => Self::Other(name.to_owned()),
         }
     }
@@ -50,30 +75,33 @@ impl Language {
         })
     }
 
-    /// The name for clang's `-x`.
+    pub fn offloading(&self) -> Option<Offloading> {
+        match *self {
+            Self::Gpu(kind) | Self::GpuPreprocessed(kind) => Some(kind),
+            Self::Other(_) | Self::Linker => None,
+        }
+    }
+
     pub fn name(&self) -> &str {
         match self {
-            Self::Gpu(Vendor::Nvidia) => "cuda",
-            Self::Gpu(Vendor::Amd) => "hip",
-            Self::GpuPreprocessed(Vendor::Nvidia) => "cuda-cpp-output",
-            Self::GpuPreprocessed(Vendor::Amd) => "hip-cpp-output",
+            Self::Gpu(Offloading::Cuda) => "cuda",
+            Self::Gpu(Offloading::Hip) => "hip",
+            Self::GpuPreprocessed(Offloading::Cuda) => "cuda-cpp-output",
+            Self::GpuPreprocessed(Offloading::Hip) => "hip-cpp-output",
             Self::Other(name) => name,
             Self::Linker => "none",
         }
     }
 }
 
-/// A file named on the command line.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Input {
     /// As it was spelled; `-` is standard input.
     pub path: PathBuf,
-    /// What it holds.
     pub language: Language,
 }
 
 impl Input {
-    /// Whether this is standard input.
     pub fn is_stdin(&self) -> bool {
         self.path.as_os_str() == "-"
     }

@@ -6,7 +6,7 @@
 //! let args = ["-c", "-arch=sm_80", "kernel.cu"].map(Into::into);
 //! let request = parse(Dialect::Nvcc, args.to_vec(), &|_| None)?;
 //! assert_eq!(request.stage, Stage::Object);
-//! # Ok::<(), fatcc_options::Error>(())
+//! # Ok::<(), fatcc_options::OptionError>(())
 //! ```
 
 mod clang;
@@ -23,16 +23,20 @@ mod table;
 use std::ffi::OsString;
 
 pub use clang::{documented, help};
-pub use error::Error;
-pub use input::{Input, Language};
-pub use nvcc::{Linkage, NvccFlag, NvccItem, Treatment, nvcc_flags, nvcc_items};
-pub use parser::Variables;
+pub use error::OptionError;
+pub use input::{Input, Language, Offloading};
+pub use nvcc::{NvccFlag, NvccItem, Treatment, nvcc_flags, nvcc_items};
+pub use parser::{Variables, target_list};
 pub use plain::{is_plain_compiler_flag, is_plain_tool_word};
 pub use request::*;
 pub use table::joined;
 
 /// Reads a command line, without the program's name.
-pub fn parse(dialect: Dialect, args: Vec<OsString>, variables: Variables<'_>) -> Result<Request, Error> {
+pub fn parse(
+    dialect: Dialect,
+    args: Vec<OsString>,
+    variables: Variables<'_>,
+) -> Result<Request, OptionError> {
     let option = match dialect {
         Dialect::Clang => nvcc::borrowed_or_clangs,
         Dialect::Nvcc => nvcc::option,

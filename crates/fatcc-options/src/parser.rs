@@ -4,22 +4,23 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use fatcc_target::{Target, Vendor};
+use fatcc_target::Target;
 
-use crate::table::{Arg, Words, lossy};
-use crate::{Dialect, Error, Flag, Input, Language, LinkItem, Request, Role, Scope, Stage, TargetEdit, nvcc};
+use crate::table::{UnreadWords, WrittenOption, lossy};
+use crate::{
+    Dialect, Flag, FlagRole, Input, Language, LinkItem, Offloading, OptionError, Request, Scope, Stage,
+    TargetEdit, nvcc,
+};
 
-/// Looks up an environment variable.
 pub type Variables<'a> = &'a dyn Fn(&str) -> Option<OsString>;
 
-/// Reads the option that a word begins.
-pub(crate) type ReadOption = fn(&mut Parser, OsString) -> Result<(), Error>;
+pub(crate) type ReadOption = fn(&mut Parser, OsString) -> Result<(), OptionError>;
 
 /// A request under construction.
 pub(crate) struct Parser {
     pub request: Request,
     /// The words still to be read. An option may put more in front.
-    pub words: Words,
+    pub words: UnreadWords,
     /// For an option that reads more words in the dialect of the command line.
     pub dialects_option: ReadOption,
     /// The language that `-x` last named.
@@ -33,15 +34,14 @@ pub(crate) struct Parser {
     pub nvcc: nvcc::Pending,
 }
 
-/// What an option does to the request.
-pub(crate) type Action = fn(&mut Parser, &Arg) -> Result<(), Error>;
+pub(crate) type OptionEffect = fn(&mut Parser, &WrittenOption) -> Result<(), OptionError>;
 
 impl Parser {
     pub(crate) fn new(dialect: Dialect, dialects_option: ReadOption) -> Self {
         let request = Request { dialect, ..Request::default() };
         Self {
             request,
-            words: Words::new(),
+            words: UnreadWords::new(),
             dialects_option,
             language: None,
             taken_for_hip: &[],
@@ -56,7 +56,7 @@ impl Parser {
         &mut self,
         words: impl IntoIterator<Item = OsString>,
         option: ReadOption,
-    ) -> Result<(), Error> {
+    ) -> Result<(), OptionError> {
         let outer = std::mem::replace(&mut self.words, words.into_iter().collect());
         while let Some(word) = self.words.pop_front() {
             match word.as_bytes() {
@@ -83,14 +83,14 @@ impl Parser {
         let looks_like_option = word.len() > 1 && word.as_bytes()[0] == b'-';
         let path = if looks_like_option { Path::new(".").join(word) } else { PathBuf::from(word) };
         let language = self.language.clone().unwrap_or_else(|| match Language::of_file(&path) {
-            language if self.taken_for_hip.contains(&language.name()) => Language::Gpu(Vendor::Amd),
+            language if self.taken_for_hip.contains(&language.name()) => Language::Gpu(Offloading::Hip),
             language => language,
         });
         self.request.link.push(LinkItem::Input(self.request.inputs.len()));
         self.request.inputs.push(Input { path, language });
     }
 
-    pub(crate) fn flag<W: AsRef<OsStr>>(&mut self, role: Role, words: impl IntoIterator<Item = W>) {
+    pub(crate) fn flag<W: AsRef<OsStr>>(&mut self, role: FlagRole, words: impl IntoIterator<Item = W>) {
         let args = words.into_iter().map(|word| word.as_ref().to_owned()).collect();
         self.request.flags.push(Flag { args, scope: self.scope, role });
     }
@@ -103,35 +103,37 @@ impl Parser {
         self.request.stage = self.request.stage.min(stage);
     }
 
-    pub(crate) fn finish(mut self, variables: Variables<'_>) -> Result<Request, Error> {
-        let variable = |name: &'static str| {
-            let value = variables(name).filter(|value| !value.is_empty())?;
-            Some(Arg { name, words: vec![format!("{name}={}", lossy(&value)).into()], value })
-        };
-        if let Some(list) = variable("FATCC_ARCHS") {
-            self.request.default_targets = additions(&list)?;
-        }
-        if let Some(version) = variable("COMPRESSED_BUNDLE_FORMAT_VERSION") {
-            self.request.compression_version = Some(version.choice(&[("2", 2), ("3", 3)])?);
+    pub(crate) fn finish(mut self, variables: Variables<'_>) -> Result<Request, OptionError> {
+        const NAME: &str = "COMPRESSED_BUNDLE_FORMAT_VERSION";
+        if let Some(value) = variables(NAME).filter(|value| !value.is_empty()) {
+            self.request.compression_version = Some(assignment(NAME, value).choice(&[("2", 2), ("3", 3)])?);
         }
         Ok(self.request)
     }
 }
 
+fn assignment(name: &'static str, value: OsString) -> WrittenOption {
+    WrittenOption { name, words: vec![format!("{name}={}", lossy(&value)).into()], value }
+}
+
+pub fn target_list(name: &'static str, value: OsString) -> Result<Vec<TargetEdit>, OptionError> {
+    additions(&assignment(name, value))
+}
+
 /// The items of a list of targets, however it is separated: `sm_80,sm_90`, CMake's `80;90`, or `8.0 9.0`.
-pub(crate) fn target_names(arg: &Arg) -> Result<Vec<String>, Error> {
+pub(crate) fn target_names(arg: &WrittenOption) -> Result<Vec<String>, OptionError> {
     let text = arg.text();
     let items = text.split([',', ';', ' ', '\t', '\r', '\n']).filter(|item| !item.is_empty());
     let names: Vec<String> = items.map(str::to_ascii_lowercase).collect();
     if names.is_empty() { Err(arg.invalid("a GPU target, such as sm_90 or gfx90a")) } else { Ok(names) }
 }
 
-pub(crate) fn target(arg: &Arg, name: &str) -> Result<Target, Error> {
-    Target::parse_or_unlisted(name).map_err(|source| Error::Target { flag: arg.spelling(), source })
+pub(crate) fn target(arg: &WrittenOption, name: &str) -> Result<Target, OptionError> {
+    Target::parse_or_unlisted(name).map_err(|source| OptionError::Target { flag: arg.spelling(), source })
 }
 
 /// The targets that a list adds, with CMake's `-real` and `-virtual` and PyTorch's `+PTX`.
-pub(crate) fn additions(arg: &Arg) -> Result<Vec<TargetEdit>, Error> {
+pub(crate) fn additions(arg: &WrittenOption) -> Result<Vec<TargetEdit>, OptionError> {
     let mut edits = Vec::new();
     for name in target_names(arg)? {
         let add = |name: &str| target(arg, name).map(TargetEdit::Add);

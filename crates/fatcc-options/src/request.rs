@@ -9,15 +9,12 @@ use fatcc_target::{Sm, Target, Vendor};
 
 use crate::Input;
 
-/// Whose flags a command line uses.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Dialect {
     /// clang's, and those of nvcc's that mean nothing to clang.
     #[default]
     Clang,
-    /// nvcc's.
     Nvcc,
-    /// hipcc's.
     Hipcc,
 }
 
@@ -49,33 +46,33 @@ pub enum Sides {
     /// The host pass and every device pass.
     #[default]
     Both,
-    /// `--cuda-host-only`.
     Host,
-    /// `--cuda-device-only`.
     Device,
 }
 
 /// A question that is answered in place of a build.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Query {
-    /// `--help`.
     Help,
-    /// `--version`.
     Version,
     /// A command that goes to clang as it is, such as `-print-resource-dir` or one with `-fsycl`.
     Clang,
-    /// `--print-runtime`.
     Runtime,
     /// nvcc's `--list-gpu-code`.
     RealArchitectures,
     /// nvcc's `--list-gpu-arch`.
     VirtualArchitectures,
+    /// hipcc's `--short-version`, `--cxxflags` and `--ldflags`, which may come together.
+    Hipcc {
+        version: bool,
+        compile_flags: bool,
+        link_flags: bool,
+    },
 }
 
 /// One change to the list of targets. They apply in order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum TargetEdit {
-    /// Build for this target.
     Add(Target),
     /// nvcc's `-gencode`: machine code for `code` from the PTX of the older `arch`.
     AddFrom {
@@ -84,15 +81,11 @@ pub enum TargetEdit {
         /// The architecture that ptxas assembles for.
         code: Sm,
     },
-    /// Build for each GPU of this machine.
     Native,
-    /// Build for every architecture of the toolkit.
     All,
     /// Build for the oldest architecture of each generation.
     AllMajor,
-    /// Drop this target.
     Remove(Target),
-    /// Drop them all.
     Clear,
 }
 
@@ -101,11 +94,9 @@ pub enum TargetEdit {
 pub struct PtxRule {
     /// `None` for `all`.
     pub architecture: Option<Sm>,
-    /// Whether to embed its PTX.
     pub include: bool,
 }
 
-/// Which passes a flag reaches.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Scope {
     /// All of them, and the link.
@@ -113,9 +104,7 @@ pub enum Scope {
     All,
     /// The host pass, other languages and the link.
     Host,
-    /// Every device pass.
     Device,
-    /// The device passes for one vendor's GPUs.
     Vendor(Vendor),
     /// The device passes for one target, or for every ID of a processor.
     Target(Target),
@@ -123,14 +112,11 @@ pub enum Scope {
 
 /// What fatcc must know of a flag that it hands to clang.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Role {
+pub enum FlagRole {
     /// It may change the code.
     Code,
-    /// It changes only messages.
     Messages,
-    /// An `-O` level.
     Optimization,
-    /// A `-g` level.
     Debug,
     /// `-ffile-prefix-map=` and its kin.
     PrefixMap,
@@ -140,15 +126,11 @@ pub enum Role {
     Instrumentation,
 }
 
-/// A flag for clang, with its values.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Flag {
-    /// The words, as written.
     pub args: Vec<OsString>,
-    /// The passes that it reaches.
     pub scope: Scope,
-    /// What kind of effect it has.
-    pub role: Role,
+    pub role: FlagRole,
 }
 
 impl Flag {
@@ -163,52 +145,39 @@ impl Flag {
 pub enum LinkItem {
     /// An index into [`Request::inputs`].
     Input(usize),
-    /// `-lNAME`.
     Library(OsString),
-    /// `-LFOLDER`.
     Folder(PathBuf),
-    /// Any other word for the link.
     Word(OsString),
 }
 
-/// Which CUDA runtime a link adds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Runtime {
-    /// `libcudart_static.a`.
+pub enum LinkedRuntime {
     Static,
-    /// `libcudart.so`.
     Shared,
     /// Neither, nor HIP's.
     None,
 }
 
-/// Where unit ids come from.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub enum UnitIds {
     /// The source's path and the flags that can change its code.
     #[default]
     Hash,
-    /// `-fuse-cuid=random`.
     Random,
-    /// `-fuse-cuid=none`.
     None,
 }
 
-/// Where `-save-temps` keeps its files.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum SaveTemps {
     /// In this folder; empty for the working one.
     In(PathBuf),
-    /// Beside the output.
     BesideOutput,
 }
 
 /// The `-M` family.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Dependencies {
-    /// Whether a dependency list is wanted at all.
     pub wanted: bool,
-    /// Whether it lists system headers.
     pub system: bool,
     /// `-MF`.
     pub file: Option<PathBuf>,
@@ -218,68 +187,49 @@ pub struct Dependencies {
     pub phony: bool,
 }
 
-/// Flags that say where tools are.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct ToolPaths {
-    /// `--cuda-path`.
     pub cuda: Option<PathBuf>,
-    /// `--ptxas-path`.
     pub ptxas: Option<PathBuf>,
-    /// `--rocm-path`.
     pub rocm: Option<PathBuf>,
-    /// `--hip-path`.
     pub hip: Option<PathBuf>,
-    /// `--rocm-device-lib-path`.
     pub device_libraries: Option<PathBuf>,
     /// `--offload-arch-tool`.
     pub gpu_probe: Option<PathBuf>,
     /// nvcc's `-ccbin`: the GCC whose standard library to use.
     pub host_compiler: Option<PathBuf>,
-    /// nvcc's `-arbin`.
     pub archiver: Option<PathBuf>,
 }
 
-/// Extra words for the tools behind clang.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct ToolArgs {
     /// `-Xcuda-ptxas`, each with the passes it is for.
     pub ptxas: Vec<(Scope, OsString)>,
-    /// `-Xcuda-fatbinary`.
     pub fatbinary: Vec<OsString>,
     /// `-Xoffload-linker`, for nvlink or lld.
     pub device_linker: Vec<OsString>,
-    /// nvcc's `-Xarchive`.
     pub archiver: Vec<OsString>,
 }
 
 /// Everything that one command line asks for.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Request {
-    /// Whose flags it used.
     pub dialect: Dialect,
     /// Whether the source expects nvcc: its dialect, or one of its flags.
     pub nvcc_source: bool,
-    /// A question in place of a build.
     pub query: Option<Query>,
-    /// The files to build, in order.
     pub inputs: Vec<Input>,
-    /// `-o`.
     pub output: Option<PathBuf>,
     /// nvcc's `-odir`.
     pub output_folder: Option<PathBuf>,
     /// The extension of outputs that are not named, where it is not clang's: `ptx`, `cubin`.
     pub output_extension: Option<&'static str>,
-    /// Where to stop.
     pub stage: Stage,
-    /// `-emit-llvm`.
     pub emit_llvm: bool,
-    /// Which passes run.
     pub sides: Sides,
     /// `--[no-]gpu-bundle-output`.
     pub bundle: Option<bool>,
-    /// `-save-temps`.
     pub save_temps: Option<SaveTemps>,
-    /// The `-M` family.
     pub dependencies: Dependencies,
 
     /// `--offload-arch` and its kin.
@@ -288,39 +238,34 @@ pub struct Request {
     pub has_offload_arch: bool,
     /// `FATCC_ARCHS`: the targets for a language that `targets` has none for.
     pub default_targets: Vec<TargetEdit>,
-    /// `--[no-]cuda-include-ptx`.
     pub ptx_rules: Vec<PtxRule>,
-    /// `--jit-matches-ptxas`.
     pub jit_matches_ptxas: bool,
     /// The flag that asked for full device debugging with an unoptimised ptxas.
     pub noopt_device_debug: Option<&'static str>,
     /// `-fgpu-rdc`.
     pub relocatable: bool,
-    /// `-fhip-emit-relocatable`.
     pub emit_relocatable: bool,
     /// `-foffload-lto`.
     pub device_lto: bool,
     /// `--[no-]offload-new-driver`, which chooses the format of relocatable objects.
     pub new_driver: Option<bool>,
-    /// `--cuda-emit-nvcc-abi`.
     pub nvcc_abi: bool,
+    /// nvcc's `-static-global-template-stub`: each object has its own stub for an instance of a kernel template.
+    pub static_template_stubs: Option<bool>,
+    /// nvcc's `-device-entity-has-hidden-visibility`: a shared library keeps its kernels and device variables to itself.
+    pub hidden_entities: Option<bool>,
     /// nvcc's `-nodlink`.
     pub no_device_link: bool,
     /// `--offload-compress`.
     pub compress: bool,
-    /// `--offload-compression-level`.
     pub compression_level: Option<i32>,
     /// `COMPRESSED_BUNDLE_FORMAT_VERSION`.
     pub compression_version: Option<u16>,
-    /// `-cuid=`.
     pub unit_id: Option<OsString>,
     /// `-fuse-cuid=`.
     pub unit_ids: UnitIds,
-    /// `--cudart=`.
-    pub runtime: Option<Runtime>,
-    /// `--hip-link`.
+    pub runtime: Option<LinkedRuntime>,
     pub hip_link: bool,
-    /// `--offload-link`.
     pub offload_link: bool,
     /// Those of the options above that are clang's own, as it spells them. fatcc acts on them where it offloads by
     /// itself, and elsewhere they are for clang's driver.
@@ -328,30 +273,22 @@ pub struct Request {
 
     /// `--target=`.
     pub triple: Option<String>,
-    /// Flags for clang, in order.
     pub flags: Vec<Flag>,
     /// Inputs, libraries and linker flags, in order.
     pub link: Vec<LinkItem>,
     /// `-r`.
     pub partial_link: bool,
-    /// Where tools are.
     pub paths: ToolPaths,
-    /// Extra words for them.
     pub tool_args: ToolArgs,
     /// nvcc's `-run`, with the program's arguments.
     pub run: Option<Vec<OsString>>,
 
     /// `-###`.
     pub dry_run: bool,
-    /// `--explain`.
     pub explain: bool,
-    /// `-v`.
     pub verbose: bool,
-    /// `-f[no-]color-diagnostics`.
     pub color: Option<bool>,
-    /// `--offload-jobs`.
     pub jobs: Option<NonZeroUsize>,
-    /// `--trace`.
     pub trace: Option<PathBuf>,
 }
 
@@ -371,7 +308,6 @@ impl Request {
         self.flags.iter().rev().find_map(|flag| flag.text().strip_prefix(prefix))
     }
 
-    /// The folders that `-I` and its kin name.
     pub fn include_folders(&self) -> Vec<PathBuf> {
         let folder = |flag: &Flag| {
             let mut names = ["-I", "-isystem", "-iquote", "-idirafter"].into_iter();

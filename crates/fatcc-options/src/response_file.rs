@@ -5,7 +5,7 @@ use std::fs;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::Path;
 
-use crate::Error;
+use crate::OptionError;
 
 /// How deep response files may name one another.
 pub const MAX_DEPTH: usize = 32;
@@ -13,7 +13,7 @@ pub const MAX_DEPTH: usize = 32;
 pub const MAX_FILES: usize = 10_000;
 
 /// Replaces each `@FILE` with the words of that file. As in clang, one that does not exist stays as it is.
-pub fn expand(args: Vec<OsString>) -> Result<Vec<OsString>, Error> {
+pub fn expand(args: Vec<OsString>) -> Result<Vec<OsString>, OptionError> {
     let mut expanded = Vec::with_capacity(args.len());
     expand_into(&mut expanded, args, 0, &mut 0)?;
     Ok(expanded)
@@ -24,7 +24,7 @@ fn expand_into(
     args: Vec<OsString>,
     depth: usize,
     files: &mut usize,
-) -> Result<(), Error> {
+) -> Result<(), OptionError> {
     for arg in args {
         let named = arg.as_bytes().strip_prefix(b"@").map(|name| Path::new(OsStr::from_bytes(name)));
         match named.filter(|path| path.exists()) {
@@ -39,7 +39,7 @@ fn expand_into(
     Ok(())
 }
 
-pub(crate) fn check_limits(path: &Path, depth: usize, files: usize) -> Result<(), Error> {
+pub(crate) fn check_limits(path: &Path, depth: usize, files: usize) -> Result<(), OptionError> {
     let problem = if depth >= MAX_DEPTH {
         format!("is nested more than {MAX_DEPTH} deep; does it name itself?")
     } else if files > MAX_FILES {
@@ -47,16 +47,15 @@ pub(crate) fn check_limits(path: &Path, depth: usize, files: usize) -> Result<()
     } else {
         return Ok(());
     };
-    Err(Error::ResponseFile { path: path.to_owned(), problem })
+    Err(OptionError::ResponseFile { path: path.to_owned(), problem })
 }
 
-pub(crate) fn read(path: &Path) -> Result<Vec<OsString>, Error> {
-    let bytes = fs::read(path).map_err(|source| Error::Unreadable { path: path.to_owned(), source })?;
+pub(crate) fn read(path: &Path) -> Result<Vec<OsString>, OptionError> {
+    let bytes = fs::read(path).map_err(|source| OptionError::Unreadable { path: path.to_owned(), source })?;
     words(&bytes)
-        .map_err(|problem| Error::ResponseFile { path: path.to_owned(), problem: problem.to_owned() })
+        .map_err(|problem| OptionError::ResponseFile { path: path.to_owned(), problem: problem.to_owned() })
 }
 
-/// The words in a response file's bytes, or what is wrong with them.
 pub fn words(bytes: &[u8]) -> Result<Vec<OsString>, &'static str> {
     let utf16 = |units: &[u8], read: fn([u8; 2]) -> u16| {
         let (pairs, odd) = units.as_chunks();
@@ -94,19 +93,4 @@ pub(crate) fn split(text: &[u8]) -> Vec<OsString> {
     }
     words.push(word);
     words.into_iter().filter(|word| !word.is_empty()).map(OsString::from_vec).collect()
-}
-
-/// The text of a response file that holds `words`.
-pub fn write(words: &[OsString]) -> Vec<u8> {
-    let mut text = Vec::new();
-    for word in words {
-        for &byte in word.as_bytes() {
-            if byte.is_ascii_whitespace() || b"\\\"'".contains(&byte) {
-                text.push(b'\\');
-            }
-            text.push(byte);
-        }
-        text.push(b'\n');
-    }
-    text
 }

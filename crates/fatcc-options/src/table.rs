@@ -6,14 +6,13 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 use std::str::FromStr;
 
-use crate::Error;
+use crate::OptionError;
 
 /// The words of a command line that have yet to be read.
-pub(crate) type Words = VecDeque<OsString>;
+pub(crate) type UnreadWords = VecDeque<OsString>;
 
-/// How an option takes its value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Form {
+pub(crate) enum ValueSyntax {
     /// `-c`
     Switch,
     /// `-O3`
@@ -28,8 +27,7 @@ pub(crate) enum Form {
     JoinedAndSeparate,
 }
 
-impl Form {
-    /// Whether `word` is the option `name` in this form.
+impl ValueSyntax {
     pub(crate) fn matches(self, name: &str, word: &OsStr) -> bool {
         word.as_bytes().strip_prefix(name.as_bytes()).is_some_and(|rest| match self {
             Self::Switch | Self::Separate => rest.is_empty(),
@@ -39,7 +37,12 @@ impl Form {
     }
 
     /// Reads the option that `word` begins, taking its value from `rest` where it is separate.
-    pub(crate) fn take(self, name: &'static str, word: OsString, rest: &mut Words) -> Result<Arg, Error> {
+    pub(crate) fn take(
+        self,
+        name: &'static str,
+        word: OsString,
+        rest: &mut UnreadWords,
+    ) -> Result<WrittenOption, OptionError> {
         let joined = &word.as_bytes()[name.len()..];
         let separate = match self {
             Self::Switch | Self::Joined => false,
@@ -47,17 +50,16 @@ impl Form {
             Self::Either | Self::Valued => joined.is_empty(),
         };
         if separate {
-            let value = rest.pop_front().ok_or_else(|| Error::MissingValue { flag: lossy(&word) })?;
-            return Ok(Arg { name, words: vec![word, value.clone()], value });
+            let value = rest.pop_front().ok_or_else(|| OptionError::MissingValue { flag: lossy(&word) })?;
+            return Ok(WrittenOption { name, words: vec![word, value.clone()], value });
         }
         let value = OsStr::from_bytes(&joined[usize::from(self == Self::Valued)..]).to_owned();
-        Ok(Arg { name, words: vec![word], value })
+        Ok(WrittenOption { name, words: vec![word], value })
     }
 }
 
-/// One option as it was written.
 #[derive(Clone, Debug)]
-pub(crate) struct Arg {
+pub(crate) struct WrittenOption {
     /// The spelling in the table that matched.
     pub name: &'static str,
     pub words: Vec<OsString>,
@@ -65,7 +67,7 @@ pub(crate) struct Arg {
     pub value: OsString,
 }
 
-impl Arg {
+impl WrittenOption {
     pub(crate) fn text(&self) -> String {
         lossy(&self.value)
     }
@@ -78,21 +80,21 @@ impl Arg {
         (!self.value.is_empty()).then(|| PathBuf::from(&self.value))
     }
 
-    pub(crate) fn invalid(&self, expected: impl Into<String>) -> Error {
+    pub(crate) fn invalid(&self, expected: impl Into<String>) -> OptionError {
         let flag = self.name.trim_end_matches('=').to_owned();
-        Error::InvalidValue { flag, value: self.text(), expected: expected.into() }
+        OptionError::InvalidValue { flag, value: self.text(), expected: expected.into() }
     }
 
-    pub(crate) fn refused(&self, reason: &'static str) -> Error {
-        Error::Refused { flag: self.spelling(), reason }
+    pub(crate) fn refused(&self, reason: &'static str) -> OptionError {
+        OptionError::Refused { flag: self.spelling(), reason }
     }
 
-    pub(crate) fn number<T: FromStr>(&self, expected: &str) -> Result<T, Error> {
+    pub(crate) fn number<T: FromStr>(&self, expected: &str) -> Result<T, OptionError> {
         self.text().parse().map_err(|_| self.invalid(expected))
     }
 
     /// The meaning of the value, which must be one of `choices`.
-    pub(crate) fn choice<T: Clone>(&self, choices: &[(&str, T)]) -> Result<T, Error> {
+    pub(crate) fn choice<T: Clone>(&self, choices: &[(&str, T)]) -> Result<T, OptionError> {
         let chosen = choices.iter().find(|(name, _)| self.value == *name).map(|(_, meaning)| meaning.clone());
         chosen.ok_or_else(|| {
             self.invalid(choices.iter().map(|(name, _)| *name).collect::<Vec<_>>().join(" or "))
@@ -104,7 +106,6 @@ pub(crate) fn lossy(word: &OsStr) -> String {
     word.to_string_lossy().into_owned()
 }
 
-/// `prefix` with `value` joined to it.
 pub fn joined(prefix: &str, value: impl AsRef<OsStr>) -> OsString {
     let mut word = OsString::from(prefix);
     word.push(value);

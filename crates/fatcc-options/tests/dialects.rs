@@ -3,8 +3,7 @@
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStringExt;
 
-use fatcc_options::{Dialect, Language, LinkItem, Request, Scope, Stage, parse, response_file};
-use fatcc_target::Vendor;
+use fatcc_options::{Dialect, Language, LinkItem, Offloading, Request, Scope, Stage, parse, response_file};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 
@@ -78,7 +77,7 @@ fn nvccs_forms_are_alike() {
         ),
         "-fPIC -march=native"
     );
-    assert!(read(Dialect::Nvcc, "-optix-ir").unwrap_err().contains("use nvcc for this file"));
+    assert!(read(Dialect::Nvcc, "-optix-ir").unwrap_err().contains("only NVIDIA's compiler"));
 }
 
 #[test]
@@ -86,7 +85,7 @@ fn hipcc_takes_cxx_for_hip_and_optimises() {
     let request = read(Dialect::Hipcc, "a.cpp|b.c").unwrap();
     assert_eq!(
         [&request.inputs[0].language, &request.inputs[1].language],
-        [&Language::Gpu(Vendor::Amd), &Language::Other("c".into())]
+        [&Language::Gpu(Offloading::Hip), &Language::Other("c".into())]
     );
     assert_eq!(
         [flags(&request, Scope::All), flags(&read(Dialect::Hipcc, "-O1|a.cpp").unwrap(), Scope::All)],
@@ -100,7 +99,7 @@ proptest! {
     #[test]
     fn a_response_file_reads_back(words in prop::collection::vec(prop::collection::vec(1..128u8, 1..12), 0..6)) {
         let words: Vec<OsString> = words.into_iter().map(OsString::from_vec).collect();
-        prop_assert_eq!(response_file::words(&response_file::write(&words)), Ok(words));
+        prop_assert_eq!(response_file::words(&fatcc_exec::response_file(&words)), Ok(words));
     }
 }
 

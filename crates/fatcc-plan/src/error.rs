@@ -5,9 +5,9 @@ use fatcc_toolchain::Missing;
 /// A request that cannot be met. The message names the cause and the fix.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{0}")]
-pub struct Error(pub String);
+pub struct PlanError(pub String);
 
-impl From<Missing> for Error {
+impl From<Missing> for PlanError {
     fn from(missing: Missing) -> Self {
         Self(missing.to_string())
     }
@@ -15,7 +15,7 @@ impl From<Missing> for Error {
 
 macro_rules! refuse {
     ($($message:tt)*) => {
-        return Err($crate::Error(format!($($message)*)))
+        return Err($crate::PlanError(format!($($message)*)))
     };
 }
 pub(crate) use refuse;

@@ -3,15 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
-use fatcc_options::{Dialect, Flag, Input, Language, Request, Scope, TargetEdit};
-use fatcc_target::{Target, Vendor};
+use fatcc_options::{Dialect, Flag, Input, Language, Offloading, Request, Scope, TargetEdit};
+use fatcc_target::{Side, Target, Vendor};
 
-use crate::{Container, Side};
+use crate::Container;
 
-/// Facts about the machine and the inputs.
 #[derive(Clone, Debug, Default)]
 pub struct Facts {
-    /// The working folder.
     pub folder: PathBuf,
     /// The inputs that an earlier stage wrote, by their index in the request.
     pub staged: BTreeMap<usize, Staged>,
@@ -38,9 +36,7 @@ pub enum Form {
     Source,
     /// After `-E`.
     Preprocessed,
-    /// LLVM IR as text.
     Ir,
-    /// LLVM IR as bitcode.
     Bitcode,
     /// Assembly or PTX.
     Assembly,
@@ -50,12 +46,9 @@ pub enum Form {
     Loadable,
 }
 
-/// The output of an earlier stage.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Staged {
-    /// Whose GPUs it is for.
-    pub vendor: Vendor,
-    /// Each pass that it holds.
+    pub kind: Offloading,
     pub parts: Vec<StagedPart>,
     /// The source that it came from, if it says.
     pub source: Option<PathBuf>,
@@ -64,9 +57,7 @@ pub struct Staged {
 /// One pass in the output of an earlier stage.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct StagedPart {
-    /// Which pass.
     pub side: Side,
-    /// How far it has come.
     pub form: Form,
     /// Its id, if the file is a bundle.
     pub entry: Option<String>,
@@ -79,33 +70,27 @@ pub struct Relocatable {
     pub path: PathBuf,
     /// Its place in the archive.
     pub member: Option<usize>,
-    /// What holds the code.
     pub container: Container,
-    /// The code for each target.
     pub images: Vec<RelocatableImage>,
 }
 
 /// Relocatable device code for one target.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct RelocatableImage {
-    /// The target.
     pub target: Target,
     /// What its container calls it.
     pub entry: String,
-    /// Whether it is LLVM bitcode.
     pub bitcode: bool,
 }
 
 impl Facts {
     /// The vendors whose toolkits the build cannot do without.
     pub fn compiles_for(&self, request: &Request) -> BTreeSet<Vendor> {
-        let sources = request.inputs.iter().filter_map(|input| match input.language {
-            Language::Gpu(vendor) | Language::GpuPreprocessed(vendor) => Some(vendor),
-            Language::Other(_) | Language::Linker => None,
-        });
+        let sources =
+            request.inputs.iter().filter_map(|input| input.language.offloading()).map(Offloading::vendor);
         let images =
             self.relocatable.iter().flat_map(|object| &object.images).map(|image| image.target.vendor());
-        sources.chain(self.staged.values().map(|staged| staged.vendor)).chain(images).collect()
+        sources.chain(self.staged.values().map(|staged| staged.kind.vendor())).chain(images).collect()
     }
 
     /// The vendors whose toolkits the build uses if they are there.
@@ -144,10 +129,7 @@ impl Facts {
         // Beside CUDA or HIP, as clang has it, the targets are theirs and OpenMP stays on the host.
         let is_source = |input: &Input| input.language != Language::Linker;
         let has_gpu_source = !self.staged.is_empty()
-            || request
-                .inputs
-                .iter()
-                .any(|input| matches!(input.language, Language::Gpu(_) | Language::GpuPreprocessed(_)));
+            || request.inputs.iter().any(|input| input.language.offloading().is_some());
         let links_only_theirs = !request.inputs.iter().any(is_source)
             && self.openmp.is_empty()
             && (request.hip_link || !self.runtimes.is_empty() || !self.relocatable.is_empty());

@@ -1,5 +1,6 @@
 //! Packing device code into the file that a vendor's runtime loads.
 
+use fatcc_exec::File;
 use fatcc_target::{Target, Vendor};
 
 use crate::decide::compression;
@@ -7,24 +8,24 @@ use crate::draft::{Jobs, Report};
 use crate::names::device_triple;
 use crate::setup::Setup;
 use crate::tools::nvidia::{self, Packed};
-use crate::unit::Image;
-use crate::{Error, File, Layout, Pack, Step};
+use crate::unit::PlannedImage;
+use crate::{BundleLayout, Pack, PlanError, Step};
 
 pub(crate) fn pack(
     setup: Setup<'_>,
     vendor: Vendor,
-    images: &[Image],
+    images: &[PlannedImage],
     stem: &str,
     jobs: &mut Jobs,
     report: &mut Report,
-) -> Result<File, Error> {
+) -> Result<File, PlanError> {
     let (targets, files): (Vec<Target>, Vec<File>) = images.iter().cloned().unzip();
     match vendor {
         Vendor::Amd => {
             let (ids, compression) =
                 (bundle_ids(&targets, setup.toolchain.clang.major), compression::choose(setup, report));
             Ok(jobs.pack(
-                Pack::Bundle { ids, layout: Layout::Binary(4096), compression },
+                Pack::Bundle { ids, layout: BundleLayout::Binary(4096), compression },
                 files,
                 stem,
                 "hipfb",

@@ -5,15 +5,12 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use bstr::ByteSlice;
-use fatcc_options::{Flag, Request, Role, Scope};
-use fatcc_target::Target;
-
-use crate::Side;
+use fatcc_options::{Flag, FlagRole, Request, Scope};
+use fatcc_target::{Side, Target};
 
 pub(crate) const NO_DEVICE_LIBRARIES: &[&str] = &["-nogpulib", "--no-offloadlib"];
 pub(crate) const WAVE_SIZES: [&str; 2] = ["-mwavefrontsize64", "-mno-wavefrontsize64"];
 
-/// Whether a flag confined to `scope` reaches the pass `side`.
 pub(crate) fn reaches(scope: Scope, side: Side) -> bool {
     match (scope, side) {
         (Scope::All, _) | (Scope::Host, Side::Host) | (Scope::Device, Side::Device(_)) => true,
@@ -28,12 +25,12 @@ pub(crate) fn reaches(scope: Scope, side: Side) -> bool {
 
 /// The flags that reach one pass, and the tools that finish its code.
 #[derive(Clone, Copy)]
-pub(crate) struct Flags<'a> {
+pub(crate) struct PassFlags<'a> {
     all: &'a [Flag],
     side: Side,
 }
 
-impl<'a> Flags<'a> {
+impl<'a> PassFlags<'a> {
     pub(crate) fn of(request: &'a Request, side: Side) -> Self {
         Self { all: &request.flags, side }
     }
@@ -50,26 +47,22 @@ impl<'a> Flags<'a> {
         self.iter().map(Flag::text).rfind(|text| names.contains(text))
     }
 
-    /// What follows `prefix` in the last flag that begins with it.
     pub(crate) fn last_value(self, prefix: &str) -> Option<&'a str> {
         self.iter().rev().find_map(|flag| flag.text().strip_prefix(prefix))
     }
 
-    /// The `-O` that counts.
     pub(crate) fn optimization(self) -> Option<&'a str> {
-        self.iter().rfind(|flag| flag.role == Role::Optimization).map(Flag::text)
+        self.iter().rfind(|flag| flag.role == FlagRole::Optimization).map(Flag::text)
     }
 
-    /// The `-g` that counts.
     pub(crate) fn debug(self) -> Option<&'a str> {
-        self.iter().rfind(|flag| flag.role == Role::Debug).map(Flag::text)
+        self.iter().rfind(|flag| flag.role == FlagRole::Debug).map(Flag::text)
     }
 
     pub(crate) fn wants_optimization_record(self) -> bool {
         self.last_value("-fsave-optimization-record").or(self.last_value("-foptimization-record-")).is_some()
     }
 
-    /// The value of each `-mllvm`.
     pub(crate) fn llvm_options(self) -> Vec<OsString> {
         let value = |flag: &Flag| match flag.text().strip_prefix("-mllvm")? {
             "" => flag.args.get(1).cloned(),
@@ -81,7 +74,7 @@ impl<'a> Flags<'a> {
 
 /// Whether clang will write files that it names by itself, in any pass.
 pub(crate) fn has_side_outputs(request: &Request) -> bool {
-    request.flags.iter().any(|flag| flag.role == Role::SideOutput)
+    request.flags.iter().any(|flag| flag.role == FlagRole::SideOutput)
 }
 
 /// The old and new folder of each flag that remaps `__FILE__` in every pass.
@@ -89,7 +82,7 @@ pub(crate) fn prefix_maps(request: &Request) -> impl Iterator<Item = (&Path, &[u
     request
         .flags
         .iter()
-        .filter(|flag| flag.role == Role::PrefixMap && flag.scope == Scope::All)
+        .filter(|flag| flag.role == FlagRole::PrefixMap && flag.scope == Scope::All)
         .filter_map(prefix_map)
 }
 

@@ -1,21 +1,11 @@
 //! A pure function from a [`Request`] and a [`Toolchain`] to a [`Plan`]: jobs as plain data, with
 //! symbolic paths. Every decision about offloading is made here, and nothing here does I/O.
-//!
-//! ```
-//! # use fatcc_plan::{Facts, example_toolchain, plan};
-//! # use fatcc_options::{Dialect, parse};
-//! let args = ["-c", "--offload-arch=sm_80,sm_90", "kernel.cu"].map(Into::into);
-//! let request = parse(Dialect::Clang, args.to_vec(), &|_| None)?;
-//! let plan = plan(&request, &example_toolchain(22), &Facts::default())?;
-//! assert_eq!(plan.jobs.iter().filter(|job| job.step == fatcc_plan::Step::Ptxas).count(), 2);
-//! # Ok::<(), Box<dyn std::error::Error>>(())
-//! ```
 
 // No module uses one from a group below its own.
 
 // What goes in and comes out.
 mod error;
-mod example;
+
 mod facts;
 mod job;
 mod pack;
@@ -41,23 +31,17 @@ mod link;
 
 use std::path::{Path, PathBuf};
 
+use draft::{Draft, Report, UNUSED};
+pub use error::PlanError;
+use error::refuse;
+pub use facts::*;
 use fatcc_options::{Language, LinkItem, Request};
 use fatcc_toolchain::Toolchain;
-
-use draft::{Draft, Report, UNUSED};
-use error::refuse;
-use setup::Setup;
-
-pub use error::Error;
-pub use example::example_toolchain;
-pub use facts::*;
-pub use fatcc_options::joined;
 pub use job::*;
 pub use pack::*;
-pub use script::quote;
+use setup::Setup;
 
-/// Plans a build.
-pub fn plan(request: &Request, toolchain: &Toolchain, facts: &Facts) -> Result<Plan, Error> {
+pub fn plan(request: &Request, toolchain: &Toolchain, facts: &Facts) -> Result<Plan, PlanError> {
     let names_libraries =
         request.link.iter().any(|item| matches!(item, LinkItem::Library(_) | LinkItem::Word(_)));
     if request.inputs.is_empty() && !names_libraries {
@@ -97,7 +81,7 @@ pub fn plan(request: &Request, toolchain: &Toolchain, facts: &Facts) -> Result<P
 }
 
 /// The parser hands clang each `-Xarch_` whose name it does not know, and clang is told not to warn.
-fn warn_of_other_architectures(setup: Setup<'_>, report: &mut Report) -> Result<(), Error> {
+fn warn_of_other_architectures(setup: Setup<'_>, report: &mut Report) -> Result<(), PlanError> {
     let (request, host) = (setup.request, setup.host_triple().split('-').next());
     for name in request.flags.iter().filter_map(|flag| flag.text().strip_prefix("-Xarch_")) {
         if Some(name) != host && !request.has(&["-Qunused-arguments"]) {
@@ -108,7 +92,7 @@ fn warn_of_other_architectures(setup: Setup<'_>, report: &mut Report) -> Result<
     Ok(())
 }
 
-fn warn_of_unused_objects(request: &Request, facts: &Facts, report: &mut Report) -> Result<(), Error> {
+fn warn_of_unused_objects(request: &Request, facts: &Facts, report: &mut Report) -> Result<(), PlanError> {
     for (index, input) in request.inputs.iter().enumerate() {
         if input.language == Language::Linker && !facts.staged.contains_key(&index) {
             let text = format!("'{}' is not used, since nothing is linked", input.path.display());

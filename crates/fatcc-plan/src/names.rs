@@ -3,13 +3,12 @@
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
-use fatcc_options::{Request, SaveTemps, Stage};
-use fatcc_target::{Target, Vendor};
+use fatcc_options::{Offloading, Request, SaveTemps, Stage};
+use fatcc_target::{Side, Target, Vendor};
 
+use crate::Form;
 use crate::setup::Setup;
-use crate::{Form, Side};
 
-/// The names of one unit's files.
 #[derive(Clone, Copy)]
 pub(crate) struct Names<'a> {
     pub setup: Setup<'a>,
@@ -28,16 +27,15 @@ impl Names<'_> {
         self.in_output_folder(&self.pass_suffix(side), extension)
     }
 
-    /// The bundle of the device passes.
-    pub(crate) fn bundle(self, vendor: Vendor, form: Form) -> PathBuf {
-        self.in_output_folder(bundle_suffix(vendor), extension(form, vendor))
+    pub(crate) fn bundle(self, kind: Offloading, form: Form) -> PathBuf {
+        self.in_output_folder(bundle_suffix(kind), extension(form, kind))
     }
 
-    pub(crate) fn fat_binary(self, vendor: Vendor) -> PathBuf {
+    pub(crate) fn fat_binary(self, kind: Offloading) -> PathBuf {
         // clang keeps the source's extension in this name alone.
         let kept =
             self.source.extension().map(|extension| format!(".{}", extension.display())).unwrap_or_default();
-        self.in_output_folder(&(kept + bundle_suffix(vendor)), fat_binary_extension(vendor))
+        self.in_output_folder(&(kept + bundle_suffix(kind)), fat_binary_extension(kind))
     }
 
     /// The time trace or optimisation record of a device pass, without its extension.
@@ -46,18 +44,18 @@ impl Names<'_> {
     }
 
     /// Where `-save-temps` keeps one stage of one pass.
-    pub(crate) fn kept(self, vendor: Vendor, side: Side, form: Form) -> Option<PathBuf> {
+    pub(crate) fn kept(self, kind: Offloading, side: Side, form: Form) -> Option<PathBuf> {
         self.among_kept(format!(
             "{}{}.{}",
             self.stem.display(),
             self.pass_suffix(side),
-            extension(form, vendor)
+            extension(form, kind)
         ))
     }
 
-    pub(crate) fn kept_fat_binary(self, vendor: Vendor) -> Option<PathBuf> {
+    pub(crate) fn kept_fat_binary(self, kind: Offloading) -> Option<PathBuf> {
         let source = self.source.file_name().unwrap_or_default().display();
-        self.among_kept(format!("{source}{}.{}", bundle_suffix(vendor), fat_binary_extension(vendor)))
+        self.among_kept(format!("{source}{}.{}", bundle_suffix(kind), fat_binary_extension(kind)))
     }
 
     /// Where the unit's product of this name goes, if that is a file for the user.
@@ -114,17 +112,17 @@ pub(crate) fn unless_dash(path: &Path) -> Option<PathBuf> {
     (path.as_os_str() != "-").then(|| path.to_owned())
 }
 
-pub(crate) fn extension(form: Form, vendor: Vendor) -> &'static str {
-    match (form, vendor) {
-        (Form::Source, Vendor::Nvidia) => "cu",
-        (Form::Source, Vendor::Amd) => "hip",
-        (Form::Preprocessed, Vendor::Nvidia) => "cui",
-        (Form::Preprocessed, Vendor::Amd) => "hipi",
+pub(crate) fn extension(form: Form, kind: Offloading) -> &'static str {
+    match (form, kind) {
+        (Form::Source, Offloading::Cuda) => "cu",
+        (Form::Source, Offloading::Hip) => "hip",
+        (Form::Preprocessed, Offloading::Cuda) => "cui",
+        (Form::Preprocessed, Offloading::Hip) => "hipi",
         (Form::Ir, _) => "ll",
         (Form::Bitcode, _) => "bc",
         (Form::Assembly, _) => "s",
-        (Form::Object, _) | (Form::Loadable, Vendor::Nvidia) => "o",
-        (Form::Loadable, Vendor::Amd) => "out",
+        (Form::Object, _) | (Form::Loadable, Offloading::Cuda) => "o",
+        (Form::Loadable, Offloading::Hip) => "out",
     }
 }
 
@@ -144,16 +142,16 @@ pub(crate) fn device_triple(target: Target) -> &'static str {
     }
 }
 
-fn bundle_suffix(vendor: Vendor) -> &'static str {
-    match vendor {
-        Vendor::Nvidia => "-cuda-nvptx64-nvidia-cuda",
-        Vendor::Amd => "-hip-amdgcn-amd-amdhsa",
+fn bundle_suffix(kind: Offloading) -> &'static str {
+    match kind {
+        Offloading::Cuda => "-cuda-nvptx64-nvidia-cuda",
+        Offloading::Hip => "-hip-amdgcn-amd-amdhsa",
     }
 }
 
-fn fat_binary_extension(vendor: Vendor) -> &'static str {
-    match vendor {
-        Vendor::Nvidia => "fatbin",
-        Vendor::Amd => "hipfb",
+fn fat_binary_extension(kind: Offloading) -> &'static str {
+    match kind {
+        Offloading::Cuda => "fatbin",
+        Offloading::Hip => "hipfb",
     }
 }

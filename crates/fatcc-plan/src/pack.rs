@@ -1,5 +1,6 @@
 //! The steps that fatcc does by itself, as data.
 
+use fatcc_options::Offloading;
 use serde::{Deserialize, Serialize};
 
 /// A way to turn some files into one.
@@ -8,15 +9,16 @@ use serde::{Deserialize, Serialize};
 pub enum Pack {
     /// An empty fat binary, which the host pass embeds until the real one is ready.
     Placeholder(Container),
-    /// The first input, an object, with the second as the contents of this section. See also [`Pack::unit_id`]
-    /// and [`Pack::edit`].
+    /// The first input, an object, with the second as the contents of this section.
     Embed(String),
+    /// An object in nvcc's format, with a module id that comes from this unit id.
+    ModuleId(String),
+    Edit(Edit),
     /// A clang offload bundle of the inputs.
     Bundle {
         /// An entry for each input; any that are left over at the front are empty.
         ids: Vec<String>,
-        /// How they are laid out.
-        layout: Layout,
+        layout: BundleLayout,
         /// The format version and the zstd level.
         compression: Option<(u16, i32)>,
     },
@@ -29,9 +31,7 @@ pub enum Pack {
     },
     /// The inputs as the contents of `.llvm.offloading`.
     Offloading {
-        /// Their triple.
         triple: String,
-        /// The target of each.
         targets: Vec<String>,
     },
     /// The inputs as one of NVIDIA's fatbins, for a toolkit that has no `fatbinary`. Each is `sm_N` or `compute_N`.
@@ -47,8 +47,7 @@ pub enum Pack {
     HipSymbols,
     /// C that registers the kernels and variables which clang lists in sections of each object.
     Registration {
-        /// `cuda` or `hip`.
-        api: String,
+        kind: Offloading,
         /// What a partial link adds to the names of those sections.
         suffix: String,
     },
@@ -59,32 +58,9 @@ pub enum Pack {
     },
 }
 
-const MODULE_ID: &str = "__nv_module_id=";
-
-impl Pack {
-    pub(crate) fn module_id(unit_id: &str) -> Self {
-        Self::Embed(format!("{MODULE_ID}{unit_id}"))
-    }
-
-    /// The `ID` of an `Embed` of `__nv_module_id=ID`. That takes only an object in nvcc's format, and gives it
-    /// a module id that comes from this unit id.
-    pub fn unit_id(&self) -> Option<&str> {
-        match self {
-            Self::Embed(section) => section.strip_prefix(MODULE_ID),
-            _ => None,
-        }
-    }
-
-    /// The edit that an `Embed` stands for, if it names one in place of a section. That takes one input.
-    pub fn edit(&self) -> Option<Edit> {
-        let edits = [Edit::Ptx, Edit::StaticStubs, Edit::ProtectEntities];
-        edits.into_iter().find(|edit| edit.pack() == *self)
-    }
-}
-
 /// A change to clang's output that gives it a meaning which nvcc has, and for which clang has no flag.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
 pub enum Edit {
     /// In PTX, puts in `.maxnreg`, and leaves each static variable with one name.
     Ptx,
@@ -94,18 +70,6 @@ pub enum Edit {
     ProtectEntities,
 }
 
-impl Edit {
-    pub(crate) fn pack(self) -> Pack {
-        let name = match self {
-            Self::Ptx => "ptx",
-            Self::StaticStubs => "static-stubs",
-            Self::ProtectEntities => "protect-entities",
-        };
-        Pack::Embed(format!("edit={name}"))
-    }
-}
-
-/// A kind of fat binary.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Container {
@@ -117,10 +81,9 @@ pub enum Container {
     Offloading,
 }
 
-/// A form of clang's offload bundle.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Layout {
+pub enum BundleLayout {
     /// A table, then the entries at this alignment.
     Binary(u64),
     /// Text between markers that begin with this comment sign.

@@ -4,7 +4,7 @@ use fatcc_options::{Dialect, Request, Sides, Stage};
 use fatcc_target::Vendor;
 use fatcc_toolchain::{Cuda, Missing, OlderFormats, Toolchain};
 
-use crate::{Container, Error};
+use crate::{Container, PlanError};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Setup<'a> {
@@ -22,7 +22,7 @@ impl<'a> Setup<'a> {
         self.request.triple.as_deref().unwrap_or(&self.toolchain.clang.triple)
     }
 
-    pub(crate) fn cuda(self) -> Result<&'a Cuda, Error> {
+    pub(crate) fn cuda(self) -> Result<&'a Cuda, PlanError> {
         let missing = || {
             Missing::new(
                 "this step needs a CUDA toolkit",

@@ -3,23 +3,24 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use fatcc_options::Language;
-use fatcc_target::{Target, Vendor};
+use fatcc_exec::File;
+use fatcc_options::{Language, Offloading};
+use fatcc_target::{Side, Target, Vendor};
 
+use crate::Form;
 use crate::decide::targets::Device;
-use crate::{File, Form, Side};
 
 /// One source file, or the files that an earlier stage made of one.
-pub(crate) struct Unit {
+pub(crate) struct SourceUnit {
     /// Its place among the request's inputs.
     pub input: usize,
     pub path: PathBuf,
     /// What its outputs are named after.
     pub stem: OsString,
-    pub kind: Kind,
+    pub kind: UnitKind,
 }
 
-pub(crate) enum Kind {
+pub(crate) enum UnitKind {
     /// C, C++ or anything else that has one pass, or whose passes clang's own driver runs.
     Plain(Language),
     Gpu(Passes),
@@ -27,6 +28,7 @@ pub(crate) enum Kind {
 
 /// The passes of a CUDA or HIP unit.
 pub(crate) struct Passes {
+    pub kind: Offloading,
     pub vendor: Vendor,
     pub id: Option<OsString>,
     pub host: Option<Part>,
@@ -54,8 +56,7 @@ impl Part {
     }
 }
 
-/// Device code, and what it is for.
-pub(crate) type Image = (Target, File);
+pub(crate) type PlannedImage = (Target, File);
 
 /// The object of a unit, on its way to the link.
 pub(crate) struct Object {
@@ -63,5 +64,5 @@ pub(crate) struct Object {
     pub input: usize,
     pub file: File,
     /// Its device code, if that has yet to be linked.
-    pub relocatable: Vec<Image>,
+    pub relocatable: Vec<PlannedImage>,
 }

@@ -11,9 +11,7 @@ use serde::{Deserialize, Serialize};
 /// The SHA-256 hash and the length of some bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct FileDigest {
-    /// The hash.
     pub sha256: [u8; 32],
-    /// The length in bytes.
     pub size: u64,
 }
 
@@ -34,7 +32,6 @@ impl FileDigest {
         }
     }
 
-    /// The digest of bytes in memory.
     pub fn of_bytes(bytes: &[u8]) -> Self {
         let mut hash = Context::new(&SHA256);
         hash.update(bytes);
@@ -45,7 +42,6 @@ impl FileDigest {
         Self { sha256: hash.finish().as_ref().try_into().expect("SHA-256 has 32 bytes"), size }
     }
 
-    /// The hash in lowercase hexadecimal.
     pub fn hex(&self) -> String {
         hex(&self.sha256)
     }

@@ -3,15 +3,14 @@
 use std::fmt::Display;
 use std::time::Duration;
 
-/// The result of a call to this crate.
-pub type Result<T> = std::result::Result<T, Error>;
+pub type RemoteResult<T> = std::result::Result<T, RemoteError>;
 
 /// One line that says what went wrong and with which server. It never holds a credential.
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{0}")]
-pub struct Error(String);
+pub struct RemoteError(String);
 
-impl Error {
+impl RemoteError {
     /// For a problem that quotes neither a server nor a URL. Others go through a [`Redactor`].
     pub(crate) fn local(problem: Problem) -> Self {
         Self(problem.text)
@@ -99,10 +98,10 @@ impl Redactor {
         Self { server, secrets }
     }
 
-    pub(crate) fn error(&self, problem: Problem) -> Error {
+    pub(crate) fn error(&self, problem: Problem) -> RemoteError {
         let text = self.secrets.iter().fold(problem.text, |text, secret| mask(&text, secret));
         let line = text.trim().chars().map(|c| if c.is_control() { ' ' } else { c });
-        Error(format!("{}: {}", self.server, line.take(Self::MOST_CHARACTERS).collect::<String>()))
+        RemoteError(format!("{}: {}", self.server, line.take(Self::MOST_CHARACTERS).collect::<String>()))
     }
 }
 

@@ -11,7 +11,7 @@ use object::read::elf::{FileHeader, ProgramHeader};
 use object::{Endianness, ReadCache};
 use serde::{Deserialize, Serialize};
 
-use crate::error::{Attempt, Error, Problem, Result};
+use crate::error::{Attempt, Problem, RemoteError, RemoteResult};
 
 /// A program with its dynamic loader and shared libraries.
 ///
@@ -19,7 +19,7 @@ use crate::error::{Attempt, Error, Problem, Result};
 /// let tool = fatcc_remote::PortableTool::of("/bin/sh".as_ref())?;
 /// assert_eq!(tool.launch.last().unwrap(), "tools/sh/bin/sh");
 /// assert!(tool.files.iter().any(|(path, _)| path == "tools/sh/lib/libc.so.6"));
-/// # Ok::<(), fatcc_remote::Error>(())
+/// # Ok::<(), fatcc_remote::RemoteError>(())
 /// ```
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct PortableTool {
@@ -32,9 +32,12 @@ pub struct PortableTool {
 
 impl PortableTool {
     /// Asks a program's own loader what it would load. Libraries opened later by `dlopen` are not seen.
-    pub fn of(program: &Path) -> Result<Self> {
+    pub fn of(program: &Path) -> RemoteResult<Self> {
         Self::gather(program).map_err(|problem| {
-            Error::local(Problem::new(format!("cannot send {} to a worker: {problem}", program.display())))
+            RemoteError::local(Problem::new(format!(
+                "cannot send {} to a worker: {problem}",
+                program.display()
+            )))
         })
     }
 

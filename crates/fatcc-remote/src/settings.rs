@@ -2,6 +2,7 @@
 //!
 //! No message here quotes the URL, since a mistyped one may have its password anywhere.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -10,25 +11,31 @@ use url::Url;
 
 use crate::error::{Attempt, Problem, Redactor};
 
-/// Looks up an environment variable.
-pub(crate) type Variables<'a> = &'a dyn Fn(&str) -> Option<String>;
+#[derive(Clone, Default)]
+pub struct ServerAddress {
+    pub url: String,
+    /// A cache's bearer token, or a farm's headers.
+    pub secret: Option<String>,
+    /// Those of other programs, such as AWS's keys and the proxy.
+    pub variables: BTreeMap<String, String>,
+}
 
-/// Each client takes the options that it understands; [`Settings::finish`] rejects the rest.
-pub(crate) struct Settings<'a> {
+/// Each client takes the options that it understands; [`ServerSettings::finish`] rejects the rest.
+pub(crate) struct ServerSettings<'a> {
     /// Without its options. A bare absolute path is a `file:` URL.
     pub(crate) url: Url,
     options: Vec<(String, String)>,
     understood: Vec<String>,
-    variables: Variables<'a>,
+    pub(crate) address: &'a ServerAddress,
     secrets: Vec<String>,
 }
 
-impl<'a> Settings<'a> {
-    pub(crate) fn parse(text: &str, variables: Variables<'a>) -> Attempt<Self> {
-        let (address, query) = text.split_once('?').unwrap_or((text, ""));
-        let url = match Url::from_file_path(address) {
+impl<'a> ServerSettings<'a> {
+    pub(crate) fn parse(address: &'a ServerAddress) -> Attempt<Self> {
+        let (place, query) = address.url.split_once('?').unwrap_or((&address.url, ""));
+        let url = match Url::from_file_path(place) {
             Ok(url) => url,
-            Err(()) => Url::parse(address).map_err(|error| malformed(&error.to_string()))?,
+            Err(()) => Url::parse(place).map_err(|error| malformed(&error.to_string()))?,
         };
         let options: Vec<_> = (query.split('&').filter(|option| !option.is_empty()))
             .map(|option| option.split_once('=').unwrap_or((option, "")))
@@ -39,10 +46,9 @@ impl<'a> Settings<'a> {
             return Err(malformed("it has a '#', or an '@' in its path"));
         }
         let secrets = url.password().into_iter().flat_map(|raw| [raw.to_owned(), decode(raw)]).collect();
-        Ok(Self { url, options, understood: Vec::new(), variables, secrets })
+        Ok(Self { url, options, understood: Vec::new(), address, secrets })
     }
 
-    /// The URL's path, decoded.
     pub(crate) fn path(&self) -> String {
         decode(self.url.path())
     }
@@ -97,7 +103,7 @@ impl<'a> Settings<'a> {
     }
 
     pub(crate) fn variable(&self, name: &str) -> Option<String> {
-        (self.variables)(name).filter(|value| !value.is_empty())
+        self.address.variables.get(name).cloned().filter(|value| !value.is_empty())
     }
 
     /// A variable whose value no error may show.

@@ -10,6 +10,8 @@
 //! # Ok::<(), fatcc_target::TargetError>(())
 //! ```
 
+#![warn(missing_docs)]
+
 pub mod amd;
 mod error;
 pub mod nvidia;
@@ -122,6 +124,24 @@ impl fmt::Display for Target {
             Self::Sm(sm) => sm.fmt(f),
             Self::Compute(sm) => f.pad(&format!("compute_{}", sm.digits())),
             Self::Amd(id) => id.fmt(f),
+        }
+    }
+}
+
+/// One pass of a source.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Side {
+    /// For the CPU.
+    Host,
+    /// For one GPU target.
+    Device(Target),
+}
+
+impl fmt::Display for Side {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Host => f.write_str("host"),
+            Self::Device(target) => target.fmt(f),
         }
     }
 }

@@ -13,22 +13,16 @@ use fatcc_target::{Target, Version};
 use crate::search::{is_program, versioned};
 use crate::{Cuda, Missing, Origin, Rocm, Search};
 
-/// The oldest clang that fatcc drives.
 pub const OLDEST_CLANG: u32 = 19;
-/// The newest `clang++-N` that is looked for on `PATH`.
 const NEWEST_NAME: u32 = 32;
 
 /// Runs a program with these arguments, and returns all that it prints. The answer may come from a cache.
 pub type Ask<'a> = &'a dyn Fn(&Path, &[OsString]) -> io::Result<String>;
 
-/// A clang.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Clang {
-    /// The program to run.
     pub path: PathBuf,
-    /// Why it was chosen.
     pub origin: Origin,
-    /// Its major version.
     pub major: u32,
     /// The first line of its `--version`.
     pub banner: String,
@@ -42,7 +36,6 @@ pub struct Clang {
     pub has_spirv: bool,
     /// The PTX version that it writes for the toolkit, as in `+ptx88`.
     pub ptx_feature: Option<String>,
-    /// Whether it defines `__CUDA_ARCH_LIST__`.
     pub defines_arch_list: bool,
     /// The targets that it has said it builds, though its version does not promise them.
     pub further_targets: BTreeSet<Target>,
@@ -57,12 +50,10 @@ pub enum OlderFormats {
     OldDriver,
     /// Only nvcc's, with `--cuda-emit-nvcc-abi`.
     NvccAbi,
-    /// Neither.
     None,
 }
 
 impl Clang {
-    /// Finds the newest clang that suits the toolkits.
     pub fn find(
         search: &Search<'_>,
         (cuda, rocm): (Option<&Cuda>, Option<&Rocm>),
@@ -76,7 +67,7 @@ impl Clang {
             let folder = search.path_in("HIP_CLANG_PATH").filter(|_| rocm.is_some() && cuda.is_none())?;
             Some((folder.join("clang++"), Origin::Variable("HIP_CLANG_PATH")))
         };
-        let chosen = search.path_in("FATCC_CLANG").map(|name| (name, Origin::Variable("FATCC_CLANG")));
+        let chosen = search.clang.clone().map(|name| (name, Origin::Variable("FATCC_CLANG")));
         let (path, origin) = match chosen.or_else(hipccs) {
             Some((name, origin)) => {
                 let missing =
@@ -180,7 +171,6 @@ impl Clang {
         };
     }
 
-    /// Whether its driver takes a target.
     pub(crate) fn takes(&self, target: Target, ask: Ask<'_>) -> bool {
         let language = target.vendor().language().to_lowercase();
         let flags =

@@ -15,30 +15,21 @@ const HOW_TO_GET: &str = "install one ('conda install -c conda-forge cuda-nvcc c
     --cuda-path or CUDA_PATH";
 const LIBDEVICE: &str = "libdevice/libdevice.10.bc";
 
-/// A CUDA toolkit.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Cuda {
-    /// The folder that holds all of it.
     pub root: PathBuf,
-    /// Why it was chosen.
     pub origin: Origin,
-    /// Its release.
     pub version: Version,
-    /// The folder to give clang as `--cuda-path`.
     pub for_clang: PathBuf,
-    /// The folder of `cuda.h`.
     pub include: PathBuf,
     /// Folders of headers that clang does not look in by itself.
     pub more_includes: Vec<PathBuf>,
-    /// The folder of the tools.
     pub bin: PathBuf,
-    /// The assembler.
     pub ptxas: PathBuf,
     /// The packer, which pip's CUDA 12 lacks.
     pub fatbinary: Option<PathBuf>,
     /// The device linker, which pip's CUDA 12 lacks.
     pub nvlink: Option<PathBuf>,
-    /// The folder of the libraries.
     pub lib: PathBuf,
     /// `libcudart_static.a`.
     pub static_runtime: Option<PathBuf>,
@@ -52,8 +43,7 @@ pub struct Cuda {
     pub has_curand: bool,
 }
 
-/// Where the parts of a toolkit are.
-struct Layout {
+struct ToolkitLayout {
     root: PathBuf,
     bin: PathBuf,
     include: PathBuf,
@@ -73,10 +63,13 @@ impl Cuda {
                         folder.display()
                     )
                 };
-                (Layout::in_folder(&folder).ok_or_else(|| Missing::new(problem(), HOW_TO_GET))?, origin)
+                (
+                    ToolkitLayout::in_folder(&folder).ok_or_else(|| Missing::new(problem(), HOW_TO_GET))?,
+                    origin,
+                )
             }
             None => usual_places(search)
-                .find_map(|(folder, origin)| Some((Layout::in_folder(&folder)?, origin)))
+                .find_map(|(folder, origin)| Some((ToolkitLayout::in_folder(&folder)?, origin)))
                 .ok_or_else(|| Missing::new("no CUDA toolkit was found", HOW_TO_GET))?,
         };
         let header = layout.include.join("cuda.h");
@@ -145,8 +138,7 @@ fn usual_places<'a>(search: &'a Search<'_>) -> impl Iterator<Item = (PathBuf, Or
     })
 }
 
-impl Layout {
-    /// The toolkit that `folder` is, holds or is a part of.
+impl ToolkitLayout {
     fn in_folder(folder: &Path) -> Option<Self> {
         let pip = |nvidia: &Path| {
             let releases = versioned(nvidia, "cu");

@@ -14,7 +14,6 @@
 mod clang;
 mod cuda;
 pub mod gpus;
-pub mod libraries;
 mod missing;
 mod rocm;
 mod search;
@@ -26,13 +25,9 @@ pub use missing::Missing;
 pub use rocm::{Rocm, RocmPaths};
 pub use search::{Origin, Search};
 
-/// The tools of one build.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Toolchain {
-    /// The compiler.
     pub clang: Clang,
-    /// The CUDA toolkit, if the build needs it.
     pub cuda: Option<Cuda>,
-    /// ROCm, if the build needs it.
     pub rocm: Option<Rocm>,
 }

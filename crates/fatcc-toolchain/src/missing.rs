@@ -4,16 +4,13 @@
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{problem}; {remedy}")]
 pub struct Missing {
-    /// What is wrong.
     pub problem: String,
-    /// What to do about it.
     pub remedy: String,
     /// For a target that cannot be built: the release or tool that it needs.
     pub need: String,
 }
 
 impl Missing {
-    /// A problem and its remedy.
     pub fn new(problem: impl Into<String>, remedy: impl Into<String>) -> Self {
         Self { problem: problem.into(), remedy: remedy.into(), need: String::new() }
     }

@@ -15,24 +15,17 @@ const HOW_TO_GET: &str = "install it ('apt install libamdhip64-dev rocm-device-l
 /// The flags that say where ROCm's parts are.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct RocmPaths<'a> {
-    /// `--rocm-path`.
     pub rocm: Option<&'a Path>,
-    /// `--hip-path`.
     pub hip: Option<&'a Path>,
-    /// `--rocm-device-lib-path`.
     pub device_libraries: Option<&'a Path>,
 }
 
 /// HIP's headers and runtime, and the device libraries.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Rocm {
-    /// The folder that holds `include/hip`.
     pub root: PathBuf,
-    /// Why it was chosen.
     pub origin: Origin,
-    /// HIP's release.
     pub version: Version,
-    /// `libamdhip64.so`.
     pub runtime: Option<PathBuf>,
     /// The folder of `ocml.bc`.
     pub device_libraries: Option<PathBuf>,
@@ -43,7 +36,6 @@ pub struct Rocm {
 }
 
 impl Rocm {
-    /// Finds ROCm.
     pub fn find(search: &Search<'_>, flags: RocmPaths<'_>) -> Result<Self, Missing> {
         let rocm = search.named(("--rocm-path", flags.rocm), &["ROCM_PATH"]);
         let hip_variables: &[&str] = if flags.rocm.is_some() { &[] } else { &["HIP_PATH"] };

@@ -7,12 +7,9 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::{env, fmt, fs};
 
-/// Why a tool was chosen.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Origin {
-    /// The command line named it.
     Flag(&'static str),
-    /// An environment variable named it.
     Variable(&'static str),
     /// The search found it, for this reason.
     Search(&'static str),
@@ -27,20 +24,20 @@ impl fmt::Display for Origin {
     }
 }
 
-/// The machine, as the search sees it.
 pub struct Search<'a> {
-    /// Looks up an environment variable.
     pub variables: &'a dyn Fn(&str) -> Option<OsString>,
     /// The folder that holds `usr`, `opt` and `sys`.
     pub root: PathBuf,
     /// A private folder for links that show a toolkit to clang in the layout that it expects.
     pub views: Option<PathBuf>,
+    pub clang: Option<PathBuf>,
+    /// A folder to read in place of the kernel's list of AMD's GPUs.
+    pub kfd_topology: Option<PathBuf>,
 }
 
 impl<'a> Search<'a> {
-    /// A search of this machine.
     pub fn new(variables: &'a dyn Fn(&str) -> Option<OsString>) -> Self {
-        Self { variables, root: "/".into(), views: None }
+        Self { variables, root: "/".into(), views: None, clang: None, kfd_topology: None }
     }
 
     /// A variable that is set and not empty.
@@ -63,7 +60,6 @@ impl<'a> Search<'a> {
         value.map(|path| (path.to_owned(), Origin::Flag(flag))).or_else(from_variable)
     }
 
-    /// A program, by its path or by its name on `PATH`.
     pub fn program(&self, name: impl AsRef<OsStr>) -> Option<PathBuf> {
         let name = Path::new(&name);
         if name.components().count() > 1 {
@@ -95,7 +91,6 @@ pub(crate) fn versioned(folder: &Path, prefix: &str) -> Vec<(Vec<u32>, PathBuf)>
     found
 }
 
-/// The first of `candidates`, below `root`, that holds `file`.
 pub(crate) fn holding<P: AsRef<Path>>(root: &Path, candidates: &[P], file: &str) -> Option<PathBuf> {
     candidates.iter().map(|folder| root.join(folder)).find(|folder| folder.join(file).exists())
 }

@@ -32,7 +32,7 @@ fn searching<T>(root: &TempDir, variables: &[(&str, &str)], find: impl FnOnce(&S
     let lookup = |name: &str| {
         variables.iter().find(|(known, _)| *known == name).map(|(_, folder)| root.path().join(folder).into())
     };
-    find(&Search { variables: &lookup, root: root.path().into(), views: Some(root.path().join("views")) })
+    find(&Search { root: root.path().into(), views: Some(root.path().join("views")), ..Search::new(&lookup) })
 }
 
 fn toolkit(root: &str, [bin, include, nvvm]: [&str; 3]) -> Vec<String> {

@@ -4,21 +4,21 @@ use std::collections::BTreeSet;
 use std::env;
 use std::hash::{BuildHasher, RandomState};
 use std::io::{self, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
 
-use fatcc_cache::Store;
-use fatcc_options::{Flag, Request, Role, Scope, TargetEdit};
-use fatcc_plan::{Decision, Facts, Plan, Side, joined, wants_gpus};
-use fatcc_run::{GivesUp, Jobserver, Outcome};
-use fatcc_target::{Target, Vendor};
-use fatcc_toolchain::gpus::Gpu;
+use fatcc_clang::{ClangOptions, GivesUp};
+use fatcc_exec::{Outcome, Output};
+use fatcc_options::{Flag, FlagRole, Request, Scope, TargetEdit, joined};
+use fatcc_plan::{Decision, Facts, Pack, Plan, wants_gpus};
+use fatcc_target::{Side, Target, Vendor};
+use fatcc_toolchain::gpus::VisibleGpu;
 use fatcc_toolchain::{Ask, Toolchain};
 
-use crate::environment::Wishes;
 use crate::machine::{self, Finder};
 use crate::report::{Result, become_program, exit_as, print};
-use crate::{cmake, environment, inputs, nvcc_header};
+use crate::settings::Settings;
+use crate::{cmake, inputs, nvcc_header, pack};
 
 /// A request that has been understood. Nothing has been run or printed for it yet.
 pub(crate) struct Planned {
@@ -51,26 +51,26 @@ impl Planned {
     }
 
     /// If `gives_up` finds a reason in the messages of a failure, they are not printed.
-    pub(crate) fn carry_out(
-        self,
-        store: Option<Store>,
-        jobserver: Option<Jobserver>,
-        gives_up: GivesUp<'_>,
-    ) -> Result<ExitCode> {
+    pub(crate) fn carry_out(self, settings: &Settings, gives_up: GivesUp<'_>) -> Result<ExitCode> {
         let Self { request, plan, preface } = self;
         print(preface)?;
         if request.explain {
             return print(explanation(&plan));
         }
         if request.dry_run {
-            let scratch =
-                env::temp_dir().join(format!("fatcc-{:08x}", RandomState::new().hash_one(0) as u32));
+            let scratch = settings
+                .run
+                .environment
+                .temporary_folder()
+                .join(format!("fatcc-{:08x}", RandomState::new().hash_one(0) as u32));
             let _ = io::stderr().write_all(&plan.script(&scratch, &env::current_exe()?));
             return Ok(ExitCode::SUCCESS);
         }
-        let settings = environment::settings(&Wishes::from(&request), store, jobserver)?;
+        let options = settings.options_for(&request);
         let program = plan.outputs.last().and_then(|output| output.path.as_ref());
-        let outcome = fatcc_run::run(&plan, &settings, gives_up).unwrap_or(Outcome::Failure(1));
+        let outcome =
+            with_clang_options(settings, |clang| fatcc_clang::run_plan(&plan, &options, clang, gives_up))
+                .unwrap_or(Outcome::Failure(1));
         match (outcome, request.run.zip(program)) {
             (Outcome::Success, Some((args, program))) => {
                 become_program(Command::new(Path::new(".").join(program)).args(args))
@@ -80,9 +80,14 @@ impl Planned {
     }
 }
 
+pub(crate) fn with_clang_options<T>(settings: &Settings, run: impl FnOnce(ClangOptions<'_>) -> T) -> T {
+    let packer = &|how: &Pack, inputs: &[PathBuf], output: &Path| pack::pack(how, inputs, output, settings);
+    run(ClangOptions { packer, preambles: settings.preambles, in_build: settings.in_build })
+}
+
 /// Finds out all that the planner needs and that takes I/O.
 fn survey(request: &Request, finder: &Finder<'_>) -> Result<(Toolchain, Facts)> {
-    let mut facts = inputs::examine(request)?;
+    let mut facts = inputs::examine(request, &finder.settings.variable("LIBRARY_PATH").unwrap_or_default())?;
     let compiles_for = facts.compiles_for(request);
     if wants_gpus(request) {
         // With OpenMP, it is the GPUs that tell which toolkits are needed.
@@ -90,8 +95,8 @@ fn survey(request: &Request, finder: &Finder<'_>) -> Result<(Toolchain, Facts)> 
             Some(_) => vec![Vendor::Nvidia, Vendor::Amd],
             None => Vec::from_iter(&compiles_for | &facts.links_for(request)),
         };
-        match machine::gpus(request.paths.gpu_probe.as_deref(), &vendors) {
-            Ok(listing) => facts.gpus = listing.gpus.iter().map(Gpu::build_target).collect(),
+        match machine::gpus(finder.settings, request.paths.gpu_probe.as_deref(), &vendors) {
+            Ok(listing) => facts.gpus = listing.gpus.iter().map(VisibleGpu::build_target).collect(),
             Err(trouble) => facts.gpu_trouble = Some(trouble),
         }
     }
@@ -104,7 +109,7 @@ fn survey(request: &Request, finder: &Finder<'_>) -> Result<(Toolchain, Facts)> 
     facts.folder = env::current_dir().map_err(|error| format!("cannot tell the working folder: {error}"))?;
     facts.random = RandomState::new().hash_one(0);
     if request.nvcc_source && compiles_for.contains(&Vendor::Nvidia) {
-        facts.nvcc_header = Some(nvcc_header::install(finder.search().views)?);
+        facts.nvcc_header = Some(nvcc_header::install(finder.views.clone())?);
     }
     question_clang(request, &facts, &mut toolchain, finder);
     Ok((toolchain, facts))
@@ -146,25 +151,18 @@ pub(crate) fn explanation_of(decisions: &[Decision]) -> String {
 }
 
 fn explanation(plan: &Plan) -> String {
-    let outputs = plan.outputs.iter().map(|output| {
-        output.path.as_ref().map_or("standard output".into(), |path| path.display().to_string())
-    });
-    let files = format!(
-        "writes: {}\n",
-        Some(outputs.collect::<Vec<_>>().join(", "))
-            .filter(|list| !list.is_empty())
-            .unwrap_or("nothing".into())
-    );
-    [explanation_of(&plan.decisions), files]
-        .into_iter()
-        .chain(plan.remarks.iter().map(|remark| format!("{remark}\n")))
-        .collect()
+    let name =
+        |output: &Output| output.path.as_deref().unwrap_or("standard output".as_ref()).display().to_string();
+    let files = Vec::from_iter(plan.outputs.iter().map(name)).join(", ");
+    let files = format!("writes: {}\n", if files.is_empty() { "nothing" } else { &files });
+    let remarks = plan.remarks.iter().map(|remark| format!("{}: {}\n", remark.severity.name(), remark.text));
+    [explanation_of(&plan.decisions), files].into_iter().chain(remarks).collect()
 }
 
 /// For `-ccbin`: the flag that makes clang use the standard library of that GCC.
 fn host_library(finder: &Finder<'_>) -> Result<Option<Flag>> {
     let Some(named) = &finder.paths.host_compiler else { return Ok(None) };
-    let compiler = machine::search().program(if named.is_dir() { named.join("gcc") } else { named.clone() });
+    let compiler = finder.program(if named.is_dir() { named.join("gcc") } else { named.clone() });
     let compiler = compiler.ok_or_else(|| {
         format!("the host compiler '{}' is not a program; correct -ccbin, or drop it", named.display())
     })?;
@@ -175,6 +173,6 @@ fn host_library(finder: &Finder<'_>) -> Result<Option<Flag>> {
     Ok(folder.map(|folder| Flag {
         args: vec![joined("--gcc-install-dir=", folder)],
         scope: Scope::All,
-        role: Role::Code,
+        role: FlagRole::Code,
     }))
 }

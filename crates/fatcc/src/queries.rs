@@ -5,16 +5,13 @@ use std::ffi::OsString;
 use std::fmt::Write;
 use std::process::{Command, ExitCode};
 
-use fatcc_options::{Dialect, Query, Request, Runtime, Treatment, nvcc_flags};
-use fatcc_plan::{Facts, joined};
+use fatcc_options::{Dialect, LinkedRuntime, NvccFlag, Query, Request, joined, nvcc_flags};
+use fatcc_plan::Facts;
 use fatcc_target::{Suffix, Target, Vendor};
 
 use crate::machine::Finder;
 use crate::report::{Result, become_program, print};
 use crate::{cmake, commands};
-
-const VERSION: &str = env!("CARGO_PKG_VERSION");
-const HIPCC_QUESTIONS: &[&str] = &["--short-version", "--cxxflags", "--ldflags"];
 
 pub(crate) fn answer(request: &Request, args: &[OsString], finder: &Finder<'_>) -> Option<Result<ExitCode>> {
     if cmake::nvcc::asks_for_toolkit(request) {
@@ -23,7 +20,9 @@ pub(crate) fn answer(request: &Request, args: &[OsString], finder: &Finder<'_>) 
     let bare_verbose = request.verbose && request.link.is_empty();
     Some(match request.query.or(bare_verbose.then_some(Query::Clang))? {
         Query::Help => print(help(request.dialect)),
-        Query::Version if request.has(HIPCC_QUESTIONS) => hipcc_answers(request, finder).and_then(print),
+        Query::Hipcc { version, compile_flags, link_flags } => {
+            hipcc_answers([version, compile_flags, link_flags], finder).and_then(print)
+        }
         Query::Version => version(request.dialect, finder).and_then(print),
         Query::Runtime => runtime(request, finder).and_then(print),
         Query::Clang => ask_clang(request, args, finder),
@@ -54,18 +53,12 @@ fn help(dialect: Dialect) -> String {
     }
 }
 
-/// Every flag of nvcc, as the manual's table.
 fn nvcc_table() -> String {
-    let mut table = String::from("| Flag | Short | Treatment | Meaning or reason |\n|---|---|---|---|\n");
-    for flag in nvcc_flags() {
-        let treatment = match flag.treatment {
-            Treatment::Translated => "translated",
-            Treatment::Ignored => "ignored",
-            Treatment::Refused => "refused",
-        };
-        let _ = writeln!(table, "| `{}` | `{}` | {treatment} | {} |", flag.long, flag.short, flag.note);
-    }
-    table
+    let line = |flag: &NvccFlag| {
+        let treatment = format!("{:?}", flag.treatment).to_lowercase();
+        format!("  {} ({})\n      {treatment}: {}\n", flag.long, flag.short, flag.note)
+    };
+    nvcc_flags().iter().map(line).collect()
 }
 
 fn version(dialect: Dialect, finder: &Finder<'_>) -> Result<String> {
@@ -74,6 +67,7 @@ fn version(dialect: Dialect, finder: &Finder<'_>) -> Result<String> {
         Dialect::Nvcc => (Some(finder.cuda()?), None),
         Dialect::Hipcc => (None, Some(finder.rocm()?)),
     };
+    let own = commands::version();
     let mut text = match (dialect, &cuda, &rocm) {
         (Dialect::Nvcc, Some(cuda), _) => {
             // CMake and build scripts look for nvcc's words, and some for the line that they are on.
@@ -84,11 +78,11 @@ fn version(dialect: Dialect, finder: &Finder<'_>) -> Result<String> {
                 str::to_owned,
             );
             format!(
-                "fatcc-nvcc stands in for nvcc: NVIDIA (R) Cuda compiler driver\nfatcc {VERSION}\nCompiles with clang, for NVIDIA's toolkit\n{release}\n"
+                "fatcc-nvcc stands in for nvcc: NVIDIA (R) Cuda compiler driver\nfatcc {own}\nCompiles with clang, for NVIDIA's toolkit\n{release}\n"
             )
         }
-        (_, _, Some(rocm)) => format!("HIP version: {}.0\nfatcc {VERSION}\n", rocm.version),
-        _ => format!("fatcc {VERSION}\n"),
+        (_, _, Some(rocm)) => format!("HIP version: {}.0\nfatcc {own}\n", rocm.version),
+        _ => format!("fatcc {own}\n"),
     };
     match finder.around(cuda, rocm) {
         Ok(toolchain) => {
@@ -107,19 +101,19 @@ fn version(dialect: Dialect, finder: &Finder<'_>) -> Result<String> {
 }
 
 /// A line for each question. The flags are those with which clang itself compiles and links HIP.
-fn hipcc_answers(request: &Request, finder: &Finder<'_>) -> Result<String> {
+fn hipcc_answers([version, compile_flags, link_flags]: [bool; 3], finder: &Finder<'_>) -> Result<String> {
     let rocm = finder.rocm()?;
     let mut text = String::new();
-    if request.has(&["--short-version"]) {
+    if version {
         let _ = writeln!(text, "{}", rocm.full_version());
     }
-    if request.has(&["--cxxflags"]) {
+    if compile_flags {
         let mut words = vec!["-O3".into(), joined("--rocm-path=", &rocm.root)];
         words.extend(rocm.device_libraries.iter().map(|folder| joined("--rocm-device-lib-path=", folder)));
         words.extend(rocm.own_headers().into_iter().flat_map(|folder| ["-isystem".into(), folder.into()]));
         let _ = writeln!(text, "{}", words.join(" ".as_ref()).display());
     }
-    if request.has(&["--ldflags"]) {
+    if link_flags {
         let folder = rocm.runtime.as_deref().and_then(std::path::Path::parent);
         let folder = folder.map(|folder| format!("-L{} ", folder.display()));
         let _ = writeln!(text, "{}-lamdhip64", folder.unwrap_or_default());
@@ -134,9 +128,9 @@ fn ask_clang(request: &Request, args: &[OsString], finder: &Finder<'_>) -> Resul
     // With -v, clang says which toolkits it sees, and CMake reads that.
     let cuda = toolchain.cuda.map(|cuda| joined("--cuda-path=", cuda.for_clang));
     let is_cmakes_question = args.iter().any(|arg| arg == "-print-targets");
-    let rocm = toolchain
-        .rocm
-        .map(|rocm| is_cmakes_question.then(|| cmake::rocm::root(&rocm)).flatten().unwrap_or(rocm.root));
+    let rocm = toolchain.rocm.map(|rocm| {
+        is_cmakes_question.then(|| cmake::rocm::root(&rocm, finder.settings)).flatten().unwrap_or(rocm.root)
+    });
     let rocm = rocm.map(|root| joined("--rocm-path=", root));
     become_program(
         Command::new(toolchain.clang.path).arg("-Qunused-arguments").args(cuda).args(rocm).args(args),
@@ -149,7 +143,7 @@ fn runtime(request: &Request, finder: &Finder<'_>) -> Result<String> {
     let mut text = String::new();
     for vendor in Facts::default().compiles_for(request) {
         text += &match vendor {
-            Vendor::Nvidia if request.runtime == Some(Runtime::Shared) => {
+            Vendor::Nvidia if request.runtime == Some(LinkedRuntime::Shared) => {
                 folder(&finder.cuda()?.lib) + "-lcudart\n"
             }
             Vendor::Nvidia => folder(&finder.cuda()?.lib) + "-lcudart_static\n-ldl\n-lrt\n-lpthread\n",

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::os::unix::process::CommandExt;
 use std::process::{Command, ExitCode};
 
-use fatcc_run::Outcome;
+use fatcc_exec::Outcome;
 
 /// An error is a message that names a cause and its fix.
 pub(crate) type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
@@ -31,7 +31,6 @@ pub(crate) fn exit_as(outcome: Outcome) -> Result<ExitCode> {
     }
 }
 
-/// Replaces this process.
 pub(crate) fn become_program(command: &mut Command) -> Result<ExitCode> {
     let error = command.exec();
     Err(format!("cannot run '{}': {error}", command.get_program().display()).into())

@@ -6,13 +6,12 @@ use memchr::memmem;
 pub use write::{NewMember, write};
 
 use crate::bytes::{slice, until_nul};
-use crate::{Error, Result};
+use crate::{FormatError, FormatResult};
 
 const MAGIC: &[u8] = b"!<arch>\n";
 const THIN_MAGIC: &[u8] = b"!<thin>\n";
 const HEADER_SIZE: usize = 60;
 
-/// A file in an archive.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Member<'a> {
     /// Its name; in a thin archive, its path from the archive's folder.
@@ -23,7 +22,6 @@ pub struct Member<'a> {
     pub offset: u64,
 }
 
-/// Whether these bytes open like an archive.
 pub fn is_archive(bytes: &[u8]) -> bool {
     bytes.starts_with(MAGIC) || bytes.starts_with(THIN_MAGIC)
 }
@@ -34,7 +32,7 @@ pub fn is_thin(bytes: &[u8]) -> bool {
 }
 
 /// The files of an archive, or `None` if this is no archive. The index of symbols is not a file.
-pub fn members(archive: &[u8]) -> Result<Option<Vec<Member<'_>>>> {
+pub fn members(archive: &[u8]) -> FormatResult<Option<Vec<Member<'_>>>> {
     if !is_archive(archive) {
         return Ok(None);
     }
@@ -43,7 +41,7 @@ pub fn members(archive: &[u8]) -> Result<Option<Vec<Member<'_>>>> {
     let mut position = MAGIC.len() as u64;
     while position < archive.len() as u64 {
         let header = slice(archive, position, HEADER_SIZE as u64, "the header of an archive's member")?;
-        let damaged = || Error::new(position, "the header of an archive's member is damaged");
+        let damaged = || FormatError::new(position, "the header of an archive's member is damaged");
         let size = decimal(&header[48..58]).filter(|_| header.ends_with(b"`\n")).ok_or_else(damaged)?;
         let name = header[..16].trim_ascii_end();
         let offset = position + HEADER_SIZE as u64;
@@ -53,7 +51,7 @@ pub fn members(archive: &[u8]) -> Result<Option<Vec<Member<'_>>>> {
             b"/" | b"/SYM64/" => {}
             b"//" => long_names = bytes.unwrap_or_default(),
             [b'/', ..] if thin && name.contains(&b':') => {
-                return Err(Error::new(
+                return Err(FormatError::new(
                     position,
                     "this thin archive points into another archive; name that one instead",
                 ));

@@ -5,19 +5,15 @@
 use std::collections::HashMap;
 
 use super::{HEADER_SIZE, MAGIC, Member, decimal};
-use crate::{Error, Result, Rope, bitcode, elf};
+use crate::{FormatError, FormatResult, Rope, bitcode, elf};
 
 /// The size field has ten digits.
 const MAX_MEMBER_SIZE: u64 = 9_999_999_999;
 
-/// A file for a new archive.
 #[derive(Clone, Debug)]
 pub struct NewMember<'a> {
-    /// Its name.
     pub name: Vec<u8>,
-    /// Its contents.
     pub contents: Rope<'a>,
-    /// What the archive's index lists for it.
     pub symbols: Vec<&'a [u8]>,
 }
 
@@ -75,14 +71,13 @@ fn header(name: &[u8], attributes: [&str; 4], size: u64) -> Vec<u8> {
     header
 }
 
-/// An archive of these members, with an index of their symbols.
-pub fn write(members: Vec<NewMember<'_>>) -> Result<Rope<'_>> {
+pub fn write(members: Vec<NewMember<'_>>) -> FormatResult<Rope<'_>> {
     let (mut body, mut symbols) = (Rope::default(), Vec::new());
     let (mut long_names, mut long_name_offsets) = (Vec::new(), HashMap::new());
     for member in members {
         let size = member.contents.len();
         if size > MAX_MEMBER_SIZE {
-            return Err(Error::new(0, format!("an archive cannot hold a member of {size} bytes")));
+            return Err(FormatError::new(0, format!("an archive cannot hold a member of {size} bytes")));
         }
         let name = if (1..16).contains(&member.name.len()) && !member.name.contains(&b'/') {
             [&member.name[..], b"/"].concat()

@@ -1,48 +1,46 @@
 //! The binary form: a table of entries, then their contents.
 
-use super::{Entry, Located, MAGIC};
-use crate::bytes::{Record, push_words, slice, text};
-use crate::{Error, Result, Rope};
+use super::{BundleEntry, LocatedEntry, MAGIC};
+use crate::bytes::{Fields, push_words, slice, text};
+use crate::{FormatError, FormatResult, Rope};
 
 const HEADER_SIZE: usize = MAGIC.len() + 8;
 const ROW_SIZE: usize = 24;
 
-pub(crate) struct Binary<'a> {
-    pub entries: Vec<Located<'a>>,
+pub(crate) struct BinaryBundle<'a> {
+    pub entries: Vec<LocatedEntry<'a>>,
     /// No size is stored: this is where the table or the last entry ends.
     pub size: usize,
 }
 
-/// Reads the bundle at the start of `bytes`.
-pub(crate) fn read(bytes: &[u8]) -> Result<Binary<'_>> {
-    let count = Record::at(bytes, 0, HEADER_SIZE as u64, "a bundle's header")?.u64(MAGIC.len());
+pub(crate) fn read(bytes: &[u8]) -> FormatResult<BinaryBundle<'_>> {
+    let count = Fields::at(bytes, 0, HEADER_SIZE as u64, "a bundle's header")?.u64(MAGIC.len());
     if count > (bytes.len() / ROW_SIZE) as u64 {
-        return Err(Error::new(
+        return Err(FormatError::new(
             MAGIC.len() as u64,
             format!("truncated or damaged: {count} entries cannot fit"),
         ));
     }
     let (mut entries, mut position) = (Vec::new(), HEADER_SIZE as u64);
     for _ in 0..count {
-        let row = Record::at(bytes, position, ROW_SIZE as u64, "a bundle's table")?;
+        let row = Fields::at(bytes, position, ROW_SIZE as u64, "a bundle's table")?;
         let (offset, size, id_length) = (row.u64(0), row.u64(8), row.u64(16));
         let id = text(slice(bytes, position + ROW_SIZE as u64, id_length, "the name of a bundle's entry")?);
-        entries.push(Located { id, offset, bytes: slice(bytes, offset, size, "a bundle's entry")? });
+        entries.push(LocatedEntry { id, offset, bytes: slice(bytes, offset, size, "a bundle's entry")? });
         position += ROW_SIZE as u64 + id_length;
     }
     if let Some(entry) = entries.iter().find(|entry| entry.offset < position && !entry.bytes.is_empty()) {
-        return Err(Error::new(entry.offset, "a bundle's entry overlaps its table"));
+        return Err(FormatError::new(entry.offset, "a bundle's entry overlaps its table"));
     }
     let size = entries.iter().map(|entry| entry.offset + entry.bytes.len() as u64).fold(position, u64::max);
-    Ok(Binary { entries, size: size as usize })
+    Ok(BinaryBundle { entries, size: size as usize })
 }
 
-/// A binary bundle, in which each entry starts at a multiple of `align`.
-pub fn write_binary(entries: &[Entry], align: u64) -> Vec<u8> {
-    lay_out(entries.iter().map(|entry| Entry::new(&entry.id, &*entry.bytes)).collect(), align).to_vec()
+pub fn write_binary(entries: &[BundleEntry], align: u64) -> Vec<u8> {
+    lay_out(entries.iter().map(|entry| BundleEntry::new(&entry.id, &*entry.bytes)).collect(), align).to_vec()
 }
 
-pub(crate) fn lay_out(entries: Vec<Entry<'_>>, align: u64) -> Rope<'_> {
+pub(crate) fn lay_out(entries: Vec<BundleEntry<'_>>, align: u64) -> Rope<'_> {
     let mut output = MAGIC.as_bytes().to_vec();
     push_words(&mut output, [entries.len()]);
     let mut end = HEADER_SIZE + entries.iter().map(|entry| ROW_SIZE + entry.id.len()).sum::<usize>();

@@ -2,9 +2,9 @@
 
 use md5::{Digest, Md5};
 
-use crate::bytes::{Record, slice};
+use crate::bytes::{Fields, slice};
 use crate::compression::zstd_frame;
-use crate::{Compression, Error, Result};
+use crate::{Compression, FormatError, FormatResult};
 
 pub(crate) const MAGIC: &[u8] = b"CCOB";
 const ZLIB: u16 = 0;
@@ -18,28 +18,27 @@ pub(crate) struct Expanded {
     pub stored_size: usize,
 }
 
-fn header_size(version: u16) -> Result<usize> {
+fn header_size(version: u16) -> FormatResult<usize> {
     match version {
         1 => Ok(20),
         2 => Ok(24),
         3 => Ok(32),
-        _ => Err(Error::new(4, format!("compressed bundles have versions 1 to 3, not {version}"))),
+        _ => Err(FormatError::new(4, format!("compressed bundles have versions 1 to 3, not {version}"))),
     }
 }
 
 fn hash(bundle: &[u8]) -> [u8; 8] {
-    Record(&Md5::digest(bundle)).array(0)
+    Fields(&Md5::digest(bundle)).array(0)
 }
 
-/// Expands the compressed bundle at the start of `bytes`.
-pub(crate) fn expand(bytes: &[u8]) -> Result<Expanded> {
-    let version = Record::at(bytes, 0, 8, "a compressed bundle's header")?.u16(4);
+pub(crate) fn expand(bytes: &[u8]) -> FormatResult<Expanded> {
+    let version = Fields::at(bytes, 0, 8, "a compressed bundle's header")?.u16(4);
     let start = header_size(version)?;
-    let header = Record::at(bytes, 0, start as u64, "a compressed bundle's header")?;
+    let header = Fields::at(bytes, 0, start as u64, "a compressed bundle's header")?;
     let method = match header.u16(6) {
         ZLIB => Compression::Zlib,
         ZSTD => Compression::Zstd,
-        other => return Err(Error::new(6, format!("unknown compression method {other}"))),
+        other => return Err(FormatError::new(6, format!("unknown compression method {other}"))),
     };
     let (total, size) = match version {
         1 => (None, header.u32(8).into()),
@@ -47,11 +46,15 @@ pub(crate) fn expand(bytes: &[u8]) -> Result<Expanded> {
         _ => (Some(header.u64(8)), header.u64(16)),
     };
     let whole = total.map_or(Ok(bytes), |total| slice(bytes, 0, total, "a compressed bundle"))?;
-    let stream =
-        whole.get(start..).ok_or_else(|| Error::new(8, "a compressed bundle is smaller than its header"))?;
+    let stream = whole
+        .get(start..)
+        .ok_or_else(|| FormatError::new(8, "a compressed bundle is smaller than its header"))?;
     let (expanded, stream_size) = method.expand(stream, size).map_err(|error| error.shifted(start as u64))?;
     if hash(&expanded) != header.array(start - 8) {
-        return Err(Error::new(start as u64 - 8, "damaged: a compressed bundle does not match its hash"));
+        return Err(FormatError::new(
+            start as u64 - 8,
+            "damaged: a compressed bundle does not match its hash",
+        ));
     }
     let stored_size = total.map_or(start + stream_size, |_| whole.len());
     Ok(Expanded { bytes: expanded, version, method, stored_size })
@@ -61,7 +64,7 @@ pub(crate) fn expand(bytes: &[u8]) -> Result<Expanded> {
 ///
 /// clang's default level is 3. clang 19 writes version 2, and clang 22 version 3, which older HIP
 /// runtimes cannot read.
-pub fn compress(bundle: &[u8], version: u16, level: i32) -> Result<Vec<u8>> {
+pub fn compress(bundle: &[u8], version: u16, level: i32) -> FormatResult<Vec<u8>> {
     let header_size = header_size(version)?;
     let stream = zstd_frame(bundle, level, true)?;
     let sizes = [header_size + stream.len(), bundle.len()];
@@ -71,7 +74,7 @@ pub fn compress(bundle: &[u8], version: u16, level: i32) -> Result<Vec<u8>> {
             (3, _) => output.extend((size as u64).to_le_bytes()),
             (_, Ok(size)) => output.extend(size.to_le_bytes()),
             _ => {
-                return Err(Error::new(
+                return Err(FormatError::new(
                     0,
                     "a bundle of 4 GiB or more needs version 3 of the compressed form",
                 ));

@@ -2,15 +2,15 @@
 
 use memchr::memmem;
 
-use super::{Entry, Located};
+use super::{BundleEntry, LocatedEntry};
 use crate::bytes::text;
-use crate::{Error, Result};
+use crate::{FormatError, FormatResult};
 
 const COMMENTS: [&str; 3] = ["//", "#", ";"];
 
 pub(crate) struct Text<'a> {
     pub comment: &'static str,
-    pub entries: Vec<Located<'a>>,
+    pub entries: Vec<LocatedEntry<'a>>,
 }
 
 fn marker(comment: &str, edge: &str) -> String {
@@ -23,19 +23,19 @@ pub(crate) fn comment_of(bytes: &[u8]) -> Option<&'static str> {
 }
 
 /// Reads a text bundle, or gives `None` if `bytes` do not open like one.
-pub(crate) fn read(bytes: &[u8]) -> Result<Option<Text<'_>>> {
+pub(crate) fn read(bytes: &[u8]) -> FormatResult<Option<Text<'_>>> {
     let Some(comment) = comment_of(bytes) else { return Ok(None) };
     let (start, end) = (marker(comment, "START"), marker(comment, "END"));
     let find = |from: usize, needle: &[u8]| Some(from + memmem::find(&bytes[from..], needle)?);
     let (mut entries, mut position) = (Vec::new(), 0);
     while let Some(opening) = find(position, start.as_bytes()) {
         let unfinished =
-            || Error::new(opening as u64, "truncated or damaged: a text bundle's entry has no end");
+            || FormatError::new(opening as u64, "truncated or damaged: a text bundle's entry has no end");
         let id_end = find(opening + start.len(), b"\n").ok_or_else(unfinished)?;
         let id = &bytes[opening + start.len()..id_end];
         let closing = [end.as_bytes(), id, b"\n"].concat();
         let contents_end = find(id_end + 1, &closing).ok_or_else(unfinished)?;
-        entries.push(Located {
+        entries.push(LocatedEntry {
             id: text(id),
             offset: id_end as u64 + 1,
             bytes: &bytes[id_end + 1..contents_end],
@@ -46,7 +46,7 @@ pub(crate) fn read(bytes: &[u8]) -> Result<Option<Text<'_>>> {
 }
 
 /// A text bundle for a language whose comments open with `comment`: `//`, `#` or `;`.
-pub fn write_text(entries: &[Entry], comment: &str) -> Vec<u8> {
+pub fn write_text(entries: &[BundleEntry], comment: &str) -> Vec<u8> {
     let mut output = Vec::new();
     for entry in entries {
         output.extend(format!("{}{}\n", marker(comment, "START"), entry.id).bytes());

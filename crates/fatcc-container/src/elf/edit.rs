@@ -4,9 +4,9 @@ use std::borrow::Cow;
 
 use super::Moves;
 use super::read::*;
-use crate::bytes::{Record, pad, put, text};
+use crate::bytes::{Fields, pad, put, text};
 use crate::string_table::StringTable;
-use crate::{Error, Result};
+use crate::{FormatError, FormatResult};
 
 /// More padding than any real object has; it bounds what a damaged alignment can cost.
 const MAX_PADDING: u64 = 1 << 28;
@@ -15,32 +15,33 @@ const MAX_PADDING: u64 = 1 << 28;
 pub struct Editor<'a> {
     elf: &'a Elf<'a>,
     /// The symbol table's index and entries, as they were read.
-    symbols: Option<(usize, Vec<Symbol<'a>>)>,
-    parts: Vec<Part<'a>>,
+    symbols: Option<(usize, Vec<RawSymbol<'a>>)>,
+    parts: Vec<FilePart<'a>>,
 }
 
-struct Part<'a> {
+struct FilePart<'a> {
     header: Section<'a>,
     contents: Cow<'a, [u8]>,
     removed: bool,
 }
 
 impl<'a> Editor<'a> {
-    pub fn new(elf: &'a Elf<'a>) -> Result<Self> {
+    pub fn new(elf: &'a Elf<'a>) -> FormatResult<Self> {
         if !elf.is_relocatable() || elf.header.u16(field::PHNUM) != 0 || elf.names == 0 {
-            return Err(Error::new(field::TYPE as u64, "not a relocatable object"));
+            return Err(FormatError::new(field::TYPE as u64, "not a relocatable object"));
         }
         let table = elf.index_of_kind(SHT_SYMTAB);
         let symbols = table.map(|table| Ok((table, elf.symbols(table)?))).transpose()?;
-        let part = |&header: &Section<'a>| Part { header, contents: header.data.into(), removed: false };
+        let part = |&header: &Section<'a>| FilePart { header, contents: header.data.into(), removed: false };
         Ok(Self { elf, symbols, parts: elf.sections.iter().map(part).collect() })
     }
 
     /// Gives a section new contents. Symbols and relocations follow `moves`; one that cannot is an error.
-    pub fn replace(&mut self, index: usize, contents: Cow<'a, [u8]>, moves: &Moves) -> Result<()> {
+    pub fn replace(&mut self, index: usize, contents: Cow<'a, [u8]>, moves: &Moves) -> FormatResult<()> {
         let section = &self.elf.sections[index];
-        let refuse =
-            |why: &str| Error::new(section.offset, format!("cannot resize {}: {why}", text(section.name)));
+        let refuse = |why: &str| {
+            FormatError::new(section.offset, format!("cannot resize {}: {why}", text(section.name)))
+        };
         let relocates =
             |other: &Section| matches!(other.kind, SHT_RELA | SHT_REL) && other.info as usize == index;
         if !section.has_contents() || matches!(section.kind, SHT_SYMTAB | SHT_SYMTAB_SHNDX | SHT_RELA) {
@@ -52,7 +53,7 @@ impl<'a> Editor<'a> {
         let Some((table, symbols)) = &self.symbols else { return Ok(()) };
         let stranded = || refuse("something refers to the middle of it");
         let follow = |offset: u64| moves.start(offset).ok_or_else(stranded);
-        let inside = |symbol: &Symbol| symbol.section == Some(index);
+        let inside = |symbol: &RawSymbol| symbol.section == Some(index);
         for (number, symbol) in symbols.iter().enumerate().filter(|(_, symbol)| inside(symbol)) {
             let (start, size) = moves.span(symbol.value, symbol.size).ok_or_else(stranded)?;
             let record = &mut self.parts[*table].contents.to_mut()[number * SYMBOL_SIZE..];
@@ -82,7 +83,7 @@ impl<'a> Editor<'a> {
             align: 1,
             ..Section::default()
         };
-        self.parts.push(Part { header, contents: contents.into(), removed: false });
+        self.parts.push(FilePart { header, contents: contents.into(), removed: false });
     }
 
     /// Removes the data sections that `unwanted` picks. Their symbols become absolute, so that no
@@ -94,12 +95,12 @@ impl<'a> Editor<'a> {
     }
 
     /// The object as LLVM's assembler lays it out. No section may have been added or removed.
-    pub fn write_like_assembler(self) -> Result<Vec<u8>> {
+    pub fn write_like_assembler(self) -> FormatResult<Vec<u8>> {
         // An empty section precedes one with contents at the same offset, whatever their numbers.
         let position = |section: &Section| (section.offset, !section.data.is_empty());
         // The assembler places a debug section before it decides to compress it.
         let align = |section: &Section| match section.data.get(..24) {
-            Some(header) if section.flags & SHF_COMPRESSED != 0 => Record(header).u64(16),
+            Some(header) if section.flags & SHF_COMPRESSED != 0 => Fields(header).u64(16),
             _ => section.align,
         };
         let names = self.elf.names;
@@ -107,20 +108,20 @@ impl<'a> Editor<'a> {
     }
 
     /// The object as `llvm-objcopy` lays it out, with string tables made anew.
-    pub fn write_like_objcopy(mut self) -> Result<Vec<u8>> {
+    pub fn write_like_objcopy(mut self) -> FormatResult<Vec<u8>> {
         self.rebuild_string_tables()?;
         let names = self.drop_removed();
         self.write(names, |section| (section.offset, false), |section| section.align)
     }
 
-    fn rebuild_string_tables(&mut self) -> Result<()> {
+    fn rebuild_string_tables(&mut self) -> FormatResult<()> {
         let (table, symbols) =
             self.symbols.as_ref().map_or((0, &[][..]), |(table, symbols)| (*table, symbols));
         let section_names = self.elf.names;
         let symbol_names =
             if symbols.is_empty() { section_names } else { self.parts[table].header.link as usize };
         if [section_names, symbol_names].iter().any(|&index| self.parts[index].header.kind != SHT_STRTAB) {
-            return Err(Error::new(
+            return Err(FormatError::new(
                 self.elf.header.u64(field::SHOFF),
                 "names are kept outside a string table",
             ));
@@ -165,7 +166,7 @@ impl<'a> Editor<'a> {
             }
         }
         self.parts.retain(|part| !part.removed);
-        for Part { header, contents, .. } in &mut self.parts {
+        for FilePart { header, contents, .. } in &mut self.parts {
             header.link = renumber(header.link).unwrap_or(0);
             if matches!(header.kind, SHT_RELA | SHT_REL) || header.flags & SHF_INFO_LINK != 0 {
                 header.info = renumber(header.info).unwrap_or(0);
@@ -184,14 +185,14 @@ impl<'a> Editor<'a> {
         names: usize,
         position: impl Fn(&Section) -> (u64, bool),
         align: impl Fn(&Section) -> u64,
-    ) -> Result<Vec<u8>> {
+    ) -> FormatResult<Vec<u8>> {
         self.check_sizes(&align)?;
         let count = self.parts.len();
         let mut order: Vec<usize> = (1..count).collect();
         order.sort_by_key(|&index| position(&self.parts[index].header));
         let mut output = self.elf.header.0.to_vec();
         for index in order {
-            let Part { header, contents, .. } = &mut self.parts[index];
+            let FilePart { header, contents, .. } = &mut self.parts[index];
             pad(&mut output, align(header));
             header.offset = output.len() as u64;
             if header.has_contents() {
@@ -214,13 +215,13 @@ impl<'a> Editor<'a> {
     }
 
     /// Refuses an object that would swell when its sections are laid end to end.
-    fn check_sizes(&self, align: impl Fn(&Section) -> u64) -> Result<()> {
+    fn check_sizes(&self, align: impl Fn(&Section) -> u64) -> FormatResult<()> {
         let table = self.elf.header.u64(field::SHOFF);
         let sections = || self.elf.sections.iter();
         if sections().map(align).fold(0, u64::saturating_add) > MAX_PADDING {
-            Err(Error::new(table, "the sections ask for an absurd alignment"))
+            Err(FormatError::new(table, "the sections ask for an absurd alignment"))
         } else if sections().map(|section| section.data.len()).sum::<usize>() > self.elf.bytes.len() {
-            Err(Error::new(table, "sections overlap"))
+            Err(FormatError::new(table, "sections overlap"))
         } else {
             Ok(())
         }

@@ -17,18 +17,16 @@ pub(crate) use read::{Elf, Section};
 pub(crate) use segment::check_mapping;
 pub(crate) use wrappers::{holds_wrappers, wrappers};
 
-use crate::Result;
+use crate::FormatResult;
 
 /// A symbol, as far as a linker's choice among objects depends on it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Symbol<'a> {
     /// Its name, mangled.
     pub name: &'a [u8],
-    /// Whether this file defines it.
     pub defined: bool,
     /// Whether other files can see it; weak symbols are global too.
     pub global: bool,
-    /// Whether it is weak.
     pub weak: bool,
 }
 
@@ -37,14 +35,12 @@ pub fn is_object(bytes: &[u8]) -> bool {
     matches!(bytes.strip_prefix(MAGIC), Some([2, 1, rest @ ..]) if rest.get(10..12) == Some(&[1, 0]))
 }
 
-/// The contents of the first section with this name.
-pub fn section<'a>(object: &'a [u8], name: &str) -> Result<Option<&'a [u8]>> {
+pub fn section<'a>(object: &'a [u8], name: &str) -> FormatResult<Option<&'a [u8]>> {
     let elf = Elf::parse(object)?;
     Ok(elf.index_of(name).map(|index| elf.sections[index].data))
 }
 
-/// The name of each section.
-pub fn section_names(object: &[u8]) -> Result<Vec<&[u8]>> {
+pub fn section_names(object: &[u8]) -> FormatResult<Vec<&[u8]>> {
     Ok(Elf::parse(object)?.sections.iter().map(|section| section.name).collect())
 }
 
@@ -52,7 +48,7 @@ pub fn section_names(object: &[u8]) -> Result<Vec<&[u8]>> {
 ///
 /// Symbols that span the section grow with it. If LLVM wrote the object, the result is what it
 /// would have written had it been given these contents.
-pub fn replace_section(object: &[u8], name: &str, contents: &[u8]) -> Result<Option<Vec<u8>>> {
+pub fn replace_section(object: &[u8], name: &str, contents: &[u8]) -> FormatResult<Option<Vec<u8>>> {
     let elf = Elf::parse(object)?;
     let Some(index) = elf.index_of(name) else { return Ok(None) };
     let mut moves = Moves::default();
@@ -63,7 +59,7 @@ pub fn replace_section(object: &[u8], name: &str, contents: &[u8]) -> Result<Opt
 }
 
 /// The entries of the symbol table, without the null one that opens it.
-pub fn symbols(object: &[u8]) -> Result<Vec<Symbol<'_>>> {
+pub fn symbols(object: &[u8]) -> FormatResult<Vec<Symbol<'_>>> {
     let elf = Elf::parse(object)?;
     let Some(table) = elf.index_of_kind(read::SHT_SYMTAB) else { return Ok(Vec::new()) };
     let symbols = elf.symbols(table)?.into_iter().skip(1).map(|symbol| Symbol {

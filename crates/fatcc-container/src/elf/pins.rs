@@ -9,9 +9,9 @@ use std::ops::Range;
 
 use super::read::*;
 use super::wrappers::Wrapper;
-use crate::bytes::Record;
+use crate::bytes::Fields;
 use crate::scan::holds_units;
-use crate::{Error, Result};
+use crate::{FormatError, FormatResult};
 
 /// The relocations of x86-64 and AArch64 whose values are not addresses but places in thread-local storage.
 const THREAD_LOCAL: [u32; 8] = [16, 17, 18, 36, 1028, 1029, 1030, 1031];
@@ -22,7 +22,7 @@ pub fn movable_units(
     wrappers: &[Wrapper],
     units: &[Range<u64>],
     is_empty: impl Fn(usize) -> bool,
-) -> Result<BTreeSet<u64>> {
+) -> FormatResult<BTreeSet<u64>> {
     let address_of = |unit: &Range<u64>| {
         let section = elf
             .sections
@@ -50,7 +50,7 @@ pub fn movable_units(
         let symbols = elf.symbols_of(table)?;
         for relocation in table.relocations().filter(|relocation| !THREAD_LOCAL.contains(&relocation.kind)) {
             if let Some((_, unit)) = unit_around(&by_address, relocation.place) {
-                return Err(Error::new(unit.start, "the loader relocates the inside of this unit"));
+                return Err(FormatError::new(unit.start, "the loader relocates the inside of this unit"));
             }
             let address = symbols
                 .get(relocation.symbol)
@@ -58,7 +58,7 @@ pub fn movable_units(
                 .wrapping_add(relocation.addend);
             let Some((start, unit)) = unit_around(&by_address, address) else { continue };
             if start != address {
-                return Err(Error::new(
+                return Err(FormatError::new(
                     unit.start,
                     "the program holds a pointer into the middle of this unit",
                 ));
@@ -77,7 +77,7 @@ pub fn movable_units(
             x86_addresses(section, fixed_addresses).for_each(&mut pin);
         } else if pointers_in_place {
             let words = section.data.chunks_exact(8).zip((section.offset..).step_by(8));
-            let stray = words.map(|(word, place)| (Record(word).u64(0), place));
+            let stray = words.map(|(word, place)| (Fields(word).u64(0), place));
             stray
                 .filter(|(word, place)| by_address.contains_key(word) && !pointers.contains(place))
                 .for_each(|(word, _)| pin(word));
@@ -97,7 +97,7 @@ fn x86_addresses<'a>(code: &Section<'a>, fixed_addresses: bool) -> impl Iterator
     const LEA: u8 = 0x8d;
     let start = code.address;
     code.data.windows(6).enumerate().filter_map(move |(position, bytes)| {
-        let operand = || Record(bytes).u32(2) as i32 as u64;
+        let operand = || Fields(bytes).u32(2) as i32 as u64;
         match *bytes {
             [LEA, mode, ..] if mode & 0xc7 == 0x05 => {
                 Some(start.wrapping_add(position as u64 + 6).wrapping_add(operand()))

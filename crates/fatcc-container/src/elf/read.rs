@@ -8,10 +8,9 @@ use std::ops::Range;
 use object::elf::{self, FileHeader64, Rela64, SectionHeader64, Sym64};
 use object::{LittleEndian as LE, Pod};
 
-use crate::bytes::{Record, c_string, put, slice};
-use crate::{Error, Result};
+use crate::bytes::{Fields, c_string, put, slice};
+use crate::{FormatError, FormatResult};
 
-/// The first bytes of every ELF file.
 pub const MAGIC: &[u8] = b"\x7fELF";
 
 pub const ET_REL: u16 = elf::ET_REL.0;
@@ -85,7 +84,7 @@ pub fn entries<T: Pod>(table: &[u8]) -> &[T] {
 /// A file whose sections are known to lie within it.
 pub struct Elf<'a> {
     pub bytes: &'a [u8],
-    pub header: Record<'a>,
+    pub header: Fields<'a>,
     pub sections: Vec<Section<'a>>,
     /// The index of the section that holds the sections' names.
     pub names: usize,
@@ -109,7 +108,7 @@ pub struct Section<'a> {
 }
 
 #[derive(Clone, Copy)]
-pub struct Symbol<'a> {
+pub struct RawSymbol<'a> {
     pub name: &'a [u8],
     pub info: u8,
     pub other: u8,
@@ -131,13 +130,13 @@ pub struct Relocation {
 }
 
 impl<'a> Elf<'a> {
-    pub fn parse(bytes: &'a [u8]) -> Result<Self> {
+    pub fn parse(bytes: &'a [u8]) -> FormatResult<Self> {
         if !bytes.starts_with(MAGIC) {
-            return Err(Error::new(0, "not an ELF file"));
+            return Err(FormatError::new(0, "not an ELF file"));
         }
-        let header = Record::at(bytes, 0, HEADER_SIZE as u64, "the ELF header")?;
+        let header = Fields::at(bytes, 0, HEADER_SIZE as u64, "the ELF header")?;
         if header.array(4) != [2, 1] {
-            return Err(Error::new(4, "only 64-bit little-endian ELF files are supported"));
+            return Err(FormatError::new(4, "only 64-bit little-endian ELF files are supported"));
         }
         let mut elf = Self { bytes, header, sections: Vec::new(), names: 0 };
         if header.u64(field::SHOFF) != 0 {
@@ -146,10 +145,10 @@ impl<'a> Elf<'a> {
         Ok(elf)
     }
 
-    fn read_sections(&mut self) -> Result<()> {
+    fn read_sections(&mut self) -> FormatResult<()> {
         let (start, entry_size) = (self.header.u64(field::SHOFF), SECTION_HEADER_SIZE as u64);
         if u64::from(self.header.u16(field::SHENTSIZE)) != entry_size {
-            return Err(Error::new(field::SHENTSIZE as u64, "the size of a section header is not 64"));
+            return Err(FormatError::new(field::SHENTSIZE as u64, "the size of a section header is not 64"));
         }
         // Numbers too large for the file header are kept in the null section.
         let first = entries(slice(self.bytes, start, entry_size, "the section table")?).first();
@@ -173,11 +172,12 @@ impl<'a> Elf<'a> {
         {
             section.data = slice(self.bytes, section.offset, section.size, "a section")?;
         }
-        let missing = || Error::new(field::SHSTRNDX as u64, "the table of section names does not exist");
+        let missing =
+            || FormatError::new(field::SHSTRNDX as u64, "the table of section names does not exist");
         let names = self.sections.get(self.names).ok_or_else(missing)?.data;
         for (index, section) in self.sections.iter_mut().enumerate().skip(1).filter(|_| !names.is_empty()) {
             let outside =
-                || Error::new(start + index as u64 * entry_size, "a section's name is out of range");
+                || FormatError::new(start + index as u64 * entry_size, "a section's name is out of range");
             section.name = c_string(names, section.name_offset.into()).ok_or_else(outside)?;
         }
         Ok(())
@@ -201,8 +201,7 @@ impl<'a> Elf<'a> {
         Some(section.offset + (address - section.address))
     }
 
-    /// The symbols that the entries of a relocation section are numbered by.
-    pub fn symbols_of(&self, relocations: &Section) -> Result<Vec<Symbol<'a>>> {
+    pub fn symbols_of(&self, relocations: &Section) -> FormatResult<Vec<RawSymbol<'a>>> {
         match self.linked(relocations)?.kind {
             SHT_SYMTAB | SHT_DYNSYM => self.symbols(relocations.link as usize),
             _ => Ok(Vec::new()),
@@ -218,8 +217,8 @@ impl<'a> Elf<'a> {
     }
 
     /// The section that another one names in `sh_link`.
-    pub fn linked(&self, section: &Section) -> Result<&Section<'a>> {
-        let missing = || Error::new(section.offset, "this section links to one that does not exist");
+    pub fn linked(&self, section: &Section) -> FormatResult<&Section<'a>> {
+        let missing = || FormatError::new(section.offset, "this section links to one that does not exist");
         self.sections.get(section.link as usize).ok_or_else(missing)
     }
 
@@ -229,12 +228,12 @@ impl<'a> Elf<'a> {
     }
 
     /// Every entry of the symbol table that is section number `table`.
-    pub fn symbols(&self, table: usize) -> Result<Vec<Symbol<'a>>> {
+    pub fn symbols(&self, table: usize) -> FormatResult<Vec<RawSymbol<'a>>> {
         let section = &self.sections[table];
         let names = self.linked(section)?.data;
         let extended = self.extended_indices(table).map_or(&[][..], |index| self.sections[index].data);
         let parse = |(index, entry): (usize, &Sym64<LE>)| {
-            let damaged = |cause| Error::new(section.offset + (index * SYMBOL_SIZE) as u64, cause);
+            let damaged = |cause| FormatError::new(section.offset + (index * SYMBOL_SIZE) as u64, cause);
             let name = c_string(names, entry.st_name.get(LE).into())
                 .ok_or_else(|| damaged("a symbol's name is out of range"))?;
             let stored_section = entry.st_shndx.get(LE).0;
@@ -247,7 +246,7 @@ impl<'a> Elf<'a> {
                 0 | SHN_LORESERVE.. => None,
                 index => Some(index.into()),
             };
-            Ok(Symbol {
+            Ok(RawSymbol {
                 name,
                 info: entry.st_info.0,
                 other: entry.st_other.0,
@@ -301,12 +300,10 @@ impl<'a> Section<'a> {
         self.flags & SHF_ALLOC != 0
     }
 
-    /// Where it lies in the file.
     pub fn range(&self) -> Range<u64> {
         self.offset..self.offset.saturating_add(self.data.len() as u64)
     }
 
-    /// Whether an address lies within its contents.
     pub fn holds(&self, address: u64) -> bool {
         address.checked_sub(self.address).is_some_and(|offset| offset < self.data.len() as u64)
     }
@@ -323,7 +320,7 @@ impl<'a> Section<'a> {
     }
 }
 
-impl Symbol<'_> {
+impl RawSymbol<'_> {
     pub fn binding(&self) -> u8 {
         self.info >> 4
     }

@@ -7,7 +7,7 @@ use object::elf::{self, ProgramHeader64};
 
 use super::read::{Elf, entries, field};
 use crate::bytes::{push_words, slice, text};
-use crate::{Error, Result};
+use crate::{FormatError, FormatResult};
 
 pub const PT_LOAD: u32 = elf::PT_LOAD.0;
 pub const PT_PHDR: u32 = elf::PT_PHDR.0;
@@ -26,10 +26,10 @@ pub struct Segment {
 }
 
 /// The program headers. Each is known to lie within the file.
-pub fn segments(elf: &Elf) -> Result<Vec<Segment>> {
+pub fn segments(elf: &Elf) -> FormatResult<Vec<Segment>> {
     let (start, count) = (elf.header.u64(field::PHOFF), u64::from(elf.header.u16(field::PHNUM)));
     if count != 0 && u64::from(elf.header.u16(field::PHENTSIZE)) != SEGMENT_HEADER_SIZE {
-        return Err(Error::new(field::PHENTSIZE as u64, "the size of a program header is not 56"));
+        return Err(FormatError::new(field::PHENTSIZE as u64, "the size of a program header is not 56"));
     }
     let table = slice(elf.bytes, start, count * SEGMENT_HEADER_SIZE, "the program headers")?;
     let parse = |header: &ProgramHeader64<LE>| {
@@ -54,7 +54,6 @@ impl Segment {
         self.offset..self.offset + self.file_size
     }
 
-    /// Whether it loads all of a part of the file.
     pub fn loads(&self, part: &Range<u64>) -> bool {
         self.kind == PT_LOAD && self.offset <= part.start && part.end <= self.range().end
     }
@@ -87,21 +86,21 @@ impl Segment {
 }
 
 /// Checks that a loader can map a linked file, and would find each section at its address.
-pub fn check_mapping(elf: &Elf) -> Result<()> {
+pub fn check_mapping(elf: &Elf) -> FormatResult<()> {
     let table = elf.header.u64(field::PHOFF);
     let loads: Vec<Segment> = segments(elf)?.into_iter().filter(|segment| segment.kind == PT_LOAD).collect();
     let misaligned =
         |load: &Segment| !load.address.wrapping_sub(load.offset).is_multiple_of(load.align.max(1));
     let disordered = |pair: &[Segment]| pair[0].address.saturating_add(pair[0].memory_size) > pair[1].address;
     if loads.iter().any(misaligned) || loads.windows(2).any(disordered) {
-        return Err(Error::new(table, "the segments are misaligned or out of order"));
+        return Err(FormatError::new(table, "the segments are misaligned or out of order"));
     }
     for section in elf.sections.iter().filter(|section| section.is_loaded() && !section.data.is_empty()) {
         if !loads
             .iter()
             .any(|load| load.loads(&section.range()) && load.address_of(section.offset) == section.address)
         {
-            return Err(Error::new(
+            return Err(FormatError::new(
                 section.offset,
                 format!("no segment loads {} at its address", text(section.name)),
             ));

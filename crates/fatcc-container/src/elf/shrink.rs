@@ -20,8 +20,8 @@ use super::patches::Patches;
 use super::read::*;
 use super::segment::{PT_LOAD, PT_PHDR, SEGMENT_HEADER_SIZE, Segment, check_mapping, segments};
 use super::wrappers::Wrapper;
-use crate::bytes::{Record, text};
-use crate::{Error, Result, Rope};
+use crate::bytes::{Fields, text};
+use crate::{FormatError, FormatResult, Rope};
 
 const MIN_PAGE_SIZE: u64 = 4096;
 
@@ -35,8 +35,7 @@ pub struct Shrunk<'a> {
     pub moves: Moves,
 }
 
-/// The space that a shrunk section frees.
-struct Gap {
+struct FreedSpace {
     range: Range<u64>,
     /// How much of it leaves the file.
     cut: u64,
@@ -59,7 +58,7 @@ struct Shrinker<'e, 'a> {
 }
 
 /// The file with these sections, given in the order of the file, replaced.
-pub fn shrink<'a>(elf: &Elf<'a>, wrappers: &[Wrapper], shrunk: Vec<Shrunk<'a>>) -> Result<Rope<'a>> {
+pub fn shrink<'a>(elf: &Elf<'a>, wrappers: &[Wrapper], shrunk: Vec<Shrunk<'a>>) -> FormatResult<Rope<'a>> {
     check_mapping(elf)?;
     let segments = segments(elf)?;
     let loads = segments.iter().filter(|segment| segment.kind == PT_LOAD);
@@ -102,8 +101,8 @@ fn overlap(a: &Range<u64>, b: &Range<u64>) -> bool {
 }
 
 impl<'a> Shrinker<'_, 'a> {
-    fn gap(&self, range: Range<u64>) -> Gap {
-        Gap { cut: (range.end - range.start) / self.page * self.page, range }
+    fn gap(&self, range: Range<u64>) -> FreedSpace {
+        FreedSpace { cut: (range.end - range.start) / self.page * self.page, range }
     }
 
     fn header_table(&self) -> Range<u64> {
@@ -117,7 +116,7 @@ impl<'a> Shrinker<'_, 'a> {
     }
 
     /// Refuses a section that shares its bytes with anything but the one segment that loads it.
-    fn check_alone(&self, index: usize) -> Result<()> {
+    fn check_alone(&self, index: usize) -> FormatResult<()> {
         let section = &self.elf.sections[index];
         let range = section.range();
         let tables = [0..HEADER_SIZE as u64, self.header_table(), self.section_table()];
@@ -126,7 +125,7 @@ impl<'a> Shrinker<'_, 'a> {
         let segments = self.segments.iter().filter(|segment| overlap(&segment.range(), &range));
         if sharers.count() > 1 || segments.count() != usize::from(section.is_loaded()) {
             let name = text(section.name);
-            return Err(Error::new(
+            return Err(FormatError::new(
                 range.start,
                 format!("{name} overlaps another section or a special segment"),
             ));
@@ -135,7 +134,10 @@ impl<'a> Shrinker<'_, 'a> {
     }
 
     /// Calls `edit` with each symbol and the offset of its entry, in both symbol tables.
-    fn edit_symbols(&mut self, mut edit: impl FnMut(&mut Patches, Symbol, u64) -> Result<()>) -> Result<()> {
+    fn edit_symbols(
+        &mut self,
+        mut edit: impl FnMut(&mut Patches, RawSymbol, u64) -> FormatResult<()>,
+    ) -> FormatResult<()> {
         for table in [SHT_SYMTAB, SHT_DYNSYM].into_iter().filter_map(|kind| self.elf.index_of_kind(kind)) {
             let entries = (self.elf.sections[table].offset..).step_by(SYMBOL_SIZE);
             for (symbol, entry) in self.elf.symbols(table)?.into_iter().zip(entries) {
@@ -146,17 +148,17 @@ impl<'a> Shrinker<'_, 'a> {
     }
 
     /// Points wrappers and symbols at the new places of a section's units.
-    fn follow_moves(&mut self, shrunk: &Shrunk, wrappers: &[Wrapper]) -> Result<()> {
+    fn follow_moves(&mut self, shrunk: &Shrunk, wrappers: &[Wrapper]) -> FormatResult<()> {
         let section = &self.elf.sections[shrunk.index];
         let stranded =
-            |offset| Error::new(offset, format!("this refers to the middle of {}", text(section.name)));
+            |offset| FormatError::new(offset, format!("this refers to the middle of {}", text(section.name)));
         let address = |offset: u64| section.address.wrapping_add(offset);
         for wrapper in wrappers.iter().filter(|wrapper| section.range().contains(&wrapper.unit)) {
             let follow =
                 |offset| shrunk.moves.start(offset).map(address).ok_or_else(|| stranded(wrapper.pointer));
             let (old, new) = (address(wrapper.unit - section.offset), follow(wrapper.unit - section.offset)?);
             // Where a relocation sets the pointer, only some linkers store it as well.
-            if Record::at(self.elf.bytes, wrapper.pointer, 8, "a wrapper")?.u64(0) == old {
+            if Fields::at(self.elf.bytes, wrapper.pointer, 8, "a wrapper")?.u64(0) == old {
                 self.patches.set_word(wrapper.pointer, new);
             }
             if let Some(relocation) = wrapper.relocation {
@@ -181,14 +183,14 @@ impl<'a> Shrinker<'_, 'a> {
     }
 
     /// Frees the bytes after the program headers, at the cost of the start of the largest gap.
-    fn make_room_for_headers(&mut self, gaps: &mut [Gap]) -> Result<Option<Eviction<'a>>> {
-        let mut splits: Vec<&mut Gap> =
+    fn make_room_for_headers(&mut self, gaps: &mut [FreedSpace]) -> FormatResult<Option<Eviction<'a>>> {
+        let mut splits: Vec<&mut FreedSpace> =
             gaps.iter_mut().filter(|gap| gap.cut != 0 && self.loader_of(&gap.range).is_some()).collect();
         let table = self.header_table();
         let needed = table.end..table.end + splits.len() as u64 * SEGMENT_HEADER_SIZE;
         let Some(gap) = splits.iter_mut().max_by_key(|gap| gap.cut) else { return Ok(None) };
         let no_room = |why: String| {
-            Error::new(table.end, format!("there is no room for another program header: {why}"))
+            FormatError::new(table.end, format!("there is no room for another program header: {why}"))
         };
         let home =
             self.loader_of(&(table.start..needed.end)).filter(|_| !overlap(&needed, &self.section_table()));
@@ -239,7 +241,7 @@ impl<'a> Shrinker<'_, 'a> {
     }
 
     /// Records that the sections in `range` now start at offset `to`, and `distance` further on in memory.
-    fn evict(&mut self, evicted: &[usize], range: &Range<u64>, to: u64, distance: u64) -> Result<()> {
+    fn evict(&mut self, evicted: &[usize], range: &Range<u64>, to: u64, distance: u64) -> FormatResult<()> {
         for &index in evicted {
             let section = &mut self.sections[index];
             section.offset = to + (section.offset - range.start);
@@ -257,7 +259,7 @@ impl<'a> Shrinker<'_, 'a> {
         let elf = self.elf;
         for dynamic in elf.sections.iter().filter(|section| section.kind == SHT_DYNAMIC) {
             for (entry, offset) in
-                dynamic.data.chunks_exact(16).map(Record).zip((dynamic.offset..).step_by(16))
+                dynamic.data.chunks_exact(16).map(Fields).zip((dynamic.offset..).step_by(16))
             {
                 if TABLE_TAGS.contains(&entry.u64(0))
                     && evicted.iter().any(|&index| elf.sections[index].holds(entry.u64(8)))
@@ -279,7 +281,7 @@ impl<'a> Shrinker<'_, 'a> {
     }
 
     /// Splits segments around the gaps, and gives everything its offset in the smaller file.
-    fn write_headers(&mut self, gaps: &[Gap]) -> Result<()> {
+    fn write_headers(&mut self, gaps: &[FreedSpace]) -> FormatResult<()> {
         for gap in gaps.iter().filter(|gap| gap.cut != 0) {
             if let Some(index) = self.segments.iter().position(|segment| segment.loads(&gap.range)) {
                 let halves = self.segments[index].split(&gap.range);
@@ -291,7 +293,7 @@ impl<'a> Shrinker<'_, 'a> {
         };
         let (headers, sections) = (self.header_table().start, self.section_table().start);
         let count = u16::try_from(self.segments.len())
-            .map_err(|_| Error::new(headers, "too many program headers"))?;
+            .map_err(|_| FormatError::new(headers, "too many program headers"))?;
         for segment in &mut self.segments {
             segment.offset = shift(segment.offset);
             if segment.kind == PT_PHDR {

@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 
 use super::read::{Elf, RELA_SIZE, SHT_RELA, Section};
-use crate::bytes::Record;
-use crate::{Error, Result};
+use crate::bytes::Fields;
+use crate::{FormatError, FormatResult};
 
 const SECTIONS: [&[u8]; 2] = [b".nvFatBinSegment", b".hipFatBinSegment"];
 const CUDA_MAGIC: u32 = 0x4662_43b1;
@@ -18,9 +18,7 @@ const POINTER_FIELD: u64 = 8;
 pub struct Wrapper {
     /// 2 for the result of nvcc's device link, and otherwise 1.
     pub version: u32,
-    /// Where the unit starts.
     pub unit: u64,
-    /// Where the pointer to the unit is.
     pub pointer: u64,
     /// The relocation that sets that pointer, if one with an addend does.
     pub relocation: Option<PointerRelocation>,
@@ -28,7 +26,6 @@ pub struct Wrapper {
 
 #[derive(Clone, Copy)]
 pub struct PointerRelocation {
-    /// Where the addend is in the file.
     pub addend: u64,
     /// The value of the symbol that the addend is added to, if there is one.
     pub symbol: Option<u64>,
@@ -40,17 +37,17 @@ pub fn holds_wrappers(section: &Section) -> bool {
     SECTIONS.contains(&section.name)
 }
 
-pub fn wrappers(elf: &Elf) -> Result<Vec<Wrapper>> {
+pub fn wrappers(elf: &Elf) -> FormatResult<Vec<Wrapper>> {
     let mut wrappers = Vec::new();
     for (index, section) in elf.sections.iter().enumerate().filter(|(_, section)| holds_wrappers(section)) {
         let relocations = relocations_in(elf, index, section)?;
         let mut position = 0;
-        while let Some(record) = section.data.get(position..position + SIZE).map(Record) {
+        while let Some(record) = section.data.get(position..position + SIZE).map(Fields) {
             let start = section.offset + position as u64;
             match record.u32(0) {
                 CUDA_MAGIC | HIP_MAGIC => position += SIZE,
                 KPACK_MAGIC => {
-                    return Err(Error::new(
+                    return Err(FormatError::new(
                         start,
                         "its GPU code is in a separate .kpack archive, which is not supported",
                     ));
@@ -72,7 +69,11 @@ pub fn wrappers(elf: &Elf) -> Result<Vec<Wrapper>> {
 }
 
 /// The relocations that change a section, by the offset in the file that each changes.
-fn relocations_in(elf: &Elf, index: usize, section: &Section) -> Result<HashMap<u64, PointerRelocation>> {
+fn relocations_in(
+    elf: &Elf,
+    index: usize,
+    section: &Section,
+) -> FormatResult<HashMap<u64, PointerRelocation>> {
     let applies = |table: &&Section| {
         if elf.is_relocatable() { table.info as usize == index } else { table.is_loaded() }
     };

@@ -3,35 +3,38 @@
 //! Where an ordinary entry has its options, this one has a count, the size of a table, and a header for each member.
 //! In those headers, the field for the header's size holds the member's offset in the stream once it is expanded.
 
-use super::entry::{Entry, Kind, MIN_ENTRY_HEADER_SIZE, Member, field};
-use crate::bytes::{Record, put};
-use crate::{Compression, Result};
+use super::entry::{ConcatMember, EntryKind, FatbinEntry, MIN_ENTRY_HEADER_SIZE, field};
+use crate::bytes::{Fields, put};
+use crate::{Compression, FormatResult};
 
-pub(super) const KIND: Kind = Kind::Other(0x100);
+pub(super) const KIND: EntryKind = EntryKind::Other(0x100);
 const TABLE_HEADER_SIZE: usize = 8;
 
 /// `None` unless this is such an entry, and its table is just as expected.
-pub(super) fn members<'a>(outer: &Entry<'a>) -> Option<Vec<Entry<'a>>> {
+pub(super) fn members<'a>(outer: &FatbinEntry<'a>) -> Option<Vec<FatbinEntry<'a>>> {
     let table = table_of(outer).filter(|_| outer.kind == KIND && outer.compression().is_some())?;
-    let (count, size) = (Record(table).u32(0), Record(table).u32(4));
+    let (count, size) = (Fields(table).u32(0), Fields(table).u32(4));
     let mut rest = table.get(TABLE_HEADER_SIZE..size as usize)?;
     let mut members = Vec::new();
     for _ in 0..count {
         let header;
         (header, rest) = rest.split_at_checked(header_size(rest)?)?;
         let (start, size) =
-            (Record(header).u32(field::HEADER_SIZE).into(), Record(header).u64(field::PADDED_SIZE));
-        let member = Entry::new(outer.offset, header, outer.stored);
+            (Fields(header).u32(field::HEADER_SIZE).into(), Fields(header).u64(field::PADDED_SIZE));
+        let member = FatbinEntry::new(outer.offset, header, outer.stored);
         if size.checked_add(start)? > outer.size() || member.compression().is_some() {
             return None;
         }
-        members.push(Entry { member: Some(Member { outer_header: outer.header, start, size }), ..member });
+        members.push(FatbinEntry {
+            member: Some(ConcatMember { outer_header: outer.header, start, size }),
+            ..member
+        });
     }
     (rest.is_empty() && !members.is_empty()).then_some(members)
 }
 
-fn table_of<'a>(outer: &Entry<'a>) -> Option<&'a [u8]> {
-    let start = Record(outer.header).u32(field::OPTIONS) as usize;
+fn table_of<'a>(outer: &FatbinEntry<'a>) -> Option<&'a [u8]> {
+    let start = Fields(outer.header).u32(field::OPTIONS) as usize;
     outer
         .header
         .get(start..)
@@ -41,16 +44,20 @@ fn table_of<'a>(outer: &Entry<'a>) -> Option<&'a [u8]> {
 /// A member's header ends with the last of its strings, each of which has a NUL and padding.
 fn header_size(header: &[u8]) -> Option<usize> {
     let end_of_string = |pair: usize| {
-        let pair = Record(header.get(pair..)?.get(..8)?);
+        let pair = Fields(header.get(pair..)?.get(..8)?);
         Some((pair.u32(0) as usize + pair.u32(4) as usize + 1).next_multiple_of(8))
     };
-    let options = Record(header.get(..MIN_ENTRY_HEADER_SIZE as usize)?).u32(field::OPTIONS) as usize;
+    let options = Fields(header.get(..MIN_ENTRY_HEADER_SIZE as usize)?).u32(field::OPTIONS) as usize;
     let options = if options == 0 { 0 } else { end_of_string(options)?.max(options + 8) };
     Some(end_of_string(field::IDENTIFIER)?.max(options).max(MIN_ENTRY_HEADER_SIZE as usize))
 }
 
 /// An entry with only these `kept` members of `outer`. One alone becomes an ordinary entry.
-pub(super) fn repack(outer: &Entry<'_>, kept: &[Entry<'_>], method: Compression) -> Result<Vec<u8>> {
+pub(super) fn repack(
+    outer: &FatbinEntry<'_>,
+    kept: &[FatbinEntry<'_>],
+    method: Compression,
+) -> FormatResult<Vec<u8>> {
     let whole = outer.expand()?;
     let (mut table, mut payload) = (Vec::new(), Vec::new());
     for entry in kept {

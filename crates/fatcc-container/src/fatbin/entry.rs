@@ -5,10 +5,9 @@ use std::ops::Range;
 
 use fatcc_target::{Sm, Suffix, Version};
 
-use crate::bytes::{Record, put, slice, until_nul};
-use crate::{Compression, Error, Result};
+use crate::bytes::{Fields, put, slice, until_nul};
+use crate::{Compression, FormatError, FormatResult};
 
-/// The first bytes of a fatbin.
 pub const MAGIC: &[u8] = &0xba55_ed50_u32.to_le_bytes();
 
 pub(super) const HEADER_SIZE: u64 = 16;
@@ -41,24 +40,18 @@ pub(super) mod flag {
     pub const LOSES_TIES: u64 = 0x100_0000;
 }
 
-/// What an entry holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kind {
-    /// PTX text.
+pub enum EntryKind {
     Ptx,
-    /// Machine code in an ELF file.
     Cubin,
     /// NVVM IR, for link-time optimisation.
     LtoIr,
-    /// Something else, by its number.
     Other(u16),
 }
 
-/// One image of a fatbin.
 #[derive(Clone, Copy, Debug)]
-pub struct Entry<'a> {
-    /// What it holds.
-    pub kind: Kind,
+pub struct FatbinEntry<'a> {
+    pub kind: EntryKind,
     /// The architecture that it was built for.
     pub sm: Sm,
     /// Where its header starts in the row.
@@ -67,29 +60,29 @@ pub struct Entry<'a> {
     /// The payload as stored, with its padding.
     pub(crate) stored: &'a [u8],
     /// If it is one of several that are compressed together, `offset` and `stored` are those of the entry around them.
-    pub(super) member: Option<Member<'a>>,
+    pub(super) member: Option<ConcatMember<'a>>,
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Member<'a> {
+pub(super) struct ConcatMember<'a> {
     pub outer_header: &'a [u8],
     /// In the outer payload, once that is expanded.
     pub start: u64,
     pub size: u64,
 }
 
-impl Member<'_> {
+impl ConcatMember<'_> {
     pub(super) fn range(self) -> Range<usize> {
         self.start as usize..(self.start + self.size) as usize
     }
 }
 
-impl<'a> Entry<'a> {
-    pub(super) fn read(row: &'a [u8], offset: u64) -> Result<Self> {
-        let fixed = Record::at(row, offset, MIN_ENTRY_HEADER_SIZE, "the header of a fatbin's entry")?;
+impl<'a> FatbinEntry<'a> {
+    pub(super) fn read(row: &'a [u8], offset: u64) -> FormatResult<Self> {
+        let fixed = Fields::at(row, offset, MIN_ENTRY_HEADER_SIZE, "the header of a fatbin's entry")?;
         let header_size = u64::from(fixed.u32(field::HEADER_SIZE));
         if header_size < MIN_ENTRY_HEADER_SIZE {
-            return Err(Error::new(
+            return Err(FormatError::new(
                 offset,
                 format!("damaged: a fatbin's entry has a header of {header_size} bytes"),
             ));
@@ -100,12 +93,12 @@ impl<'a> Entry<'a> {
     }
 
     pub(super) fn new(offset: u64, header: &'a [u8], stored: &'a [u8]) -> Self {
-        let fixed = Record(header);
+        let fixed = Fields(header);
         let kind = match fixed.u16(field::KIND) {
-            1 => Kind::Ptx,
-            2 => Kind::Cubin,
-            8 => Kind::LtoIr,
-            other => Kind::Other(other),
+            1 => EntryKind::Ptx,
+            2 => EntryKind::Cubin,
+            8 => EntryKind::LtoIr,
+            other => EntryKind::Other(other),
         };
         let suffix = match fixed.u64(field::FLAGS) {
             flags if flags & flag::ARCHITECTURE_SPECIFIC != 0 => Suffix::Architecture,
@@ -129,7 +122,7 @@ impl<'a> Entry<'a> {
 
     /// Whether it describes or holds other entries, in a way that is not understood.
     pub(crate) fn is_compound(&self) -> bool {
-        matches!(self.kind, Kind::Other(0x20 | 0x100))
+        matches!(self.kind, EntryKind::Other(0x20 | 0x100))
     }
 
     pub(crate) fn payload_offset(&self) -> u64 {
@@ -137,10 +130,9 @@ impl<'a> Entry<'a> {
     }
 
     fn has(&self, flag: u64) -> bool {
-        Record(self.header).u64(field::FLAGS) & flag != 0
+        Fields(self.header).u64(field::FLAGS) & flag != 0
     }
 
-    /// Whether it was built for debugging.
     pub fn is_debug(&self) -> bool {
         self.has(flag::DEBUG)
     }
@@ -152,11 +144,10 @@ impl<'a> Entry<'a> {
 
     /// For PTX, the version of the instruction set.
     pub fn version(&self) -> Version {
-        let header = Record(self.header);
+        let header = Fields(self.header);
         Version::new(header.u16(field::MAJOR_VERSION).into(), header.u16(field::MINOR_VERSION).into())
     }
 
-    /// How its payload is stored.
     pub fn compression(&self) -> Option<Compression> {
         let methods = [
             (flag::ZSTD, Compression::Zstd),
@@ -173,12 +164,12 @@ impl<'a> Entry<'a> {
 
     /// The options that were recorded for ptxas, if any.
     pub fn ptxas_options(&self) -> Option<&'a [u8]> {
-        self.string(Some(Record(self.header).u32(field::OPTIONS) as usize).filter(|&pair| pair != 0)?)
+        self.string(Some(Fields(self.header).u32(field::OPTIONS) as usize).filter(|&pair| pair != 0)?)
     }
 
     /// The string that the offset and length at `pair` locate in the header.
     fn string(&self, pair: usize) -> Option<&'a [u8]> {
-        let pair = Record(self.header.get(pair..)?.get(..8)?);
+        let pair = Fields(self.header.get(pair..)?.get(..8)?);
         let string = self.header.get(pair.u32(0) as usize..)?.get(..pair.u32(4) as usize)?;
         Some(until_nul(string).trim_ascii()).filter(|string| !string.is_empty())
     }
@@ -190,7 +181,7 @@ impl<'a> Entry<'a> {
 
     /// The size of its payload as stored, padding included. For one of several that are compressed together, its share.
     pub fn stored_size(&self) -> u64 {
-        let share = |member: Member| {
+        let share = |member: ConcatMember| {
             u128::from(member.size) * self.stored.len() as u128 / u128::from(self.outer().size().max(1))
         };
         self.member.map_or(self.stored.len() as u128, share) as u64
@@ -200,23 +191,23 @@ impl<'a> Entry<'a> {
     pub fn size(&self) -> u64 {
         match (self.member, self.compression()) {
             (Some(member), _) => member.size,
-            (None, Some(_)) => Record(self.header).u64(field::EXPANDED_SIZE),
+            (None, Some(_)) => Fields(self.header).u64(field::EXPANDED_SIZE),
             (None, None) => self.stored.len() as u64,
         }
     }
 
     /// Its payload, decompressed. PTX ends before its NUL.
-    pub fn payload(&self) -> Result<Cow<'a, [u8]>> {
+    pub fn payload(&self) -> FormatResult<Cow<'a, [u8]>> {
         Ok(match (self.expand()?, self.kind) {
-            (Cow::Borrowed(text), Kind::Ptx) => until_nul(text).into(),
-            (Cow::Owned(text), Kind::Ptx) => until_nul(&text).to_vec().into(),
+            (Cow::Borrowed(text), EntryKind::Ptx) => until_nul(text).into(),
+            (Cow::Owned(text), EntryKind::Ptx) => until_nul(&text).to_vec().into(),
             (payload, _) => payload,
         })
     }
 
-    pub(super) fn expand(&self) -> Result<Cow<'a, [u8]>> {
+    pub(super) fn expand(&self) -> FormatResult<Cow<'a, [u8]>> {
         if self.is_obfuscated() {
-            return Err(Error::new(
+            return Err(FormatError::new(
                 self.offset,
                 "this image is obfuscated, so only NVIDIA's tools can read it",
             ));
@@ -225,20 +216,19 @@ impl<'a> Entry<'a> {
             return Ok(self.outer().expand()?[member.range()].to_vec().into());
         }
         let Some(method) = self.compression() else { return Ok(self.stored.into()) };
-        let size = Record(self.header).u32(field::COMPRESSED_SIZE).into();
+        let size = Fields(self.header).u32(field::COMPRESSED_SIZE).into();
         let expand = || method.expand(slice(self.stored, 0, size, "a compressed image")?, self.size());
         let (payload, _) = expand().map_err(|error| error.shifted(self.payload_offset()))?;
         Ok(payload.into())
     }
 }
 
-/// An entry with this header, and this payload compressed.
-pub(super) fn compressed(header: &[u8], payload: &[u8], method: Compression) -> Result<Vec<u8>> {
+pub(super) fn compressed(header: &[u8], payload: &[u8], method: Compression) -> FormatResult<Vec<u8>> {
     let stream = method.compress(payload)?;
     let exact =
-        u32::try_from(stream.len()).or(Err(Error::new(0, "a compressed image cannot exceed 4 GiB")))?;
+        u32::try_from(stream.len()).or(Err(FormatError::new(0, "a compressed image cannot exceed 4 GiB")))?;
     let padded = stream.len().next_multiple_of(8);
-    let others = Record(header).u64(field::FLAGS) & !(flag::ZLIB | flag::LZ4 | flag::SECOND_LZ4 | flag::ZSTD);
+    let others = Fields(header).u64(field::FLAGS) & !(flag::ZLIB | flag::LZ4 | flag::SECOND_LZ4 | flag::ZSTD);
     let flags = others | if method == Compression::Lz4 { flag::LZ4 } else { flag::ZSTD };
     let mut entry = [header, &stream].concat();
     entry.resize(header.len() + padded, 0);

@@ -4,12 +4,12 @@ mod concat;
 mod entry;
 mod write;
 
-pub use entry::{Entry, Kind, MAGIC};
+pub use entry::{EntryKind, FatbinEntry, MAGIC};
 pub use write::{create, write};
 
 use self::entry::HEADER_SIZE;
-use crate::bytes::{Record, skip_zeros, slice};
-use crate::{Error, Result};
+use crate::bytes::{Fields, skip_zeros, slice};
+use crate::{FormatError, FormatResult};
 
 /// The images that one translation unit, or one device link, was built to.
 #[derive(Clone, Debug)]
@@ -19,11 +19,11 @@ pub struct Fatbin<'a> {
     /// All of it, header included.
     pub bytes: &'a [u8],
     /// Its images, in the order of the file.
-    pub entries: Vec<Entry<'a>>,
+    pub entries: Vec<FatbinEntry<'a>>,
 }
 
 /// Reads a row of fatbins, such as the contents of `.nv_fatbin`. Zeros may lie between them.
-pub fn read(row: &[u8]) -> Result<Vec<Fatbin<'_>>> {
+pub fn read(row: &[u8]) -> FormatResult<Vec<Fatbin<'_>>> {
     let (mut fatbins, mut position) = (Vec::new(), skip_zeros(row, 0));
     while position < row.len() {
         let fatbin = Fatbin::read(row, position as u64)?;
@@ -34,19 +34,18 @@ pub fn read(row: &[u8]) -> Result<Vec<Fatbin<'_>>> {
 }
 
 impl<'a> Fatbin<'a> {
-    /// Reads the fatbin at `offset`.
-    pub(crate) fn read(row: &'a [u8], offset: u64) -> Result<Self> {
-        let header = Record::at(row, offset, HEADER_SIZE, "a fatbin's header")?;
+    pub(crate) fn read(row: &'a [u8], offset: u64) -> FormatResult<Self> {
+        let header = Fields::at(row, offset, HEADER_SIZE, "a fatbin's header")?;
         if !header.0.starts_with(MAGIC) {
-            return Err(Error::new(offset, "a fatbin should start here, but none does"));
+            return Err(FormatError::new(offset, "a fatbin should start here, but none does"));
         } else if (header.u16(4), header.u16(6).into()) != (1, HEADER_SIZE) {
-            return Err(Error::new(offset + 4, "this fatbin is damaged, or of a version other than 1"));
+            return Err(FormatError::new(offset + 4, "this fatbin is damaged, or of a version other than 1"));
         }
         let bytes = slice(row, offset, header.u64(8).saturating_add(HEADER_SIZE), "a fatbin")?;
         let row = &row[..offset as usize + bytes.len()];
         let (mut entries, mut position) = (Vec::new(), offset + HEADER_SIZE);
         while position < row.len() as u64 {
-            let entry = Entry::read(row, position)?;
+            let entry = FatbinEntry::read(row, position)?;
             position += (entry.header.len() + entry.stored.len()) as u64;
             entries.extend(concat::members(&entry).unwrap_or_else(|| vec![entry]));
         }

@@ -3,14 +3,13 @@
 use fatcc_target::{Sm, Suffix, Version};
 
 use super::concat;
-use super::entry::{self, Entry, HEADER_SIZE, Kind, MAGIC, MIN_ENTRY_HEADER_SIZE, field, flag};
+use super::entry::{self, EntryKind, FatbinEntry, HEADER_SIZE, MAGIC, MIN_ENTRY_HEADER_SIZE, field, flag};
 use crate::bytes::put;
 use crate::identify::ptx_header;
-use crate::{Compression, Result, Rope, elf};
+use crate::{Compression, FormatResult, Rope, elf};
 
-/// An entry compressed with `method`, if that makes it smaller.
-fn recompressed(old: &Entry<'_>, method: Compression) -> Result<Option<Vec<u8>>> {
-    if !matches!(old.kind, Kind::Ptx | Kind::Cubin)
+fn recompressed(old: &FatbinEntry<'_>, method: Compression) -> FormatResult<Option<Vec<u8>>> {
+    if !matches!(old.kind, EntryKind::Ptx | EntryKind::Cubin)
         || old.is_obfuscated()
         || old.compression() == Some(method)
     {
@@ -21,7 +20,7 @@ fn recompressed(old: &Entry<'_>, method: Compression) -> Result<Option<Vec<u8>>>
 }
 
 /// A fatbin of these entries, each compressed with `method` where one is given and it helps.
-pub fn write<'a>(entries: &[Entry<'a>], method: Option<Compression>) -> Result<Rope<'a>> {
+pub fn write<'a>(entries: &[FatbinEntry<'a>], method: Option<Compression>) -> FormatResult<Rope<'a>> {
     let mut body = Rope::default();
     for together in entries.chunk_by(|a, b| a.member.is_some() && std::ptr::eq(a.stored, b.stored)) {
         let outer = together[0].outer();
@@ -42,12 +41,12 @@ pub fn write<'a>(entries: &[Entry<'a>], method: Option<Compression>) -> Result<R
 }
 
 /// A fatbin of cubins and PTX, uncompressed, as `fatbinary` writes it for a 64-bit Linux host.
-pub fn create(images: &[(Kind, Sm, &[u8])]) -> Vec<u8> {
+pub fn create(images: &[(EntryKind, Sm, &[u8])]) -> Vec<u8> {
     let body: Vec<u8> = images.iter().flat_map(|&(kind, sm, bytes)| new_entry(kind, sm, bytes)).collect();
     [header(body.len() as u64), body].concat()
 }
 
-fn new_entry(kind: Kind, sm: Sm, bytes: &[u8]) -> Vec<u8> {
+fn new_entry(kind: EntryKind, sm: Sm, bytes: &[u8]) -> Vec<u8> {
     const LINUX_64: u64 = 0x11;
     const FIXED_SIZE: u32 = MIN_ENTRY_HEADER_SIZE as u32;
     let mut flags = match sm.suffix {
@@ -56,7 +55,7 @@ fn new_entry(kind: Kind, sm: Sm, bytes: &[u8]) -> Vec<u8> {
         Suffix::Family => LINUX_64 | flag::FAMILY_SPECIFIC,
     };
     // PTX must have a record of options, even an empty one. From sm_100 on, a cubin's says what it is compatible with.
-    let (version, options, payload) = if kind == Kind::Ptx {
+    let (version, options, payload) = if kind == EntryKind::Ptx {
         let version = ptx_header(bytes).map_or(Version::new(0, 0), |(version, ..)| version);
         (version, Some(&[][..]), [bytes, &[0]].concat())
     } else {
@@ -73,7 +72,7 @@ fn new_entry(kind: Kind, sm: Sm, bytes: &[u8]) -> Vec<u8> {
         entry.extend([&[0], options].concat());
     }
     let (header_size, size) = (entry.len().next_multiple_of(8), payload.len().next_multiple_of(8));
-    put(&mut entry, field::KIND, [if kind == Kind::Ptx { 1 } else { 2 }, 0, 1, 1]);
+    put(&mut entry, field::KIND, [if kind == EntryKind::Ptx { 1 } else { 2 }, 0, 1, 1]);
     put(&mut entry, field::HEADER_SIZE, (header_size as u32).to_le_bytes());
     put(&mut entry, field::PADDED_SIZE, (size as u64).to_le_bytes());
     put(&mut entry, field::MINOR_VERSION, (version.minor as u16).to_le_bytes());

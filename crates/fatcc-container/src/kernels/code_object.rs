@@ -4,17 +4,17 @@ use std::collections::HashMap;
 
 use rmpv::ValueRef;
 
-use super::kernel::{Kernel, Measured};
-use crate::bytes::{Record, slice};
+use super::kernel::Kernel;
+use crate::bytes::{Fields, slice};
 use crate::elf::read::{SHT_DYNSYM, SHT_NOTE, SHT_SYMTAB};
 use crate::elf::{Elf, Section};
-use crate::{Error, Result};
+use crate::{FormatError, FormatResult};
 
 const NT_AMDGPU_METADATA: u32 = 32;
 const STT_AMDGPU_HSA_KERNEL: u8 = 10;
 const MAX_METADATA_DEPTH: usize = 64;
 
-pub(super) fn read(code_object: &[u8]) -> Result<Vec<Measured>> {
+pub(super) fn read(code_object: &[u8]) -> FormatResult<Vec<Kernel>> {
     let elf = Elf::parse(code_object)?;
     let mut kernels = Vec::new();
     for section in elf.sections.iter().filter(|section| section.kind == SHT_NOTE) {
@@ -30,21 +30,21 @@ pub(super) fn read(code_object: &[u8]) -> Result<Vec<Measured>> {
     let sizes: HashMap<&[u8], u64> = symbols.iter().map(|symbol| (symbol.name, symbol.size)).collect();
     Ok(kernels
         .into_iter()
-        .map(|kernel| Measured { code_size: sizes.get(kernel.name.as_bytes()).copied(), kernel })
+        .map(|kernel| Kernel { code_size: sizes.get(kernel.name.as_bytes()).copied(), ..kernel })
         .collect())
 }
 
 /// A link of several objects leaves one note from each.
-fn read_notes(section: &Section) -> Result<Vec<Kernel>> {
+fn read_notes(section: &Section) -> FormatResult<Vec<Kernel>> {
     let (mut kernels, mut position) = (Vec::new(), 0);
     while position < section.size {
-        let header = Record::at(section.data, position, 12, "a note")?;
+        let header = Fields::at(section.data, position, 12, "a note")?;
         let start = position + 12 + u64::from(header.u32(0)).next_multiple_of(4);
         let mut description = slice(section.data, start, header.u32(4).into(), "a note")?;
         position = start + u64::from(header.u32(4)).next_multiple_of(4);
         if header.u32(8) == NT_AMDGPU_METADATA {
             let metadata = rmpv::decode::read_value_ref_with_max_depth(&mut description, MAX_METADATA_DEPTH)
-                .map_err(|error| Error::new(start, format!("damaged kernel metadata: {error}")))?;
+                .map_err(|error| FormatError::new(start, format!("damaged kernel metadata: {error}")))?;
             if let Some(ValueRef::Array(list)) = get(&metadata, "amdhsa.kernels") {
                 kernels.extend(list.iter().filter_map(kernel));
             }

@@ -2,9 +2,9 @@
 
 use std::collections::HashMap;
 
-use super::kernel::{Kernel, Measured};
-use crate::Result;
-use crate::bytes::Record;
+use super::kernel::Kernel;
+use crate::FormatResult;
+use crate::bytes::Fields;
 use crate::elf::read::SHT_SYMTAB;
 use crate::elf::{Elf, Section};
 
@@ -24,14 +24,14 @@ pub(crate) fn attributes(mut rest: &[u8]) -> impl Iterator<Item = (u8, &[u8])> {
         let (header, after) = rest.split_at_checked(4)?;
         let value;
         (value, rest) = match header[0] {
-            SIZED => after.split_at_checked(Record(header).u16(2).into())?,
+            SIZED => after.split_at_checked(Fields(header).u16(2).into())?,
             _ => (&header[2..], after),
         };
         Some((header[1], value))
     })
 }
 
-pub(super) fn read(cubin: &[u8]) -> Result<Vec<Measured>> {
+pub(super) fn read(cubin: &[u8]) -> FormatResult<Vec<Kernel>> {
     let elf = Elf::parse(cubin)?;
     let Some(table) = elf.index_of_kind(SHT_SYMTAB) else { return Ok(Vec::new()) };
     let sections: HashMap<&[u8], &Section> =
@@ -41,7 +41,7 @@ pub(super) fn read(cubin: &[u8]) -> Result<Vec<Measured>> {
     // Each of these values is a symbol's number and then a figure.
     let pairs = attributes(contents(".nv.info", b"")).filter(|(_, value)| value.len() == 8);
     let figures: HashMap<(u8, usize), u64> = pairs
-        .map(|(name, value)| ((name, Record(value).u32(0) as usize), Record(value).u32(4).into()))
+        .map(|(name, value)| ((name, Fields(value).u32(0) as usize), Fields(value).u32(4).into()))
         .collect();
 
     let symbols = elf.symbols(table)?.into_iter().enumerate();
@@ -51,14 +51,14 @@ pub(super) fn read(cubin: &[u8]) -> Result<Vec<Measured>> {
         let figure = |name| figures.get(&(name, number)).copied().filter(|&figure| figure != u32::MAX.into());
         let text = section(".text.", symbol.name);
         let in_section_header = || text.map(|text| u64::from(text.info >> 24));
-        let kernel = Kernel {
+        Kernel {
+            code_size: text.map(|text| text.size),
             registers: figure(REGISTER_COUNT).or_else(in_section_header),
             shared_memory: Some(section(".nv.shared.", symbol.name).map_or(0, |section| section.size)),
             stack: figure(MIN_STACK_SIZE).or(figure(FRAME_SIZE)),
             spills: Some(count_spills(contents(".nv.info.", symbol.name))),
             ..Kernel::named(symbol.name)
-        };
-        Measured { kernel, code_size: text.map(|text| text.size) }
+        }
     });
     Ok(kernels.collect())
 }
@@ -67,7 +67,7 @@ pub(super) fn read(cubin: &[u8]) -> Result<Vec<Measured>> {
 fn count_spills(info: &[u8]) -> u64 {
     let lists = attributes(info).filter(|&(name, _)| name == ANNOTATIONS);
     let spills = lists.flat_map(|(_, list)| {
-        list.chunks_exact(8).take_while(|&note| Record(note).u32(0) == SPILL_OR_REFILL)
+        list.chunks_exact(8).take_while(|&note| Fields(note).u32(0) == SPILL_OR_REFILL)
     });
     spills.count() as u64
 }

@@ -8,13 +8,13 @@ use object::elf::STT_FUNC;
 
 use super::cubin::STO_CUDA_ENTRY;
 use super::kernel::Kernel;
-use crate::bytes::{Record, slice, text};
+use crate::bytes::{Fields, slice, text};
 use crate::elf::Elf;
-use crate::elf::read::{SHF_EXECINSTR, SHT_DYNSYM, SHT_PROGBITS, SHT_REL, SHT_RELA, SHT_SYMTAB, Symbol};
-use crate::{Kind, Result};
+use crate::elf::read::{RawSymbol, SHF_EXECINSTR, SHT_DYNSYM, SHT_PROGBITS, SHT_REL, SHT_RELA, SHT_SYMTAB};
+use crate::{FormatResult, ImageKind};
 
 /// Equal for equal code.
-pub type Digest = [u8; 32];
+pub type CodeDigest = [u8; 32];
 
 /// Gives a symbol's name without what varies from build to build, such as a unit's id.
 pub type StableName<'a> = &'a dyn Fn(&str) -> Cow<str>;
@@ -23,18 +23,20 @@ pub type StableName<'a> = &'a dyn Fn(&str) -> Cow<str>;
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Digests {
     /// By the mangled name.
-    pub kernels: HashMap<String, Digest>,
+    pub kernels: HashMap<String, CodeDigest>,
     /// Functions and data outside the kernels, or the whole of an image that cannot be taken apart.
-    pub rest: Vec<Digest>,
+    pub rest: Vec<CodeDigest>,
 }
 
 impl Digests {
-    pub(crate) fn of(kind: Kind, image: &[u8], stable: StableName) -> Result<Self> {
+    pub(crate) fn of(kind: ImageKind, image: &[u8], stable: StableName) -> FormatResult<Self> {
         Ok(match kind {
-            Kind::Cubin => of_cubin(&Elf::parse(image)?, stable)?,
-            Kind::CodeObject => of_code_object(&Elf::parse(image)?)?,
-            Kind::Ptx => of_ptx(&String::from_utf8_lossy(image), stable),
-            Kind::Spirv | Kind::LtoIr | Kind::Bitcode | Kind::Text | Kind::Other => Self::of_opaque(image),
+            ImageKind::Cubin => of_cubin(&Elf::parse(image)?, stable)?,
+            ImageKind::CodeObject => of_code_object(&Elf::parse(image)?)?,
+            ImageKind::Ptx => of_ptx(&String::from_utf8_lossy(image), stable),
+            ImageKind::Spirv | ImageKind::LtoIr | ImageKind::Bitcode | ImageKind::Text | ImageKind::Other => {
+                Self::of_opaque(image)
+            }
         })
     }
 
@@ -43,13 +45,13 @@ impl Digests {
     }
 }
 
-fn symbols<'a>(elf: &Elf<'a>) -> Result<Vec<Symbol<'a>>> {
+fn symbols<'a>(elf: &Elf<'a>) -> FormatResult<Vec<RawSymbol<'a>>> {
     let table = elf.index_of_kind(SHT_SYMTAB).or_else(|| elf.index_of_kind(SHT_DYNSYM));
     Ok(table.map(|table| elf.symbols(table)).transpose()?.unwrap_or_default())
 }
 
 /// Each function has a section, and so have the constants that ptxas keeps for it.
-fn of_cubin(elf: &Elf, stable: StableName) -> Result<Digests> {
+fn of_cubin(elf: &Elf, stable: StableName) -> FormatResult<Digests> {
     let symbols = symbols(elf)?;
     let entries = symbols.iter().filter(|symbol| symbol.is_defined() && symbol.other & STO_CUDA_ENTRY != 0);
     let mut kernels: HashMap<&[u8], Hasher> = entries.map(|symbol| (symbol.name, Hasher::new())).collect();
@@ -75,7 +77,7 @@ fn of_cubin(elf: &Elf, stable: StableName) -> Result<Digests> {
         hasher.update(slice(elf.bytes, section.offset, section.size, "a section").unwrap_or_default());
         // Calls to two functions may differ only here. A symbol's number depends on the rest of the unit.
         for entry in relocations.get(&index).into_iter().flatten() {
-            let symbol = symbols.get(Record(entry).u32(12) as usize);
+            let symbol = symbols.get(Fields(entry).u32(12) as usize);
             let name = text(symbol.map_or(&[], |symbol| symbol.name));
             hasher.update(&entry[..12]).update(stable(&name).as_bytes()).update(&entry[16..]);
         }
@@ -89,11 +91,11 @@ fn of_cubin(elf: &Elf, stable: StableName) -> Result<Digests> {
 }
 
 /// A kernel is a function with a descriptor, which holds its modes of floating point among other things.
-fn of_code_object(elf: &Elf) -> Result<Digests> {
+fn of_code_object(elf: &Elf) -> FormatResult<Digests> {
     /// Where a descriptor has the distance to its code, which depends on the other kernels.
     const ENTRY_OFFSET: std::ops::Range<usize> = 16..24;
     let symbols = symbols(elf)?;
-    let place = |symbol: &Symbol| {
+    let place = |symbol: &RawSymbol| {
         let index = symbol.section?;
         let start = usize::try_from(symbol.value.checked_sub(elf.sections.get(index)?.address)?).ok()?;
         let range = start..start.checked_add(usize::try_from(symbol.size).ok()?)?;
@@ -135,7 +137,7 @@ fn of_code_object(elf: &Elf) -> Result<Digests> {
             position = start + bytes.len();
         }
         hasher.update(&section.data[position..]);
-        digests.rest.extend((hasher.count() > 0).then(|| Digest::from(hasher.finalize())));
+        digests.rest.extend((hasher.count() > 0).then(|| CodeDigest::from(hasher.finalize())));
     }
     Ok(digests)
 }

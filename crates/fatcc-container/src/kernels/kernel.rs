@@ -9,7 +9,6 @@ pub struct Kernel {
     pub name: String,
     /// Registers for each thread; on AMD's GPUs, vector registers.
     pub registers: Option<u64>,
-    /// AMD's scalar registers.
     pub scalar_registers: Option<u64>,
     /// Bytes of static shared memory for each block.
     pub shared_memory: Option<u64>,
@@ -17,6 +16,8 @@ pub struct Kernel {
     pub stack: Option<u64>,
     /// In a cubin, instructions that spill or refill a register; in a code object, registers spilled.
     pub spills: Option<u64>,
+    /// Bytes of machine code. In a cubin this includes the functions that only it calls.
+    pub code_size: Option<u64>,
 }
 
 impl Kernel {
@@ -24,27 +25,10 @@ impl Kernel {
         Self { name: text(name), ..Self::default() }
     }
 
-    /// The kernel that a line of PTX begins, if it begins one.
     pub(super) fn of_ptx_line(line: &[u8]) -> Option<Self> {
         let words =
             line.split(|&byte| byte.is_ascii_whitespace() || byte == b'(').filter(|word| !word.is_empty());
         let mut words = words.skip_while(|&word| matches!(word, b".visible" | b".weak"));
         (words.next()? == b".entry").then(|| words.next().map(Self::named))?
-    }
-}
-
-/// A kernel, with what else its image tells of it.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Measured {
-    /// Its name and the resources that it uses.
-    pub kernel: Kernel,
-    /// Bytes of machine code. In a cubin this includes the functions that only it calls.
-    pub code_size: Option<u64>,
-}
-
-impl From<Kernel> for Measured {
-    fn from(kernel: Kernel) -> Self {
-        Self { kernel, code_size: None }
     }
 }

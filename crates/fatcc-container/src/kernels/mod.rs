@@ -5,27 +5,22 @@ pub(crate) mod cubin;
 mod digests;
 mod kernel;
 
-pub use digests::{Digest, Digests, StableName};
-pub use kernel::{Kernel, Measured};
+pub use digests::{CodeDigest, Digests, StableName};
+pub use kernel::Kernel;
 
-use crate::bytes::{Record, until_nul};
-use crate::{Kind, Result};
+use crate::bytes::{Fields, until_nul};
+use crate::{FormatResult, ImageKind};
 
 /// The kernels of a cubin, a code object, PTX or SPIR-V, sorted by name. Other kinds reveal none.
-pub fn read(kind: Kind, image: &[u8]) -> Result<Vec<Kernel>> {
-    Ok(measure(kind, image)?.into_iter().map(|measured| measured.kernel).collect())
-}
-
-/// The same, each with the size of its code.
-pub fn measure(kind: Kind, image: &[u8]) -> Result<Vec<Measured>> {
+pub fn read(kind: ImageKind, image: &[u8]) -> FormatResult<Vec<Kernel>> {
     let mut kernels = match kind {
-        Kind::Cubin => cubin::read(image)?,
-        Kind::CodeObject => code_object::read(image)?,
-        Kind::Ptx => lines_with_entries(image).filter_map(Kernel::of_ptx_line).map(Measured::from).collect(),
-        Kind::Spirv => spirv_entry_points(image).into_iter().map(Measured::from).collect(),
-        Kind::LtoIr | Kind::Bitcode | Kind::Text | Kind::Other => Vec::new(),
+        ImageKind::Cubin => cubin::read(image)?,
+        ImageKind::CodeObject => code_object::read(image)?,
+        ImageKind::Ptx => lines_with_entries(image).filter_map(Kernel::of_ptx_line).collect(),
+        ImageKind::Spirv => spirv_entry_points(image),
+        ImageKind::LtoIr | ImageKind::Bitcode | ImageKind::Text | ImageKind::Other => Vec::new(),
     };
-    kernels.sort_by(|a, b| a.kernel.name.cmp(&b.kernel.name));
+    kernels.sort_by(|a, b| a.name.cmp(&b.name));
     Ok(kernels)
 }
 
@@ -40,7 +35,7 @@ fn spirv_entry_points(module: &[u8]) -> Vec<Kernel> {
     const HEADER_SIZE: usize = 20;
     const OP_ENTRY_POINT: u16 = 15;
     let (mut kernels, mut rest) = (Vec::new(), module.get(HEADER_SIZE..).unwrap_or_default());
-    while let Some(first) = rest.get(..4).map(Record)
+    while let Some(first) = rest.get(..4).map(Fields)
         && let Some((instruction, after)) = rest.split_at_checked(4 * usize::from(first.u16(2).max(1)))
     {
         if first.u16(0) == OP_ENTRY_POINT {

@@ -1,10 +1,10 @@
 //! Writing a file again with fewer images.
 //!
 //! ```
-//! use fatcc_container::bundle::{Entry, write_binary};
+//! use fatcc_container::bundle::{BundleEntry, write_binary};
 //! use fatcc_container::{scan, trim};
 //!
-//! let entry = |gpu| Entry::new(format!("hipv4-amdgcn-amd-amdhsa--{gpu}"), b"code".as_slice());
+//! let entry = |gpu| BundleEntry::new(format!("hipv4-amdgcn-amd-amdhsa--{gpu}"), b"code".as_slice());
 //! let file = write_binary(&[entry("gfx906"), entry("gfx1030")], 4096);
 //!
 //! let mut units = scan(&file)?;
@@ -12,7 +12,7 @@
 //! let trimmed = trim::rewrite(&file, &units, None)?.to_vec();
 //! trim::verify(&file, &units, &trimmed)?;
 //! assert_eq!(trimmed, write_binary(&[entry("gfx1030")], 4096));
-//! # Ok::<(), fatcc_container::Error>(())
+//! # Ok::<(), fatcc_container::FormatError>(())
 //! ```
 
 mod repack;
@@ -20,27 +20,32 @@ mod verify;
 
 use std::ops::Range;
 
+use repack::{MAX_ALIGN, alignment_of};
 pub use verify::{verify, verify_units};
 
 use crate::archive::{self, NewMember};
-use crate::bundle::{self, object::entry_of};
+use crate::bundle::object::entry_of;
+use crate::bundle::{self};
 use crate::elf::shrink::{Shrunk, shrink};
 use crate::elf::{self, Editor, Elf, Moves, Section};
 use crate::scan::{holds_units, host_elf};
-use crate::{Compression, Error, Form, Result, Rope, Unit};
-use repack::{MAX_ALIGN, alignment_of};
+use crate::{Compression, FormatError, FormatResult, Rope, Unit, UnitFormat};
 
 /// The file with only those images that its units still list.
 ///
 /// `units` are all that [`scan`](crate::scan) found in `file`, in order. With `compress`, the entries
 /// of fatbins are compressed by that method, and binary bundles by zstd.
-pub fn rewrite<'a>(file: &'a [u8], units: &[Unit<'a>], compress: Option<Compression>) -> Result<Rope<'a>> {
-    Part { bytes: file, base: 0, units, compress }.rewrite()
+pub fn rewrite<'a>(
+    file: &'a [u8],
+    units: &[Unit<'a>],
+    compress: Option<Compression>,
+) -> FormatResult<Rope<'a>> {
+    Holder { bytes: file, base: 0, units, compress }.rewrite()
 }
 
 /// A file, a member or a section, with the units that lie in it.
 #[derive(Clone, Copy)]
-struct Part<'u, 'a> {
+struct Holder<'u, 'a> {
     bytes: &'a [u8],
     /// Where it starts in the file that the units' offsets count from.
     base: u64,
@@ -48,8 +53,7 @@ struct Part<'u, 'a> {
     compress: Option<Compression>,
 }
 
-impl<'a> Part<'_, 'a> {
-    /// The part of this one that lies at `offset`.
+impl<'a> Holder<'_, 'a> {
     fn inner(self, offset: u64, bytes: &'a [u8]) -> Self {
         let base = self.base + offset;
         let count_before = |position| self.units.partition_point(|unit| unit.offset < position);
@@ -62,7 +66,7 @@ impl<'a> Part<'_, 'a> {
         unit.offset - self.base..unit.offset - self.base + unit.size
     }
 
-    fn rewrite(self) -> Result<Rope<'a>> {
+    fn rewrite(self) -> FormatResult<Rope<'a>> {
         if self.units.is_empty() {
             Ok(self.bytes.into())
         } else if let Some(members) = archive::members(self.bytes)? {
@@ -99,14 +103,14 @@ impl<'a> Part<'_, 'a> {
         rows
     }
 
-    fn rewrite_object(self, elf: &Elf<'a>) -> Result<Rope<'a>> {
+    fn rewrite_object(self, elf: &Elf<'a>) -> FormatResult<Rope<'a>> {
         let mut editor = Editor::new(elf)?;
         for (index, section, row) in self.rows(elf) {
             let (contents, moves) =
                 row.rewrite_row(section.align, |_| true).map_err(|error| error.shifted(section.offset))?;
             editor.replace(index, contents.to_vec().into(), &moves)?;
         }
-        let Some(unit) = self.units.iter().find(|unit| unit.form == Form::ObjectBundle) else {
+        let Some(unit) = self.units.iter().find(|unit| unit.form == UnitFormat::ObjectBundle) else {
             return editor.write_like_assembler().map(Rope::from);
         };
         let is_image = |section: &Section| entry_of(section).is_some_and(|entry| !bundle::is_host(&entry.id));
@@ -114,9 +118,9 @@ impl<'a> Part<'_, 'a> {
         editor.write_like_objcopy().map(Rope::from)
     }
 
-    fn rewrite_linked(self, elf: &Elf<'a>) -> Result<Rope<'a>> {
-        if self.units.iter().any(|unit| unit.form == Form::ObjectBundle) {
-            return Err(Error::new(
+    fn rewrite_linked(self, elf: &Elf<'a>) -> FormatResult<Rope<'a>> {
+        if self.units.iter().any(|unit| unit.form == UnitFormat::ObjectBundle) {
+            return Err(FormatError::new(
                 0,
                 "this linked file still has the sections of a bundle, which cannot be trimmed",
             ));
@@ -131,7 +135,7 @@ impl<'a> Part<'_, 'a> {
             let (contents, moves) =
                 row.rewrite_row(section.align, may_move).map_err(|error| error.shifted(section.offset))?;
             if contents.len() > section.size {
-                return Err(Error::new(
+                return Err(FormatError::new(
                     section.offset,
                     "the trimmed code is larger than the section that must hold it",
                 ));
@@ -142,16 +146,16 @@ impl<'a> Part<'_, 'a> {
     }
 
     /// Repacks a row of units and closes it up. Each unit stays as aligned as it was, up to `align`.
-    fn rewrite_row(self, align: u64, may_move: impl Fn(u64) -> bool) -> Result<(Rope<'a>, Moves)> {
+    fn rewrite_row(self, align: u64, may_move: impl Fn(u64) -> bool) -> FormatResult<(Rope<'a>, Moves)> {
         let (mut row, mut moves) = (Rope::default(), Moves::default());
         for unit in self.units {
             let old = self.range_of(unit);
-            let needs = if unit.form == Form::Fatbin { 8 } else { MAX_ALIGN };
+            let needs = if unit.form == UnitFormat::Fatbin { 8 } else { MAX_ALIGN };
             let start = match may_move(old.start) {
                 true => row.len().next_multiple_of(alignment_of(old.start).min(align).clamp(1, needs)),
                 false if row.len() <= old.start => old.start,
                 false => {
-                    return Err(Error::new(
+                    return Err(FormatError::new(
                         old.start,
                         "this unit cannot move, and those before it have grown",
                     ));

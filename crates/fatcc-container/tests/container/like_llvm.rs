@@ -4,8 +4,8 @@ use std::fmt::Write;
 use std::fs;
 use std::path::Path;
 
-use fatcc_container::bundle::{self, Entry};
-use fatcc_container::offload_binary::{self, Image, image_kind, offload_kind};
+use fatcc_container::bundle::{self, BundleEntry};
+use fatcc_container::offload_binary::{self, OffloadImage, image_kind, offload_kind};
 use fatcc_container::{archive, elf};
 use fatcc_testkit::{llvm, run};
 use tempfile::tempdir;
@@ -79,7 +79,7 @@ fn objects_may_have_more_sections_than_their_header_can_count() {
     assert_bundled_like_llvm(folder.path(), 22, &fs::read(folder.path().join("k.o")).unwrap());
 }
 
-fn bundler(folder: &Path, clang: u32, entries: &[Entry], flags: &str) -> Vec<u8> {
+fn bundler(folder: &Path, clang: u32, entries: &[BundleEntry], flags: &str) -> Vec<u8> {
     let ids: Vec<String> = entries.iter().map(|entry| entry.id.replace(HOST, HOST_AS_TYPED)).collect();
     let mut args = format!("{flags} -output=bundle -targets={}", ids.join(","));
     for (number, entry) in entries.iter().enumerate() {
@@ -91,12 +91,12 @@ fn bundler(folder: &Path, clang: u32, entries: &[Entry], flags: &str) -> Vec<u8>
 }
 
 fn assert_bundled_like_llvm(folder: &Path, clang: u32, host: &[u8]) {
-    let entries = [Entry::new(GFX906, noise(77)), Entry::new(HOST, host)];
+    let entries = [BundleEntry::new(GFX906, noise(77)), BundleEntry::new(HOST, host)];
     let theirs = bundler(folder, clang, &entries, "-type=o");
     assert!(bundle::write_object(&entries).unwrap() == theirs);
     let args = ["-unbundle", "-type=o", "-input=bundle", "-output=host.o", "-targets", HOST_AS_TYPED];
     run(folder, llvm(clang, "clang-offload-bundler"), args);
-    let stripped = Entry::new(HOST, fs::read(folder.join("host.o")).unwrap());
+    let stripped = BundleEntry::new(HOST, fs::read(folder.join("host.o")).unwrap());
     assert!(bundle::read(&theirs).unwrap().unwrap() == [entries[0].clone(), stripped]);
 }
 
@@ -116,7 +116,11 @@ fn bundles_in_objects_equal_the_bundlers() {
 #[test]
 fn plain_and_compressed_bundles_equal_the_bundlers() {
     let folder = tempdir().unwrap();
-    let entries = [Entry::new(HOST, vec![]), Entry::new(GFX906, noise(5000)), Entry::new(GFX90A, noise(9))];
+    let entries = [
+        BundleEntry::new(HOST, vec![]),
+        BundleEntry::new(GFX906, noise(5000)),
+        BundleEntry::new(GFX90A, noise(9)),
+    ];
     let binary = bundle::write_binary(&entries, 4096);
     for (clang, version) in [(19, 2), (22, 3)] {
         for (flags, ours) in [
@@ -146,7 +150,7 @@ fn offload_binaries_equal_llvms() {
         "--image=file=b.bc,triple=amdgcn-amd-amdhsa,arch=gfx90a:xnack+,kind=hip",
     ];
     run(folder.path(), llvm(22, "llvm-offload-binary"), args);
-    let image = |image_kind, offload_kind, triple, arch, bytes| Image {
+    let image = |image_kind, offload_kind, triple, arch, bytes| OffloadImage {
         image_kind,
         offload_kind,
         triple,

@@ -3,9 +3,9 @@
 use std::io::Write;
 
 use fatcc_container::archive::{self, NewMember};
-use fatcc_container::bundle::{self, Entry, EntryId};
-use fatcc_container::offload_binary::{self, Image};
-use fatcc_container::{Compression, Kind, kernels, scan};
+use fatcc_container::bundle::{self, BundleEntry, EntryId};
+use fatcc_container::offload_binary::{self, OffloadImage};
+use fatcc_container::{Compression, ImageKind, kernels, scan};
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
@@ -19,7 +19,7 @@ proptest! {
 
     #[test]
     fn bundles(files in named_files(), align in 0..5000_u64, version in 1..=3_u16, comment in "//|#|;") {
-        let entries: Vec<Entry> = files.into_iter().map(|(id, bytes)| Entry::new(id, bytes)).collect();
+        let entries: Vec<BundleEntry> = files.into_iter().map(|(id, bytes)| BundleEntry::new(id, bytes)).collect();
         for plain in [bundle::write_binary(&entries, align), bundle::write_text(&entries, &comment)] {
             prop_assert_eq!(&bundle::read(&plain)?.unwrap(), &entries);
             let compressed = bundle::compress(&plain, version, 3)?;
@@ -29,8 +29,8 @@ proptest! {
 
     #[test]
     fn offload_binaries(files in named_files(), image_kind: u16, offload_kind: u16, triple in "[a-z-]{0,20}") {
-        let images: Vec<Image> =
-            files.iter().map(|(arch, bytes)| Image { image_kind, offload_kind, triple: &triple, arch, bytes }).collect();
+        let images: Vec<OffloadImage> =
+            files.iter().map(|(arch, bytes)| OffloadImage { image_kind, offload_kind, triple: &triple, arch, bytes }).collect();
         let row = offload_binary::write(&images);
         prop_assert_eq!(offload_binary::read(&row)?, images);
     }
@@ -63,7 +63,7 @@ fn entry_ids_split_in_every_spelling() {
 #[test]
 fn a_row_is_walked_by_sizes_whatever_its_payloads_imitate() {
     let lookalike = [bundle::MAGIC.as_bytes(), b"CCOB"].concat();
-    let plain = bundle::write_binary(&[Entry::new("hip-amdgcn-amd-amdhsa--gfx906", lookalike)], 8);
+    let plain = bundle::write_binary(&[BundleEntry::new("hip-amdgcn-amd-amdhsa--gfx906", lookalike)], 8);
     // Version 1 records no size, so it ends where its stream does.
     let zstd = bundle::compress(&plain, 1, 3).unwrap();
     let mut zlib =
@@ -79,5 +79,5 @@ fn spirv_names_its_kernels() {
     let entry_point = [4 << 16 | 15, 6, 1, u32::from_le_bytes(*b"add\0")];
     let words = [&[0x0723_0203, 0x1_0000, 0, 2, 0, 2 << 16 | 17, 6][..], &entry_point].concat();
     let module: Vec<u8> = words.into_iter().flat_map(u32::to_le_bytes).collect();
-    assert_eq!(kernels::read(Kind::Spirv, &module).unwrap()[0].name, "add");
+    assert_eq!(kernels::read(ImageKind::Spirv, &module).unwrap()[0].name, "add");
 }

@@ -8,7 +8,7 @@ use clap::{CommandFactory, Parser, ValueEnum};
 
 /// Packs files into an offload bundle, or takes them out. Every flag may have one dash or two.
 #[derive(Debug, Parser)]
-pub struct Flags {
+pub struct BundlerFlags {
     /// The type of the files
     #[arg(long = "type", value_name = "TYPE", default_value = "o")]
     pub file_type: FileType,
@@ -84,7 +84,7 @@ impl FileType {
     }
 }
 
-impl Flags {
+impl BundlerFlags {
     pub fn read(program: &str, words: &[OsString]) -> Result<Self, clap::Error> {
         let command = Self::command();
         let is_flag = |name: &[u8]| {

@@ -5,17 +5,22 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use fatcc_container::archive::{self, NewMember};
-use fatcc_container::bundle::{self, Entry, EntryId};
+use fatcc_container::bundle::{self, BundleEntry, EntryId};
 use fatcc_container::is_container;
 use fatcc_target::TargetId;
 use fatcc_target::amd::check_compatible;
 
-use super::flags::{FileType, Flags};
-use crate::error::{About, Error, Result};
+use super::flags::{BundlerFlags, FileType};
+use crate::error::{About, InspectError, InspectResult};
 use crate::input::thin_members;
 
 /// The contents of the output for each of `wanted`.
-pub fn unbundle(path: &Path, bytes: &[u8], wanted: &[EntryId], flags: &Flags) -> Result<Vec<Vec<u8>>> {
+pub fn unbundle(
+    path: &Path,
+    bytes: &[u8],
+    wanted: &[EntryId],
+    flags: &BundlerFlags,
+) -> InspectResult<Vec<Vec<u8>>> {
     if flags.file_type == FileType::A {
         return unbundle_archive(path, bytes, wanted, flags);
     }
@@ -40,16 +45,23 @@ pub fn unbundle(path: &Path, bytes: &[u8], wanted: &[EntryId], flags: &Flags) ->
     contents.collect()
 }
 
-fn missing<'a>(path: &Path, id: &EntryId, entries: impl Iterator<Item = &'a Entry<'a>>) -> Error {
+fn missing<'a>(
+    path: &Path,
+    id: &EntryId,
+    entries: impl Iterator<Item = &'a BundleEntry<'a>>,
+) -> InspectError {
     let mut present: Vec<String> = entries.map(|entry| format!("it has {}", entry.id)).collect();
     present.sort();
     present.dedup();
-    Error::about(path, format!("no entry fits {id}; --allow-missing-bundles writes an empty file for it"))
-        .with_details(present)
+    InspectError::about(
+        path,
+        format!("no entry fits {id}; --allow-missing-bundles writes an empty file for it"),
+    )
+    .with_details(present)
 }
 
 /// Whether an entry can be used where another was asked for.
-fn serves(entry: &EntryId, wanted: &EntryId, flags: &Flags) -> bool {
+fn serves(entry: &EntryId, wanted: &EntryId, flags: &BundlerFlags) -> bool {
     let kind = |id: &EntryId| match id.kind.as_str() {
         "hipv4" => "hip".to_owned(),
         "openmp" if flags.hip_openmp_compatible => "hip".to_owned(),
@@ -64,13 +76,18 @@ fn serves(entry: &EntryId, wanted: &EntryId, flags: &Flags) -> bool {
 }
 
 /// An archive for each of `wanted`, of every entry in every member that serves it.
-fn unbundle_archive(path: &Path, bytes: &[u8], wanted: &[EntryId], flags: &Flags) -> Result<Vec<Vec<u8>>> {
+fn unbundle_archive(
+    path: &Path,
+    bytes: &[u8],
+    wanted: &[EntryId],
+    flags: &BundlerFlags,
+) -> InspectResult<Vec<Vec<u8>>> {
     let members = archive::members(bytes).about(path)?;
-    let members =
-        members.ok_or_else(|| Error::about(path, "at offset 0x0: not an archive, which --type=a needs"))?;
+    let members = members
+        .ok_or_else(|| InspectError::about(path, "at offset 0x0: not an archive, which --type=a needs"))?;
     let files = thin_members(path, bytes)?;
     let stored = members.iter().filter_map(|member| Some((member, member.bytes?)));
-    let mut entries: Vec<(&Path, Entry)> = Vec::new();
+    let mut entries: Vec<(&Path, BundleEntry)> = Vec::new();
     for (member, contents) in stored.chain(files.iter().map(|(member, _, bytes)| (member, &bytes[..]))) {
         let name = Path::new(OsStr::from_bytes(member.name));
         let label = format!("{}({})", path.display(), name.display());

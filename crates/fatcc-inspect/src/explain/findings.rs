@@ -2,14 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use fatcc_container::{Compression, Form, Image, Kind, Result, Unit};
+use fatcc_container::{Compression, FormatResult, Image, ImageKind, Unit, UnitFormat};
 use fatcc_target::select::{Choice, Gpu, Route, Runtime, first_cuda_for_ptx};
 use fatcc_target::{Target, Version};
 use serde::Serialize;
 
 use super::specialised::are_for_other_gpus;
 use crate::input::Binary;
-use crate::judge::{Verdict, judge, reasons, rebuild_advice};
+use crate::judge::{LoadVerdict, judge, reasons, rebuild_advice};
 use crate::text::origin_of;
 
 /// The first CUDA release whose driver is believed to read zstd.
@@ -31,7 +31,7 @@ pub enum Status {
 
 #[derive(Default)]
 pub struct Findings {
-    pub groups: BTreeMap<Fate, Group>,
+    pub groups: BTreeMap<Fate, UnitGroup>,
     pub notes: BTreeSet<String>,
 }
 
@@ -44,7 +44,7 @@ pub struct Fate {
 }
 
 #[derive(Default)]
-pub struct Group {
+pub struct UnitGroup {
     /// The number of each, and where it came from if that is known.
     pub units: Vec<(usize, Option<String>)>,
     /// The kernels that are lost, mangled.
@@ -57,9 +57,9 @@ impl Fate {
     }
 }
 
-pub fn find(binary: &mut Binary, gpu: Gpu, runtime: &Runtime) -> Result<Findings> {
+pub fn find(binary: &mut Binary, gpu: Gpu, runtime: &Runtime) -> FormatResult<Findings> {
     let verdicts = judge(&binary.units, gpu, runtime)?;
-    if verdicts.iter().any(|verdict| matches!(verdict, Verdict::Fails(_) | Verdict::Unknown)) {
+    if verdicts.iter().any(|verdict| matches!(verdict, LoadVerdict::Fails(_) | LoadVerdict::Unknown)) {
         binary.name_sources();
     }
     let (mut findings, picks_at_run_time) =
@@ -67,22 +67,22 @@ pub fn find(binary: &mut Binary, gpu: Gpu, runtime: &Runtime) -> Result<Findings
     for (index, (unit, verdict)) in binary.units.iter().zip(verdicts).enumerate() {
         let fine = |summary: &str| Fate::new(Status::Loads, summary);
         let fate = match &verdict {
-            Verdict::OtherVendor => continue,
-            Verdict::Loads(choice) => match findings.check_driver(unit, choice, runtime)? {
+            LoadVerdict::OtherVendor => continue,
+            LoadVerdict::Loads(choice) => match findings.check_driver(unit, choice, runtime)? {
                 Some(failure) => failure,
                 None => fine(&findings.describe(unit, choice, runtime)?),
             },
-            Verdict::Relinks => fine("JIT: the driver links it again from its relocatable inputs"),
-            Verdict::Unused(_) => fine("not used: relocatable input of a device link"),
-            Verdict::Empty => fine("not needed: no kernels or variables"),
-            Verdict::Unknown => Fate::new(
+            LoadVerdict::Relinks => fine("JIT: the driver links it again from its relocatable inputs"),
+            LoadVerdict::Unused(_) => fine("not used: relocatable input of a device link"),
+            LoadVerdict::Empty => fine("not needed: no kernels or variables"),
+            LoadVerdict::Unknown => Fate::new(
                 Status::Unknown,
                 "no image that fatcc knows fits, but the driver may know the others",
             ),
-            Verdict::Fails(_) if picks_at_run_time => {
+            LoadVerdict::Fails(_) if picks_at_run_time => {
                 Fate::new(Status::ForOtherGpus, format!("only for {}", targets_of(unit)))
             }
-            Verdict::Fails(refusal) => {
+            LoadVerdict::Fails(refusal) => {
                 findings.notes.extend(refusal.caveats.iter().map(ToString::to_string));
                 let details = [reasons(unit, refusal), vec![rebuild_advice(refusal.rebuild_for)]].concat();
                 Fate {
@@ -111,7 +111,7 @@ fn targets_of(unit: &Unit) -> String {
 }
 
 /// A unit's images have the same kernels as a rule, so the first that reveals any speaks for all.
-fn kernel_names(unit: &Unit) -> Result<Vec<String>> {
+fn kernel_names(unit: &Unit) -> FormatResult<Vec<String>> {
     let contents = unit.open()?;
     for image in &unit.images {
         let kernels = contents.kernels(image)?;
@@ -125,9 +125,14 @@ fn kernel_names(unit: &Unit) -> Result<Vec<String>> {
 impl Findings {
     /// The fate of a unit whose chosen cubin is too new for the driver. The driver chooses by the headers of the
     /// entries, which do not tell that, and it does not choose again.
-    fn check_driver(&mut self, unit: &Unit, choice: &Choice, runtime: &Runtime) -> Result<Option<Fate>> {
+    fn check_driver(
+        &mut self,
+        unit: &Unit,
+        choice: &Choice,
+        runtime: &Runtime,
+    ) -> FormatResult<Option<Fate>> {
         let image = &unit.images[choice.index];
-        if image.kind != Kind::Cubin {
+        if image.kind != ImageKind::Cubin {
             return Ok(None);
         }
         let Some(toolkit) = unit.open()?.toolkit(image)? else { return Ok(None) };
@@ -156,10 +161,10 @@ impl Findings {
     }
 
     /// Says how an image loads, and notes what that assumes.
-    fn describe(&mut self, unit: &Unit, choice: &Choice, runtime: &Runtime) -> Result<String> {
+    fn describe(&mut self, unit: &Unit, choice: &Choice, runtime: &Runtime) -> FormatResult<String> {
         let image @ Image { name, kind, .. } = &unit.images[choice.index];
         self.notes.extend(choice.caveats.iter().map(ToString::to_string));
-        if unit.form == Form::Fatbin {
+        if unit.form == UnitFormat::Fatbin {
             // A scan reads only a fatbin's headers, and the driver does not try again if its choice is damaged.
             unit.open()?.kernels(image)?;
             if image.compression == Some(Compression::Zstd)
@@ -171,7 +176,7 @@ impl Findings {
             }
         }
         Ok(match (choice.route, kind, image.ptx_version) {
-            (_, Kind::LtoIr | Kind::Bitcode | Kind::Text, _) => {
+            (_, ImageKind::LtoIr | ImageKind::Bitcode | ImageKind::Text, _) => {
                 format!("{name} {}, once it is linked", kind.name())
             }
             (Route::Native, ..) => format!("native {name}"),
@@ -198,14 +203,14 @@ impl Findings {
             rebuild_for: Some(target),
             ..Fate::new(Status::DoesNotLoad, summary)
         };
-        Self { groups: [(fate, Group::default())].into(), ..Self::default() }
+        Self { groups: [(fate, UnitGroup::default())].into(), ..Self::default() }
     }
 
     pub fn status(&self) -> Status {
         self.groups.keys().map(|fate| fate.status).max().unwrap_or_default()
     }
 
-    pub fn groups_with(&self, status: Status) -> impl Iterator<Item = (&Fate, &Group)> {
+    pub fn groups_with(&self, status: Status) -> impl Iterator<Item = (&Fate, &UnitGroup)> {
         self.groups.iter().filter(move |(fate, _)| fate.status == status)
     }
 }

@@ -9,7 +9,6 @@ use super::subjects::Subject;
 
 #[derive(Serialize)]
 pub struct Explanation<'a> {
-    /// Whether the exit status is 0.
     pub loads: bool,
     pub results: Vec<FileOnGpu<'a>>,
     pub advice: Vec<String>,
@@ -21,29 +20,29 @@ pub struct FileOnGpu<'a> {
     gpu: &'a str,
     target: String,
     verdict: Status,
-    groups: Vec<Group<'a>>,
+    groups: Vec<GroupJson<'a>>,
     notes: &'a BTreeSet<String>,
 }
 
 #[derive(Serialize)]
-struct Group<'a> {
+struct GroupJson<'a> {
     verdict: Status,
     summary: &'a str,
     details: &'a [String],
     rebuild_for: Option<String>,
-    units: Vec<Unit<'a>>,
+    units: Vec<UnitJson<'a>>,
     /// Those that are lost, mangled.
     kernels: &'a BTreeSet<String>,
 }
 
 #[derive(Serialize)]
-struct Unit<'a> {
+struct UnitJson<'a> {
     number: usize,
     source: Option<&'a str>,
 }
 
 pub fn result<'a>(path: &'a str, subject: &'a Subject, findings: &'a Findings) -> FileOnGpu<'a> {
-    let groups = findings.groups.iter().map(|(fate, group)| Group {
+    let groups = findings.groups.iter().map(|(fate, group)| GroupJson {
         verdict: fate.status,
         summary: &fate.summary,
         details: &fate.details,
@@ -51,7 +50,7 @@ pub fn result<'a>(path: &'a str, subject: &'a Subject, findings: &'a Findings) -
         units: group
             .units
             .iter()
-            .map(|(number, source)| Unit { number: *number, source: source.as_deref() })
+            .map(|(number, source)| UnitJson { number: *number, source: source.as_deref() })
             .collect(),
         kernels: &group.kernels,
     });

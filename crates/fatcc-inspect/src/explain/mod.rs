@@ -13,10 +13,10 @@ use fatcc_target::select::Runtime;
 
 use self::findings::{Findings, Status};
 use self::subjects::{Subject, Subjects};
-use crate::error::{About, Error, Result};
+use crate::error::{About, InspectError, InspectResult};
 use crate::judge::is_for;
-use crate::text::Report;
-use crate::{Context, Outcome, input};
+use crate::text::TextReport;
+use crate::{CommandStatus, Context, input};
 
 /// A longer report than this is given in brief.
 const SCREEN: usize = 40;
@@ -25,7 +25,7 @@ const EXAMPLES: usize = 5;
 
 /// The arguments of `fatcc explain`.
 #[derive(Debug, clap::Args)]
-pub struct Arguments {
+pub struct ExplainArgs {
     /// Objects, executables, libraries, archives, fatbins, bundles, images, wheels or folders
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
@@ -51,22 +51,22 @@ fn cuda_version(text: &str) -> std::result::Result<Version, &'static str> {
 }
 
 /// What was found for one file.
-enum Section<'a> {
+enum FileFindings<'a> {
     NoCode(String),
     OnGpu(String, &'a Subject, Findings),
 }
 
-pub fn run(arguments: &Arguments, context: &mut Context) -> Result<Outcome> {
+pub fn run(arguments: &ExplainArgs, context: &mut Context) -> InspectResult<CommandStatus> {
     let subjects = Subjects::find(&arguments.gpus, context)?;
     let cuda_driver = arguments.driver.or(subjects.cuda_driver);
     let runtime = Runtime { cuda_driver, ..Runtime::from_variables(context.variable) };
     let (distinct, mut errors) = (subjects.distinct(), Vec::new());
-    let sections: Vec<Section> =
+    let sections: Vec<FileFindings> =
         arguments.files.iter().flat_map(|path| judge(path, &distinct, &runtime, &mut errors)).collect();
     let results = || {
         sections.iter().filter_map(|section| match section {
-            Section::OnGpu(path, subject, findings) => Some((path, *subject, findings)),
-            Section::NoCode(_) => None,
+            FileFindings::OnGpu(path, subject, findings) => Some((path, *subject, findings)),
+            FileFindings::NoCode(_) => None,
         })
     };
     let all_load = results().all(|(.., findings)| findings.status() == Status::Loads);
@@ -77,7 +77,7 @@ pub fn run(arguments: &Arguments, context: &mut Context) -> Result<Outcome> {
     let advice = Vec::from_iter(subjects.masking_advice(loads, (context.variable)("HIP_VISIBLE_DEVICES")));
 
     if !arguments.json {
-        let empty = || Report::for_terminal((context.variable)("COLUMNS"), arguments.all);
+        let empty = || TextReport::for_terminal(context.columns, arguments.all);
         let most = if arguments.all { usize::MAX } else { EXAMPLES };
         let mut text = write(empty(), &sections, |text, findings| report::in_full(text, findings, most));
         if !arguments.all && text.lines() > SCREEN {
@@ -95,45 +95,49 @@ pub fn run(arguments: &Arguments, context: &mut Context) -> Result<Outcome> {
             results().map(|(path, subject, findings)| json::result(path, subject, findings)).collect();
         context.print(crate::json::document(json::Explanation { loads: all_load, results, advice })?)?;
     }
-    Ok(context.report(&errors).max(if all_load { Outcome::Yes } else { Outcome::No }))
+    Ok(context.report(&errors).max(if all_load { CommandStatus::Yes } else { CommandStatus::No }))
 }
 
 fn judge<'a>(
     path: &Path,
     subjects: &[&'a Subject],
     runtime: &Runtime,
-    errors: &mut Vec<Error>,
-) -> Vec<Section<'a>> {
+    errors: &mut Vec<InspectError>,
+) -> Vec<FileFindings<'a>> {
     // A wheel may hold a library for each vendor, so a vendor is missed only if no file serves it.
     let (mut sections, mut has_code, mut unserved) = (Vec::new(), false, subjects.to_vec());
     input::walk(path, errors, &mut |binary| {
         let name = binary.path.display().to_string();
         has_code |= binary.units.iter().flat_map(|unit| &unit.images).any(|image| image.vendor.is_some());
-        sections.extend(binary.units.is_empty().then(|| Section::NoCode(name.clone())));
+        sections.extend(binary.units.is_empty().then(|| FileFindings::NoCode(name.clone())));
         for &subject in subjects {
             if binary.units.iter().any(|unit| is_for(unit, subject.gpu)) {
                 unserved.retain(|other| other.gpu != subject.gpu);
                 let findings = findings::find(binary, subject.gpu, runtime).about(&binary.path)?;
-                sections.push(Section::OnGpu(name.clone(), subject, findings));
+                sections.push(FileFindings::OnGpu(name.clone(), subject, findings));
             }
         }
         Ok(())
     });
     let wrong_vendor = |subject: &'a Subject| {
-        Section::OnGpu(path.display().to_string(), subject, Findings::of_wrong_vendor(subject.gpu))
+        FileFindings::OnGpu(path.display().to_string(), subject, Findings::of_wrong_vendor(subject.gpu))
     };
     sections.extend(unserved.into_iter().filter(|_| has_code).map(wrong_vendor));
     sections
 }
 
-fn write(mut text: Report, sections: &[Section], body: impl Fn(&mut Report, &Findings)) -> Report {
+fn write(
+    mut text: TextReport,
+    sections: &[FileFindings],
+    body: impl Fn(&mut TextReport, &Findings),
+) -> TextReport {
     for section in sections {
         match section {
-            Section::NoCode(path) => {
+            FileFindings::NoCode(path) => {
                 text.paragraph();
                 text.line(0, format!("{path}: no GPU code"));
             }
-            Section::OnGpu(path, subject, findings) => {
+            FileFindings::OnGpu(path, subject, findings) => {
                 report::section(&mut text, &format!("{path} on {}", subject.label), findings, &body)
             }
         }

@@ -1,18 +1,18 @@
 //! The findings for people: in full, or in a few lines each.
 
-use super::findings::{Fate, Findings, Group, Status};
+use super::findings::{Fate, Findings, Status, UnitGroup};
 use crate::table::fitted;
-use crate::text::{Report, count, some_of};
+use crate::text::{TextReport, count, some_of};
 
 const CANNOT_SEE: &str =
     "fatcc cannot see which kernels a program launches; one of these would fail with \"no kernel image\"";
 
 /// A title, and what `body` writes of the units.
 pub fn section(
-    report: &mut Report,
+    report: &mut TextReport,
     subject: &str,
     findings: &Findings,
-    body: impl Fn(&mut Report, &Findings),
+    body: impl Fn(&mut TextReport, &Findings),
 ) {
     report.paragraph();
     if let Some((fate, _)) = findings.groups.iter().find(|(_, group)| group.units.is_empty()) {
@@ -34,7 +34,7 @@ pub fn section(
     body(report, findings);
 }
 
-fn labels<'a>(groups: impl Iterator<Item = &'a Group>, most: usize) -> String {
+fn labels<'a>(groups: impl Iterator<Item = &'a UnitGroup>, most: usize) -> String {
     let label = |(number, origin): &(usize, Option<String>)| {
         origin.as_ref().map_or_else(|| number.to_string(), |origin| format!("{number} ({origin})"))
     };
@@ -43,7 +43,7 @@ fn labels<'a>(groups: impl Iterator<Item = &'a Group>, most: usize) -> String {
 }
 
 /// With at most `most` units and kernels named in each group.
-pub fn in_full(report: &mut Report, findings: &Findings, most: usize) {
+pub fn in_full(report: &mut TextReport, findings: &Findings, most: usize) {
     for (fate, group) in &findings.groups {
         report.line(1, format!("{}: {}", labels([group].into_iter(), most), fate.summary));
         fate.details.iter().for_each(|line| report.line(2, line));
@@ -64,9 +64,9 @@ pub fn in_full(report: &mut Report, findings: &Findings, most: usize) {
 }
 
 /// A line or two for each status.
-pub fn in_brief(report: &mut Report, findings: &Findings) {
+pub fn in_brief(report: &mut TextReport, findings: &Findings) {
     let tally = |status: Status| {
-        let mut groups: Vec<(&Fate, &Group)> = findings.groups_with(status).collect();
+        let mut groups: Vec<(&Fate, &UnitGroup)> = findings.groups_with(status).collect();
         groups.sort_by_key(|(_, group)| std::cmp::Reverse(group.units.len()));
         let parts: Vec<String> =
             groups.iter().map(|(fate, group)| format!("{} {}", group.units.len(), fate.summary)).collect();

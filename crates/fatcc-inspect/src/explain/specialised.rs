@@ -7,18 +7,20 @@ use std::collections::BTreeSet;
 use fatcc_container::Unit;
 use fatcc_target::select::{Gpu, Mismatch, Runtime, select};
 
-use crate::judge::Verdict;
+use crate::judge::LoadVerdict;
 
 /// Whether every unit that fails seems meant for other GPUs alone. That takes a general unit, which serves this GPU
 /// and theirs. And either they are for later or for single architectures, as code that needs new instructions is, or
 /// this GPU has units of its own that theirs cannot load. A unit that was built with stale flags has neither.
-pub fn are_for_other_gpus(units: &[Unit], verdicts: &[Verdict]) -> bool {
+pub fn are_for_other_gpus(units: &[Unit], verdicts: &[LoadVerdict]) -> bool {
     let judged = || units.iter().zip(verdicts);
-    let loaded: Vec<&Unit> =
-        judged().filter(|(_, verdict)| matches!(verdict, Verdict::Loads(_))).map(|(unit, _)| unit).collect();
+    let loaded: Vec<&Unit> = judged()
+        .filter(|(_, verdict)| matches!(verdict, LoadVerdict::Loads(_)))
+        .map(|(unit, _)| unit)
+        .collect();
     let (mut failing, mut seen) = (
         judged().filter_map(|(unit, verdict)| match verdict {
-            Verdict::Fails(refusal) => Some((unit, refusal)),
+            LoadVerdict::Fails(refusal) => Some((unit, refusal)),
             _ => None,
         }),
         BTreeSet::new(),

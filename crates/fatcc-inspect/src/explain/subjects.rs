@@ -6,7 +6,7 @@ use fatcc_target::Version;
 use fatcc_target::select::Gpu;
 
 use crate::Context;
-use crate::error::{Error, Result};
+use crate::error::{InspectError, InspectResult};
 
 /// AMD's processors that are part of a desktop or laptop CPU.
 #[rustfmt::skip]
@@ -42,18 +42,18 @@ pub struct Subjects {
 
 impl Subjects {
     /// The GPUs of these names, or else those of this machine.
-    pub fn find(names: &[String], context: &Context) -> Result<Self> {
+    pub fn find(names: &[String], context: &Context) -> InspectResult<Self> {
         if names.is_empty() {
             return Self::of_machine(context);
         }
         let version = (context.variable)("HSA_OVERRIDE_GFX_VERSION").filter(|version| !version.is_empty());
         let subject = |name: &String| {
-            let gpu: Gpu = name.parse().map_err(Error::new)?;
+            let gpu: Gpu = name.parse().map_err(InspectError::new)?;
             Ok(
                 match version
                     .as_ref()
                     .map_or(Ok(gpu), |version| gpu.overridden(version))
-                    .map_err(Error::new)?
+                    .map_err(InspectError::new)?
                 {
                     seen if seen == gpu => Subject::new(name, gpu),
                     seen => {
@@ -62,21 +62,22 @@ impl Subjects {
                 },
             )
         };
-        Ok(Self { all: names.iter().map(subject).collect::<Result<_>>()?, cuda_driver: None })
+        Ok(Self { all: names.iter().map(subject).collect::<InspectResult<_>>()?, cuda_driver: None })
     }
 
-    fn of_machine(context: &Context) -> Result<Self> {
-        let hint =
-            |cause| Error::new(format!("{cause}; name a GPU with --gpu, as in --gpu H100 or --gpu gfx942"));
+    fn of_machine(context: &Context) -> InspectResult<Self> {
+        let hint = |cause| {
+            InspectError::new(format!("{cause}; name a GPU with --gpu, as in --gpu H100 or --gpu gfx942"))
+        };
         let machine = (context.machine)().map_err(hint)?;
         if machine.gpus.is_empty() {
             return Err(hint("this machine has no GPU".to_owned()));
         }
         let subject = |(name, target): &(String, _)| {
-            Ok(Subject::new(name, Gpu::try_from(*target).map_err(Error::new)?))
+            Ok(Subject::new(name, Gpu::try_from(*target).map_err(InspectError::new)?))
         };
         Ok(Self {
-            all: machine.gpus.iter().map(subject).collect::<Result<_>>()?,
+            all: machine.gpus.iter().map(subject).collect::<InspectResult<_>>()?,
             cuda_driver: machine.cuda_driver,
         })
     }

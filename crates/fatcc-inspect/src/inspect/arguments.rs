@@ -8,7 +8,7 @@ use super::figures::Figure;
 
 /// The arguments of `fatcc inspect`.
 #[derive(Debug, clap::Args)]
-pub struct Arguments {
+pub struct InspectArgs {
     /// Objects, executables, libraries, archives, fatbins, bundles, images, wheels or folders
     #[arg(required = true, value_name = "FILE")]
     pub(super) files: Vec<PathBuf>,
@@ -50,7 +50,7 @@ pub struct Arguments {
     pub(super) json: bool,
 }
 
-impl Arguments {
+impl InspectArgs {
     pub(super) fn ranks(&self) -> bool {
         self.sort.is_some() || self.top.is_some() || self.group_by.is_some()
     }

@@ -1,6 +1,6 @@
 //! What is measured of a kernel.
 
-use fatcc_container::kernels::{Digest, Measured};
+use fatcc_container::kernels::{CodeDigest, Kernel};
 use serde::Serialize;
 
 use crate::text::size;
@@ -35,15 +35,15 @@ pub(super) struct Figures {
     pub spills: Option<u64>,
     /// Of its instructions. Only a comparison takes it.
     #[serde(skip)]
-    pub digest: Option<Digest>,
+    pub digest: Option<CodeDigest>,
 }
 
 impl Figures {
     pub(super) const HEADINGS: [&str; 5] = [">registers", ">shared", ">stack", ">spills", ">size"];
 
-    pub(super) fn of(Measured { kernel, code_size, .. }: &Measured) -> Self {
+    pub(super) fn of(kernel: &Kernel) -> Self {
         Self {
-            code_size: *code_size,
+            code_size: kernel.code_size,
             registers: kernel.registers,
             scalar_registers: kernel.scalar_registers,
             shared_memory: kernel.shared_memory,

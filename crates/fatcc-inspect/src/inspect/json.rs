@@ -1,17 +1,17 @@
 //! The listing for programs.
 
-use fatcc_container::{Image, Result, Role, Unit};
+use fatcc_container::{FormatResult, Image, Unit, UnitRole};
 use serde::Serialize;
 
-use super::arguments::Arguments;
+use super::arguments::InspectArgs;
 use super::figures::Figures;
 use super::ranking::{Ranking, rank};
-use super::selection::{Kernel, Selection};
+use super::selection::{NamedFigures, Selection};
 use crate::input::Binary;
 use crate::names::demangle;
 
 #[derive(Serialize)]
-pub(super) struct Listing {
+pub(super) struct ListingJson {
     pub files: Vec<FileRecord>,
 }
 
@@ -59,7 +59,7 @@ struct KernelRecord {
     figures: Figures,
 }
 
-pub(super) fn file(binary: &Binary, arguments: &Arguments) -> Result<FileRecord> {
+pub(super) fn file(binary: &Binary, arguments: &InspectArgs) -> FormatResult<FileRecord> {
     let (mut selection, mut units) = (Selection::new(arguments), Vec::new());
     for (each, number) in binary.units.iter().zip(1..) {
         let kernels = arguments.lists_kernels().then(|| selection.kernels(each)).transpose()?;
@@ -70,15 +70,15 @@ pub(super) fn file(binary: &Binary, arguments: &Arguments) -> Result<FileRecord>
     Ok(FileRecord { path: binary.path.display().to_string(), size: binary.size, units, ranking })
 }
 
-fn unit(unit: &Unit, number: usize, kernels: Vec<Option<Vec<Kernel>>>) -> UnitRecord {
+fn unit(unit: &Unit, number: usize, kernels: Vec<Option<Vec<NamedFigures>>>) -> UnitRecord {
     let mut kernels = kernels.into_iter();
     UnitRecord {
         number,
         container: unit.form.name(),
         role: match unit.role {
-            Role::Ordinary => "ordinary",
-            Role::DeviceLink => "device-link",
-            Role::LinkInput | Role::Reserve => "relocatable",
+            UnitRole::Ordinary => "ordinary",
+            UnitRole::DeviceLink => "device-link",
+            UnitRole::LinkInput | UnitRole::Reserve => "relocatable",
         },
         member: unit.member.clone(),
         section: unit.section.clone(),
@@ -89,8 +89,8 @@ fn unit(unit: &Unit, number: usize, kernels: Vec<Option<Vec<Kernel>>>) -> UnitRe
     }
 }
 
-fn image(image: &Image, kernels: Option<Vec<Kernel>>) -> ImageRecord {
-    let record = |(name, figures): Kernel| KernelRecord { demangled: demangle(&name), name, figures };
+fn image(image: &Image, kernels: Option<Vec<NamedFigures>>) -> ImageRecord {
+    let record = |(name, figures): NamedFigures| KernelRecord { demangled: demangle(&name), name, figures };
     ImageRecord {
         target: image.name.clone(),
         kind: image.kind.name(),

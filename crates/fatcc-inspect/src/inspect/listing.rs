@@ -2,17 +2,17 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use fatcc_container::{Image, Result, Role, Unit};
+use fatcc_container::{FormatResult, Image, Unit, UnitRole};
 
-use super::arguments::Arguments;
+use super::arguments::InspectArgs;
 use super::figures::Figures;
 use super::ranking;
 use super::selection::Selection;
 use crate::input::Binary;
 use crate::table::{table, table_of_names};
-use crate::text::{Report, count, percent, size, unit_label};
+use crate::text::{TextReport, count, percent, size, unit_label};
 
-pub(super) fn list(report: &mut Report, binary: &Binary, arguments: &Arguments) -> Result<()> {
+pub(super) fn list(report: &mut TextReport, binary: &Binary, arguments: &InspectArgs) -> FormatResult<()> {
     // Read before anything is written, so that damage leaves no half of a listing.
     let (mut selection, mut kernels) = (Selection::new(arguments), Vec::new());
     for unit in binary.units.iter().filter(|_| arguments.lists_kernels()) {
@@ -51,10 +51,10 @@ pub(super) fn list(report: &mut Report, binary: &Binary, arguments: &Arguments) 
 }
 
 fn is_relocatable(unit: &Unit) -> bool {
-    matches!(unit.role, Role::LinkInput | Role::Reserve)
+    matches!(unit.role, UnitRole::LinkInput | UnitRole::Reserve)
 }
 
-fn summary(report: &mut Report, binary: &Binary) {
+fn summary(report: &mut TextReport, binary: &Binary) {
     #[derive(Default)]
     struct Total {
         units: BTreeSet<usize>,
@@ -92,12 +92,12 @@ fn summary(report: &mut Report, binary: &Binary) {
     table(report, 1, &["target", "kind", ">units", ">size", ">stored", ">share", ""], rows);
 }
 
-fn units(report: &mut Report, units: &[Unit]) {
+fn units(report: &mut TextReport, units: &[Unit]) {
     let rows = units.iter().enumerate().map(|(index, unit)| {
         let role = match unit.role {
-            Role::Ordinary => "",
-            Role::DeviceLink => ", device link",
-            Role::LinkInput | Role::Reserve => ", relocatable",
+            UnitRole::Ordinary => "",
+            UnitRole::DeviceLink => ", device link",
+            UnitRole::LinkInput | UnitRole::Reserve => ", relocatable",
         };
         let targets: Vec<&str> = unit.images.iter().map(|image| image.name.as_str()).collect();
         let (section, offset) =
@@ -115,7 +115,7 @@ fn units(report: &mut Report, units: &[Unit]) {
     table(report, 1, &["unit", "container", "section", ">offset", ">size", "targets"], rows);
 }
 
-fn images(report: &mut Report, units: &[Unit]) {
+fn images(report: &mut TextReport, units: &[Unit]) {
     let rows = units.iter().enumerate().flat_map(|(index, unit)| {
         unit.images.iter().map(move |image| {
             let (name, kind) = (image.name.clone(), image.kind.name().to_owned());

@@ -8,18 +8,18 @@ mod listing;
 mod ranking;
 mod selection;
 
-pub use arguments::Arguments;
+pub use arguments::InspectArgs;
 
-use crate::error::{About, Result};
-use crate::text::Report;
-use crate::{Context, Outcome, input};
+use crate::error::{About, InspectResult};
+use crate::text::TextReport;
+use crate::{CommandStatus, Context, input};
 
-pub fn run(arguments: &Arguments, context: &mut Context) -> Result<Outcome> {
+pub fn run(arguments: &InspectArgs, context: &mut Context) -> InspectResult<CommandStatus> {
     if let Some(old) = &arguments.against {
         return compare::run(arguments, old, context);
     }
     let (mut report, mut files, mut errors) =
-        (Report::for_terminal((context.variable)("COLUMNS"), arguments.wide), Vec::new(), Vec::new());
+        (TextReport::for_terminal(context.columns, arguments.wide), Vec::new(), Vec::new());
     // The summary alone names no unit, and needs to decompress nothing.
     let names_units = arguments.json
         || arguments.units
@@ -40,7 +40,7 @@ pub fn run(arguments: &Arguments, context: &mut Context) -> Result<Outcome> {
     }
     // A program could mistake JSON that lacks a file for the whole answer.
     if arguments.json && errors.is_empty() {
-        context.print(crate::json::document(json::Listing { files })?)?;
+        context.print(crate::json::document(json::ListingJson { files })?)?;
     }
     context.print(report)?;
     Ok(context.report(&errors))

@@ -3,22 +3,22 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use fatcc_container::Result;
+use fatcc_container::FormatResult;
 use serde::Serialize;
 
-use super::arguments::{Arguments, Grouping};
+use super::arguments::{Grouping, InspectArgs};
 use super::figures::{Figure, Figures};
 use super::selection::Selection;
 use crate::input::Binary;
 use crate::names::{demangle, template_of};
 use crate::table::table_of_names;
-use crate::text::{Report, count, origin_of, percent, size};
+use crate::text::{TextReport, count, origin_of, percent, size};
 
 #[derive(Serialize)]
 #[serde(rename_all = "snake_case")]
 pub(super) enum Ranking {
     Kernels(Vec<RankedKernel>),
-    Groups(Vec<Group>),
+    Groups(Vec<KernelGroup>),
 }
 
 #[derive(Serialize)]
@@ -33,7 +33,7 @@ pub(super) struct RankedKernel {
 }
 
 #[derive(Default, Serialize)]
-pub(super) struct Group {
+pub(super) struct KernelGroup {
     name: String,
     /// A kernel counts once for each image that has it.
     kernels: usize,
@@ -48,9 +48,9 @@ pub(super) struct Total {
     code_size: u64,
 }
 
-pub(super) fn rank(binary: &Binary, arguments: &Arguments) -> Result<(Ranking, Total)> {
+pub(super) fn rank(binary: &Binary, arguments: &InspectArgs) -> FormatResult<(Ranking, Total)> {
     let (mut selection, mut total) = (Selection::new(arguments), Total::default());
-    let (mut kernels, mut groups) = (Vec::new(), BTreeMap::<String, Group>::new());
+    let (mut kernels, mut groups) = (Vec::new(), BTreeMap::<String, KernelGroup>::new());
     for (index, unit) in binary.units.iter().enumerate() {
         for (image, list) in unit.images.iter().zip(selection.kernels(unit)?) {
             // PTX has no figures to rank by.
@@ -79,8 +79,8 @@ pub(super) fn rank(binary: &Binary, arguments: &Arguments) -> Result<(Ranking, T
     let (figure, most) = (arguments.sort.unwrap_or(Figure::Size), arguments.top.unwrap_or(usize::MAX));
     let rank = |figures: &Figures| Reverse((figures.get(figure), figures.code_size));
     if arguments.group_by.is_some() {
-        let mut groups: Vec<Group> =
-            groups.into_iter().map(|(name, group)| Group { name, ..group }).collect();
+        let mut groups: Vec<KernelGroup> =
+            groups.into_iter().map(|(name, group)| KernelGroup { name, ..group }).collect();
         groups.sort_by_key(|group| rank(&group.figures));
         groups.truncate(most);
         return Ok((Ranking::Groups(groups), total));
@@ -97,7 +97,7 @@ pub(super) fn rank(binary: &Binary, arguments: &Arguments) -> Result<(Ranking, T
     Ok((Ranking::Kernels(ranked.collect()), total))
 }
 
-pub(super) fn write(report: &mut Report, ranking: &Ranking, total: &Total) {
+pub(super) fn write(report: &mut TextReport, ranking: &Ranking, total: &Total) {
     report.paragraph();
     report.line(
         1,
@@ -114,7 +114,7 @@ pub(super) fn write(report: &mut Report, ranking: &Ranking, total: &Total) {
         }
         Ranking::Groups(groups) => {
             let headings = [&Figures::HEADINGS[..], &[">share", ">kernels", "name"]].concat();
-            let rows = groups.iter().map(|Group { name, kernels, figures }| {
+            let rows = groups.iter().map(|KernelGroup { name, kernels, figures }| {
                 let share = percent(figures.code_size.unwrap_or(0), total.code_size);
                 [&figures.cells()[..], &[share, kernels.to_string(), name.clone()]].concat()
             });

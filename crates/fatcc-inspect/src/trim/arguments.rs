@@ -6,7 +6,7 @@ use fatcc_target::select::Gpu;
 
 /// The arguments of `fatcc trim`.
 #[derive(Debug, clap::Args)]
-pub struct Arguments {
+pub struct TrimArgs {
     /// An object, an executable, a library, an archive, a fatbin or a bundle
     pub(super) file: PathBuf,
     /// A GPU to keep code for, such as sm_90, 8.6, gfx90a:xnack+, H100 or "RTX 4090"

@@ -2,26 +2,25 @@
 
 use std::collections::HashSet;
 
-use fatcc_container::{Image, Kind, Unit};
+use fatcc_container::{Image, ImageKind, Unit};
 use fatcc_target::select::{Code, Gpu, Runtime};
 
-use super::Arguments;
-use crate::error::{About, Error, Result};
-use crate::judge::{Verdict, is_for, judge, link_time_choice, reasons, rebuild_advice};
+use super::TrimArgs;
+use crate::error::{About, InspectError, InspectResult};
+use crate::judge::{LoadVerdict, is_for, judge, link_time_choice, reasons, rebuild_advice};
 use crate::text::unit_label;
 
 /// Whether an image is compiled when it is loaded.
 fn is_portable(image: &Image) -> bool {
-    matches!(image.kind, Kind::Ptx | Kind::Spirv)
+    matches!(image.kind, ImageKind::Ptx | ImageKind::Spirv)
 }
 
 /// What is not understood may be needed.
 fn is_unknown(image: &Image) -> bool {
-    image.vendor.is_none() || (image.kind == Kind::Other && image.code() == Code::Other)
+    image.vendor.is_none() || (image.kind == ImageKind::Other && image.code() == Code::Other)
 }
 
-/// The units with only the images to keep.
-pub fn keep<'a>(units: &[Unit<'a>], arguments: &Arguments) -> Result<Vec<Unit<'a>>> {
+pub fn keep<'a>(units: &[Unit<'a>], arguments: &TrimArgs) -> InspectResult<Vec<Unit<'a>>> {
     let mut loaded = HashSet::new();
     for &gpu in &arguments.gpus {
         loaded.extend(loaded_by(gpu, units, arguments)?);
@@ -35,7 +34,7 @@ pub fn keep<'a>(units: &[Unit<'a>], arguments: &Arguments) -> Result<Vec<Unit<'a
             let cause = format!(
                 "unit {label} would lose all its code, which is for {vendor} GPUs; name one with --gpu"
             );
-            return Err(Error::about(&arguments.file, cause));
+            return Err(InspectError::about(&arguments.file, cause));
         }
         if unit.images.iter().any(Image::may_refer_to_others) {
             continue;
@@ -59,30 +58,30 @@ pub fn keep<'a>(units: &[Unit<'a>], arguments: &Arguments) -> Result<Vec<Unit<'a
 }
 
 /// The positions of the unit and the image for all that a GPU may load, in any of its modes.
-fn loaded_by(gpu: Gpu, units: &[Unit], arguments: &Arguments) -> Result<Vec<(usize, usize)>> {
+fn loaded_by(gpu: Gpu, units: &[Unit], arguments: &TrimArgs) -> InspectResult<Vec<(usize, usize)>> {
     // The variables of this process say nothing about those of the one that will load the file.
     let modes = gpu.modes().into_iter().map(|mode| judge(units, mode, &Runtime::default()));
-    let modes = modes.collect::<fatcc_container::Result<Vec<_>>>().about(&arguments.file)?;
+    let modes = modes.collect::<fatcc_container::FormatResult<Vec<_>>>().about(&arguments.file)?;
     let mut loaded = Vec::new();
     for (index, unit) in units.iter().enumerate() {
         let verdicts = || modes.iter().map(|verdicts| &verdicts[index]);
-        let obstacle = |verdict: &Verdict| match verdict {
-            Verdict::Fails(refusal) if !arguments.allow_missing => {
+        let obstacle = |verdict: &LoadVerdict| match verdict {
+            LoadVerdict::Fails(refusal) if !arguments.allow_missing => {
                 let advice =
                     format!("{}, or accept it with --allow-missing", rebuild_advice(refusal.rebuild_for));
                 Some([reasons(unit, refusal), vec![advice]].concat())
             }
-            Verdict::Loads(choice) if arguments.drop_ptx && is_portable(&unit.images[choice.index]) => {
+            LoadVerdict::Loads(choice) if arguments.drop_ptx && is_portable(&unit.images[choice.index]) => {
                 Some(vec![format!("it needs {}; leave out --drop-ptx", unit.images[choice.index].name)])
             }
             _ => None,
         };
         if let Some(mut obstacles) = verdicts().map(obstacle).collect::<Option<Vec<_>>>() {
             let cause = format!("unit {} would have no code for {gpu}", unit_label(index, unit));
-            return Err(Error::about(&arguments.file, cause).with_details(obstacles.swap_remove(0)));
+            return Err(InspectError::about(&arguments.file, cause).with_details(obstacles.swap_remove(0)));
         }
         let choices = verdicts().filter_map(|verdict| match verdict {
-            Verdict::Loads(choice) | Verdict::Unused(Some(choice)) => Some(choice.clone()),
+            LoadVerdict::Loads(choice) | LoadVerdict::Unused(Some(choice)) => Some(choice.clone()),
             _ => None,
         });
         for choice in choices.chain(link_time_choice(unit, gpu)) {

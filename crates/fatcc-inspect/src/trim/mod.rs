@@ -6,23 +6,23 @@ mod keep;
 use std::fs;
 use std::path::Path;
 
+use arguments::Method;
+pub use arguments::TrimArgs;
 use fatcc_container::archive::{self, NewMember};
 use fatcc_container::{Compression, Rope, Unit, scan, trim};
 
-use crate::error::{About, Error, Result};
+use crate::error::{About, InspectError, InspectResult};
 use crate::input::{self, Binary};
-use crate::output::{Staged, replaceable};
-use crate::text::{Report, count, percent, size};
-use crate::{Context, Outcome};
-pub use arguments::Arguments;
-use arguments::Method;
+use crate::output::{PendingFile, replaceable};
+use crate::text::{TextReport, count, percent, size};
+use crate::{CommandStatus, Context};
 
-pub fn run(arguments: &Arguments, context: &mut Context) -> Result<Outcome> {
+pub fn run(arguments: &TrimArgs, context: &mut Context) -> InspectResult<CommandStatus> {
     let path = &arguments.file;
     let bytes = input::map(path)?;
     let members = input::thin_members(path, &bytes)?;
     if !input::embedded(path, &bytes, &members)?.is_empty() {
-        return Err(Error::about(
+        return Err(InspectError::about(
             path,
             "its GPU code lies within the IR of -flto, and cannot be trimmed there; trim the linked file",
         ));
@@ -45,7 +45,7 @@ pub fn run(arguments: &Arguments, context: &mut Context) -> Result<Outcome> {
         Method::Lz4 => Compression::Lz4,
     });
     let trimmed = trim::rewrite(bytes, &kept, compress)
-        .map_err(|cause| Error::about(path, format!("cannot be trimmed: {cause}")))?;
+        .map_err(|cause| InspectError::about(path, format!("cannot be trimmed: {cause}")))?;
     let output = arguments.output.as_ref().filter(|_| !arguments.dry_run);
     if let Some(output) = output {
         write_verified(path, output, &trimmed, |written| trim::verify(bytes, &kept, written))?;
@@ -55,7 +55,7 @@ pub fn run(arguments: &Arguments, context: &mut Context) -> Result<Outcome> {
     let (before, after) = (bytes.len() as u64, trimmed.len());
     let (name, verb) = output.map_or((path.display(), "would keep"), |output| (output.display(), "kept"));
     let sizes = format!("{} -> {} ({} of its size)", size(before), size(after), percent(after, before));
-    let mut report = Report::default();
+    let mut report = TextReport::default();
     report.line(
         0,
         match images(&units) {
@@ -64,19 +64,22 @@ pub fn run(arguments: &Arguments, context: &mut Context) -> Result<Outcome> {
         },
     );
     context.print(report)?;
-    Ok(Outcome::Yes)
+    Ok(CommandStatus::Yes)
 }
 
 fn write_verified(
     input: &Path,
     output: &Path,
     contents: &Rope,
-    verify: impl Fn(&[u8]) -> fatcc_container::Result<()>,
-) -> Result<()> {
-    let destination = replaceable(output).ok_or_else(|| Error::about(output, "not a regular file"))?;
-    let staged = Staged::write(&destination, contents.pieces())?;
+    verify: impl Fn(&[u8]) -> fatcc_container::FormatResult<()>,
+) -> InspectResult<()> {
+    let destination = replaceable(output).ok_or_else(|| InspectError::about(output, "not a regular file"))?;
+    let staged = PendingFile::write(&destination, contents.pieces())?;
     let faulty = |cause| {
-        Error::about(input, format!("the trimmed file failed its check, so nothing was written: {cause}"))
+        InspectError::about(
+            input,
+            format!("the trimmed file failed its check, so nothing was written: {cause}"),
+        )
     };
     verify(&input::map(&staged.file)?).map_err(faulty)?;
     fs::set_permissions(&staged.file, fs::metadata(input).about(input)?.permissions()).about(output)?;

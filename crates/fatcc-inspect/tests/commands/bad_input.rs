@@ -4,7 +4,7 @@ use std::fs;
 
 use fatcc_container::archive::{self, NewMember};
 use fatcc_container::{MAX_NESTING, bundle};
-use fatcc_inspect::Outcome;
+use fatcc_inspect::CommandStatus;
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
 
@@ -33,12 +33,14 @@ fn truncated_and_foreign_files_are_errors_with_an_offset() {
             for command in COMMANDS {
                 space
                     .fatcc(&format!("{command} ./bad"))
-                    .assert(Outcome::Error, &["fatcc: error: bad: at offset 0x"]);
+                    .assert(CommandStatus::Error, &["fatcc: error: bad: at offset 0x"]);
             }
         }
     }
     assert!(!space.path("out").exists() && !space.path("trimmed").exists());
-    space.fatcc("inspect ./absent ./first.o").assert(Outcome::Error, &["absent: No such file", "sm_90"]);
+    space
+        .fatcc("inspect ./absent ./first.o")
+        .assert(CommandStatus::Error, &["absent: No such file", "sm_90"]);
 }
 
 #[test]
@@ -47,7 +49,7 @@ fn limits_are_stated() {
     let mut huge = bundle::compress(&hip_bundle(&["gfx1030"]), 3, 3).unwrap();
     huge[16..24].copy_from_slice(&(1_u64 << 40).to_le_bytes());
     space.write("huge", huge);
-    space.fatcc("inspect ./huge").assert(Outcome::Error, &["beyond the limit of 8 GiB"]);
+    space.fatcc("inspect ./huge").assert(CommandStatus::Error, &["beyond the limit of 8 GiB"]);
 
     let nest = |depth| {
         (0..depth).fold(hip_bundle(&["gfx1030"]), |inner, _| {
@@ -57,7 +59,7 @@ fn limits_are_stated() {
     space.write("deep", nest(MAX_NESTING));
     assert_eq!(space.targets("deep"), ["gfx1030"]);
     space.write("deep", nest(MAX_NESTING + 1));
-    space.fatcc("inspect ./deep").assert(Outcome::Error, &["nested beyond the limit of 8"]);
+    space.fatcc("inspect ./deep").assert(CommandStatus::Error, &["nested beyond the limit of 8"]);
 }
 
 #[test]
@@ -101,7 +103,7 @@ fn damage_never_panics() {
         space.write("damaged", bytes);
         for command in COMMANDS {
             let output = space.fatcc(&format!("{command} ./damaged"));
-            prop_assert!(output.outcome != Outcome::Error || output.text.contains("fatcc: error: damaged: "));
+            prop_assert!(output.outcome != CommandStatus::Error || output.text.contains("fatcc: error: damaged: "));
         }
     });
 }

@@ -1,6 +1,6 @@
 //! `bundle` and `unbundle` take clang-offload-bundler's flags and give its bytes.
 
-use fatcc_inspect::Outcome;
+use fatcc_inspect::CommandStatus;
 use fatcc_testkit::llvm;
 
 use crate::fixtures::CLANG;
@@ -57,7 +57,7 @@ fn entries_are_matched_and_missed_alike() {
             format!("-unbundle -type=o {targets} -input=./{input} -output=OUT1 -output=OUT2 -output=OUT3");
         space
             .fatcc(&format!("bundle {}", flags.replace("OUT", "./none")))
-            .assert(Outcome::Error, &["no entry fits"]);
+            .assert(CommandStatus::Error, &["no entry fits"]);
         assert!(!space.path("none1").exists());
         assert_same(&space, "bundle", &format!("{flags} -allow-missing-bundles"), &["1", "2", "3"]);
     }
@@ -87,7 +87,7 @@ fn wrong_command_lines_are_explained() {
         ("-targets=gfx90a -input=a -output=b".to_owned(), "KIND-TRIPLE-TARGET"),
         (format!("-type=exe -targets={GFX1030} -input=a -output=b"), "possible values"),
     ] {
-        space.fatcc(&format!("bundle {flags}")).assert(Outcome::Error, &[phrase]);
+        space.fatcc(&format!("bundle {flags}")).assert(CommandStatus::Error, &[phrase]);
     }
-    space.fatcc("unbundle -help").assert(Outcome::Yes, &["--allow-missing-bundles"]);
+    space.fatcc("unbundle -help").assert(CommandStatus::Yes, &["--allow-missing-bundles"]);
 }

@@ -1,6 +1,6 @@
 //! `inspect --against` pairs the kernels of two builds.
 
-use fatcc_inspect::Outcome::{Error, No, Yes};
+use fatcc_inspect::CommandStatus::{Error, No, Yes};
 use fatcc_testkit::{cuda12, llvm};
 use serde_json::Value;
 

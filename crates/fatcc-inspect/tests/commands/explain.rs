@@ -3,8 +3,8 @@
 use std::io;
 
 use clap::Parser;
-use fatcc_inspect::Outcome::{Error, No, Yes};
-use fatcc_inspect::{Context, Machine, run_in};
+use fatcc_inspect::CommandStatus::{Error, No, Yes};
+use fatcc_inspect::{Context, Machine};
 use fatcc_target::Version;
 use fatcc_testkit::{cuda12, cuda13};
 use serde_json::Value;
@@ -159,6 +159,7 @@ fn a_closed_pipe_leaves_the_verdict() {
     let line =
         CommandLine::parse_from(["fatcc", "explain", "--gpu=gfx942", space.path("bundle").to_str().unwrap()]);
     let machine = &|| Ok(Machine::default());
-    let mut context = Context { machine, variable: &|_| None, stdout: &mut writer, stderr: &mut io::sink() };
-    assert_eq!(run_in(line.command, &mut context), No);
+    let mut context =
+        Context { machine, variable: &|_| None, columns: None, stdout: &mut writer, stderr: &mut io::sink() };
+    assert_eq!(fatcc_inspect::run(line.command, &mut context), No);
 }

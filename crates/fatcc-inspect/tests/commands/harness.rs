@@ -5,27 +5,27 @@ use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
 use clap::Parser;
-use fatcc_container::bundle::{Entry, write_binary};
-use fatcc_inspect::{Command, Context, Machine, Outcome, run_in};
+use fatcc_container::bundle::{BundleEntry, write_binary};
+use fatcc_inspect::{BinaryCommand, CommandStatus, Context, Machine};
 use serde_json::Value;
 use tempfile::TempDir;
 
 #[derive(Parser)]
 pub struct CommandLine {
     #[command(subcommand)]
-    pub command: Command,
+    pub command: BinaryCommand,
 }
 
 #[derive(Debug)]
 pub struct Output {
-    pub outcome: Outcome,
+    pub outcome: CommandStatus,
     pub text: String,
 }
 
 impl Output {
     /// Checks the outcome, and that the output or the errors contain each of `phrases`.
     #[track_caller]
-    pub fn assert(&self, outcome: Outcome, phrases: &[&str]) {
+    pub fn assert(&self, outcome: CommandStatus, phrases: &[&str]) {
         assert_eq!(self.outcome, outcome, "{}", self.text);
         phrases
             .iter()
@@ -87,13 +87,17 @@ impl Space {
         let (mut stdout, mut stderr) = (Vec::new(), Vec::new());
         let mut context = Context {
             machine: &|| Ok(self.machine.clone()),
+            columns: variables
+                .iter()
+                .find(|(name, _)| *name == "COLUMNS")
+                .map(|(_, value)| value.parse().unwrap()),
             variable: &|wanted| {
                 variables.iter().find(|(name, _)| *name == wanted).map(|(_, value)| value.to_string())
             },
             stdout: &mut stdout,
             stderr: &mut stderr,
         };
-        let outcome = run_in(CommandLine::try_parse_from(words).unwrap().command, &mut context);
+        let outcome = fatcc_inspect::run(CommandLine::try_parse_from(words).unwrap().command, &mut context);
         Output { outcome, text: String::from_utf8([stdout, stderr].concat()).unwrap().replace(&here, "") }
     }
 
@@ -101,7 +105,7 @@ impl Space {
     #[track_caller]
     pub fn succeed(&self, line: &str) -> String {
         let output = self.fatcc(line);
-        output.assert(Outcome::Yes, &[]);
+        output.assert(CommandStatus::Yes, &[]);
         output.text
     }
 
@@ -129,7 +133,8 @@ impl Space {
 
 /// A HIP bundle whose code for each target is that target's name.
 pub fn hip_bundle(targets: &[&str]) -> Vec<u8> {
-    let entry =
-        |target: &&str| Entry::new(format!("hipv4-amdgcn-amd-amdhsa--{target}"), target.as_bytes().to_vec());
+    let entry = |target: &&str| {
+        BundleEntry::new(format!("hipv4-amdgcn-amd-amdhsa--{target}"), target.as_bytes().to_vec())
+    };
     write_binary(&targets.iter().map(entry).collect::<Vec<_>>(), 64)
 }

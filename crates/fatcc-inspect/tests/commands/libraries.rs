@@ -1,6 +1,6 @@
 //! Real libraries from both vendors.
 
-use fatcc_inspect::Outcome;
+use fatcc_inspect::CommandStatus;
 use fatcc_testkit::{cuda12, cuda13, installed};
 
 use crate::harness::Space;
@@ -40,7 +40,7 @@ fn curand_12_agrees_with_cuobjdump_and_answers_once_trimmed() {
     // Its first unit, which nvcc's link added, has no PTX and needs none.
     space
         .fatcc("explain ./whole.so --gpu 11.0")
-        .assert(Outcome::No, &["10 of 11 units", "no kernels or variables"]);
+        .assert(CommandStatus::No, &["10 of 11 units", "no kernels or variables"]);
     space.succeed("trim ./whole.so --gpu H100 -o ./trimmed.so");
     assert_eq!(space.targets("trimmed.so"), ["sm_90"; 11]);
     assert_agrees_with_cuobjdump(&space, &cuda12(), "trimmed.so");

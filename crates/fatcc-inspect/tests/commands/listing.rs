@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use fatcc_inspect::Outcome;
+use fatcc_inspect::CommandStatus;
 use fatcc_testkit::{cuda12, cuda13, llvm};
 use serde_json::Value;
 
@@ -72,7 +72,9 @@ fn nvccs_output_agrees_with_cuobjdump() {
     }
     assert_agrees_with_cuobjdump(&space, &cuda13(), "cuda13.fatbin");
     let details = ["PTX 9.0, zstd, ptxas -O2", "fatbin, device link", "fatbin, relocatable", "1 (first.o)"];
-    space.fatcc("inspect --units --images ./cuda13.fatbin ./program ./both.a").assert(Outcome::Yes, &details);
+    space
+        .fatcc("inspect --units --images ./cuda13.fatbin ./program ./both.a")
+        .assert(CommandStatus::Yes, &details);
 }
 
 #[test]
@@ -114,7 +116,7 @@ fn a_cubins_resources_are_those_that_nvidias_tools_report() {
         space.tool(cuda12().join("bin/cuobjdump"), &format!("-elf {cubin}")).matches("SpillRefill").count();
     assert!(spills > 0);
     assert_eq!(space.images(cubin, "--kernels")[0][0]["kernels"][0]["spills"], spills);
-    space.fatcc("inspect --kernels ./first.o").assert(Outcome::Yes, &["void lookup<int>(int*)"]);
+    space.fatcc("inspect --kernels ./first.o").assert(CommandStatus::Yes, &["void lookup<int>(int*)"]);
 }
 
 #[test]
@@ -153,7 +155,7 @@ fn a_lone_cubin_tells_its_suffix_and_whether_it_is_for_debugging() {
     );
     let image = &space.images("k.fatbin", "")[0][0];
     assert_eq!((&image["target"], &image["debug"]), (&"sm_100f".into(), &true.into()));
-    assert_eq!(fatcc_inspect::kernel_names(&space.read("k.ptx")).unwrap()[0].kernels, ["k"]);
+    assert_eq!(space.images("k.ptx", "--kernels")[0][0]["kernels"][0]["name"], "k");
 }
 
 #[test]
@@ -166,7 +168,9 @@ fn extract_picks_by_target_unit_and_kernel() {
     );
     assert_eq!(extract(&space, "./thin.a --unit 2 --target compute_80"), ["ours/thin.2.compute_80.ptx"]);
     assert_eq!(extract(&space, "./thin.a --kernel lookup<int> --target sm_80"), ["ours/thin.1.sm_80.cubin"]);
-    space.fatcc("extract ./thin.a --target gfx90a -o ./none").assert(Outcome::No, &["no image matches"]);
+    space
+        .fatcc("extract ./thin.a --target gfx90a -o ./none")
+        .assert(CommandStatus::No, &["no image matches"]);
     assert!(!space.path("none").exists());
 }
 
@@ -184,6 +188,6 @@ fn folders_and_wheels_are_searched() {
     }
     space
         .fatcc("explain ./ --gpu MI250")
-        .assert(Outcome::No, &["package.whl(package/lib/kernels.so) on MI250"]);
-    space.fatcc("inspect /bin/sh").assert(Outcome::Yes, &["no GPU code"]);
+        .assert(CommandStatus::No, &["package.whl(package/lib/kernels.so) on MI250"]);
+    space.fatcc("inspect /bin/sh").assert(CommandStatus::Yes, &["no GPU code"]);
 }

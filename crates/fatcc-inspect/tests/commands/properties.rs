@@ -1,7 +1,7 @@
 //! After a trim, `explain` picks the same images for the GPUs that were kept.
 
 use fatcc_container::bundle;
-use fatcc_inspect::Outcome;
+use fatcc_inspect::CommandStatus;
 use proptest::prelude::*;
 use proptest::sample::{select, subsequence};
 use proptest::test_runner::RngSeed;
@@ -70,7 +70,7 @@ fn assert_same_choice(file: Vec<u8>, gpus: &[&str], flags: &str) {
     let explain = || space.fatcc(&format!("explain ./file --gpu {gpus}"));
     let before = explain();
     let trim = space.fatcc(&format!("trim ./file --gpu {gpus} {flags} -o ./file"));
-    assert!(trim.outcome == Outcome::Yes || before.outcome == Outcome::No, "{}", trim.text);
+    assert!(trim.outcome == CommandStatus::Yes || before.outcome == CommandStatus::No, "{}", trim.text);
     let choices = |text: &str| -> Vec<String> {
         text.lines().filter(|line| line.starts_with("  unit")).map(str::to_owned).collect()
     };

@@ -1,6 +1,6 @@
 //! What takes the space: sizes, orders, filters and groups.
 
-use fatcc_inspect::Outcome::Yes;
+use fatcc_inspect::CommandStatus::Yes;
 use fatcc_testkit::{cuda12, llvm};
 use serde_json::Value;
 

@@ -1,6 +1,6 @@
 //! Trimmed files still link, load and hand the runtime the right code.
 
-use fatcc_inspect::Outcome;
+use fatcc_inspect::CommandStatus;
 use fatcc_testkit::{cuda12, llvm};
 
 use crate::fixtures::{CLANG, NVCC};
@@ -129,7 +129,7 @@ fn ptx_is_kept_as_needed_or_as_told() {
     }
     space
         .fatcc("trim ./first.o --gpu B200 --drop-ptx -o ./none.o")
-        .assert(Outcome::Error, &["it needs compute_80"]);
+        .assert(CommandStatus::Error, &["it needs compute_80"]);
     assert!(!space.path("none.o").exists());
 }
 
@@ -182,7 +182,7 @@ fn a_unit_that_code_refers_to_stays_where_it_is() {
     }
     source("const unsigned *middle = own + 100; int main(void) {}");
     space.tool("cc", "-pie own.c -o program");
-    space.fatcc("trim ./program --gpu H100 -o ./refused").assert(Outcome::Error, &["into the middle"]);
+    space.fatcc("trim ./program --gpu H100 -o ./refused").assert(CommandStatus::Error, &["into the middle"]);
 }
 
 #[test]
@@ -191,11 +191,11 @@ fn a_unit_without_code_for_a_gpu_is_refused_and_a_dry_run_writes_nothing() {
     space.write("row", [hip_bundle(&["gfx906", "gfx942"]), hip_bundle(&["gfx906", "gfx908"])].concat());
     space
         .fatcc("trim ./row --gpu MI300X -o ./out")
-        .assert(Outcome::Error, &["unit 2", "--offload-arch=gfx942"]);
-    space.fatcc("trim ./row --gpu H100 -o ./out").assert(Outcome::Error, &["for AMD GPUs"]);
+        .assert(CommandStatus::Error, &["unit 2", "--offload-arch=gfx942"]);
+    space.fatcc("trim ./row --gpu H100 -o ./out").assert(CommandStatus::Error, &["for AMD GPUs"]);
     space
         .fatcc("trim ./row --gpu gfx906 --dry-run -o ./out")
-        .assert(Outcome::Yes, &["would keep 2 of 4 images"]);
+        .assert(CommandStatus::Yes, &["would keep 2 of 4 images"]);
     assert!(!space.path("out").exists());
     space.succeed("trim ./row --gpu MI300X --allow-missing -o ./out");
     assert_eq!(space.targets("out"), ["gfx942", "gfx906"]);

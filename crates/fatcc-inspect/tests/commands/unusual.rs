@@ -1,6 +1,6 @@
 //! Concatenated entries, entries of unknown kinds, and objects that are bitcode.
 
-use fatcc_inspect::Outcome::{Error, No, Yes};
+use fatcc_inspect::CommandStatus::{Error, No, Yes};
 use fatcc_testkit::{cuda_newest, cuda12_classic, cuda13, llvm};
 
 use crate::fixtures::NVCC;

@@ -3,10 +3,10 @@
 use fatcc_target::Target;
 
 use crate::parser::{Parser, additions, target, target_names};
-use crate::table::Arg;
-use crate::{Error, PtxRule, Role, Scope, TargetEdit};
+use crate::table::WrittenOption;
+use crate::{FlagRole, OptionError, PtxRule, Scope, TargetEdit};
 
-pub(super) fn add_targets(parser: &mut Parser, arg: &Arg) -> Result<(), Error> {
+pub(super) fn add_targets(parser: &mut Parser, arg: &WrittenOption) -> Result<(), OptionError> {
     // CMake takes its probe's words, "No CUDA devices found.", for an architecture.
     if arg.text().starts_with("sm_No") {
         return Err(
@@ -19,7 +19,7 @@ pub(super) fn add_targets(parser: &mut Parser, arg: &Arg) -> Result<(), Error> {
     Ok(())
 }
 
-pub(super) fn remove_targets(parser: &mut Parser, arg: &Arg) -> Result<(), Error> {
+pub(super) fn remove_targets(parser: &mut Parser, arg: &WrittenOption) -> Result<(), OptionError> {
     for name in target_names(arg)? {
         let edit = if name == "all" { TargetEdit::Clear } else { TargetEdit::Remove(target(arg, &name)?) };
         parser.request.targets.push(edit);
@@ -27,7 +27,7 @@ pub(super) fn remove_targets(parser: &mut Parser, arg: &Arg) -> Result<(), Error
     Ok(())
 }
 
-pub(super) fn ptx_rule(parser: &mut Parser, arg: &Arg) -> Result<(), Error> {
+pub(super) fn ptx_rule(parser: &mut Parser, arg: &WrittenOption) -> Result<(), OptionError> {
     for name in target_names(arg)? {
         let architecture = match (name != "all").then(|| target(arg, &name)).transpose()? {
             Some(Target::Sm(sm) | Target::Compute(sm)) => Some(sm),
@@ -50,7 +50,7 @@ pub(crate) fn settle(parser: &mut Parser) {
 
 /// `-G`: full debugging on the device.
 pub(crate) fn device_debug(parser: &mut Parser, scope: Scope) {
-    parser.scoped(scope, |parser| parser.flag(Role::Debug, ["-g"]));
+    parser.scoped(scope, |parser| parser.flag(FlagRole::Debug, ["-g"]));
     parser.request.noopt_device_debug = Some("-G");
     parser.request.offload_options.push("--cuda-noopt-device-debug".into());
 }

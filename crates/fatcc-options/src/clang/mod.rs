@@ -5,20 +5,19 @@ mod table;
 
 use std::fmt::Write;
 
-use crate::table::Form;
-use table::TABLE;
-
 pub(crate) use actions::{device_debug, settle};
+use table::TABLE;
 pub(crate) use table::option;
 
-/// The options that fatcc acts on, a line each.
+use crate::table::ValueSyntax;
+
 pub fn help() -> String {
     let mut text = String::new();
     for row in TABLE.iter().filter(|row| !row.help.is_empty()) {
         let gap = match row.form {
-            Form::Valued => "=",
-            Form::Separate | Form::Either => " ",
-            Form::Switch | Form::Joined | Form::JoinedAndSeparate => "",
+            ValueSyntax::Valued => "=",
+            ValueSyntax::Separate | ValueSyntax::Either => " ",
+            ValueSyntax::Switch | ValueSyntax::Joined | ValueSyntax::JoinedAndSeparate => "",
         };
         let _ = writeln!(text, "  {:<32} {}", format!("{}{gap}{}", row.names[0], row.value), row.help);
     }

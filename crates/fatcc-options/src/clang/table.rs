@@ -10,15 +10,17 @@ use bstr::ByteSlice;
 use fatcc_target::{Target, Vendor};
 
 use super::actions::{add_targets, device_debug, ptx_rule, remove_targets};
-use crate::parser::{Action, Parser, does};
-use crate::table::Form::{self, Either, Joined, JoinedAndSeparate, Separate, Switch, Valued};
-use crate::table::{Arg, joined, lossy};
-use crate::{Error, Language, LinkItem, Query, Role, Runtime, SaveTemps, Scope, Sides, Stage, UnitIds};
+use crate::parser::{OptionEffect, Parser, does};
+use crate::table::ValueSyntax::{self, Either, Joined, JoinedAndSeparate, Separate, Switch, Valued};
+use crate::table::{WrittenOption, joined, lossy};
+use crate::{
+    FlagRole, Language, LinkItem, LinkedRuntime, OptionError, Query, SaveTemps, Scope, Sides, Stage, UnitIds,
+};
 
 pub(super) struct Row {
     pub names: &'static [&'static str],
-    pub form: Form,
-    pub action: Action,
+    pub form: ValueSyntax,
+    pub action: OptionEffect,
     /// What `--help` calls the value.
     pub value: &'static str,
     /// Empty for an option that `--help` leaves out.
@@ -27,11 +29,11 @@ pub(super) struct Row {
     is_offloading: bool,
 }
 
-const fn row(names: &'static [&'static str], form: Form, action: Action) -> Row {
+const fn row(names: &'static [&'static str], form: ValueSyntax, action: OptionEffect) -> Row {
     Row { names, form, action, value: "", help: "", is_offloading: false }
 }
 
-const fn offloading(names: &'static [&'static str], form: Form, action: Action) -> Row {
+const fn offloading(names: &'static [&'static str], form: ValueSyntax, action: OptionEffect) -> Row {
     Row { is_offloading: true, ..row(names, form, action) }
 }
 
@@ -41,22 +43,22 @@ impl Row {
     }
 
     /// The option as clang takes it, which is in fewer forms than fatcc does.
-    fn spelled(&self, arg: &Arg) -> Vec<OsString> {
+    fn spelled(&self, arg: &WrittenOption) -> Vec<OsString> {
         match self.form {
-            Form::Valued if arg.name.starts_with("-X") => vec![arg.name.into(), arg.value.clone()],
-            Form::Valued => vec![joined(&format!("{}=", arg.name), &arg.value)],
-            Form::Switch if !arg.name.contains('=') => vec![self.names[0].into()],
+            ValueSyntax::Valued if arg.name.starts_with("-X") => vec![arg.name.into(), arg.value.clone()],
+            ValueSyntax::Valued => vec![joined(&format!("{}=", arg.name), &arg.value)],
+            ValueSyntax::Switch if !arg.name.contains('=') => vec![self.names[0].into()],
             _ => arg.words.clone(),
         }
     }
 }
 
-const CODE: Action = does!(|p, a| p.flag(Role::Code, &a.words));
-const MESSAGES: Action = does!(|p, a| p.flag(Role::Messages, &a.words));
-const DEBUG: Action = does!(|p, a| p.flag(Role::Debug, &a.words));
-const SIDE_OUTPUT: Action = does!(|p, a| p.flag(Role::SideOutput, &a.words));
-const LINKER: Action = does!(|p, a| p.link_words(&a.words));
-const ASK_CLANG: Action = does!(|p, _| p.request.query = Some(Query::Clang));
+const CODE: OptionEffect = does!(|p, a| p.flag(FlagRole::Code, &a.words));
+const MESSAGES: OptionEffect = does!(|p, a| p.flag(FlagRole::Messages, &a.words));
+const DEBUG: OptionEffect = does!(|p, a| p.flag(FlagRole::Debug, &a.words));
+const SIDE_OUTPUT: OptionEffect = does!(|p, a| p.flag(FlagRole::SideOutput, &a.words));
+const LINKER: OptionEffect = does!(|p, a| p.link_words(&a.words));
+const ASK_CLANG: OptionEffect = does!(|p, _| p.request.query = Some(Query::Clang));
 
 #[rustfmt::skip]
 pub(super) static TABLE: &[Row] = &[
@@ -89,7 +91,7 @@ pub(super) static TABLE: &[Row] = &[
     offloading(&["--cuda-include-ptx"], Valued, ptx_rule).help("LIST", "Embed PTX for these targets, or 'all'"),
     offloading(&["--no-cuda-include-ptx"], Valued, ptx_rule).help("LIST", "Embed no PTX for them"),
     row(&["-Xarch_"], JoinedAndSeparate, confine).help("WHERE FLAG", "A flag for 'host', 'device' or one target alone"),
-    row(&["--target", "-target"], Valued, does!(|p, a| { p.request.triple = Some(a.text()); p.flag(Role::Code, [format!("--target={}", a.text())]) })),
+    row(&["--target", "-target"], Valued, does!(|p, a| { p.request.triple = Some(a.text()); p.flag(FlagRole::Code, [format!("--target={}", a.text())]) })),
 
     // Device code.
     row(&["-G"], Switch, does!(|p, _| device_debug(p, Scope::All))).help("", "-g with --cuda-noopt-device-debug"),
@@ -141,9 +143,9 @@ pub(super) static TABLE: &[Row] = &[
 
     // Linking.
     row(&["--cudart"], Valued, does!(|p, a| {
-        p.request.runtime = Some(a.choice(&[("static", Runtime::Static), ("shared", Runtime::Shared), ("none", Runtime::None)])?)
+        p.request.runtime = Some(a.choice(&[("static", LinkedRuntime::Static), ("shared", LinkedRuntime::Shared), ("none", LinkedRuntime::None)])?)
     })).help("KIND", "The CUDA runtime to link: static (the default), shared or none"),
-    row(&["-no-hip-rt"], Switch, does!(|p, _| p.request.runtime = Some(Runtime::None))),
+    row(&["-no-hip-rt"], Switch, does!(|p, _| p.request.runtime = Some(LinkedRuntime::None))),
     row(&["--hip-link"], Switch, does!(|p, _| p.request.hip_link = true)),
     row(&["--offload-link"], Switch, does!(|p, _| p.request.offload_link = true)),
     row(&["-l"], Either, does!(|p, a| p.request.link.push(LinkItem::Library(a.value.clone())))),
@@ -175,9 +177,9 @@ pub(super) static TABLE: &[Row] = &[
     row(&["-dumpversion", "-dumpfullversion", "-dumpmachine", "--help-hidden"], Switch, ASK_CLANG),
 
     // Flags for clang whose kind matters.
-    row(&["-O"], Joined, does!(|p, a| p.flag(Role::Optimization, &a.words))),
-    row(&["--optimize"], Switch, does!(|p, _| p.flag(Role::Optimization, ["-O1"]))),
-    row(&["--optimize="], Joined, does!(|p, a| p.flag(Role::Optimization, [format!("-O{}", a.text())]))),
+    row(&["-O"], Joined, does!(|p, a| p.flag(FlagRole::Optimization, &a.words))),
+    row(&["--optimize"], Switch, does!(|p, _| p.flag(FlagRole::Optimization, ["-O1"]))),
+    row(&["--optimize="], Joined, does!(|p, a| p.flag(FlagRole::Optimization, [format!("-O{}", a.text())]))),
     row(&["-g", "--debug", "-g0", "-g1", "-g2", "-g3", "-gmlt", "-gline-tables-only", "-gline-directives-only", "-gfull", "-gused",
           "-ggdb", "-ggdb0", "-ggdb1", "-ggdb2", "-ggdb3", "-glldb", "-gsce", "-gdbx",
           "-gdwarf", "-gdwarf-2", "-gdwarf-3", "-gdwarf-4", "-gdwarf-5"], Switch, DEBUG),
@@ -185,13 +187,13 @@ pub(super) static TABLE: &[Row] = &[
     row(&["-w", "-pipe", "-H"], Switch, MESSAGES),
     row(&["-Wa,"], Joined, CODE),
     row(&["-ffile-prefix-map=", "-fdebug-prefix-map=", "-fmacro-prefix-map=", "-fcoverage-prefix-map=", "-ffile-compilation-dir=",
-          "-fdebug-compilation-dir="], Joined, does!(|p, a| p.flag(Role::PrefixMap, &a.words))),
+          "-fdebug-compilation-dir="], Joined, does!(|p, a| p.flag(FlagRole::PrefixMap, &a.words))),
     row(&["-gsplit-dwarf", "-ftime-trace", "-fsave-optimization-record", "-foptimization-record-", "-save-stats", "--save-stats"], Joined, SIDE_OUTPUT),
     row(&["--coverage", "-coverage", "-ftest-coverage", "-fprofile-arcs", "-fstack-usage"], Switch, SIDE_OUTPUT),
     row(&["-MJ"], Either, SIDE_OUTPUT),
     row(&["--serialize-diagnostics", "-serialize-diagnostics", "-dumpdir", "-gen-cdb-fragment-path"], Separate, SIDE_OUTPUT),
     row(&["-flto", "-fsanitize=", "-fembed-bitcode", "-ffat-lto-objects", "-mcmodel=", "-mlarge-data-threshold="], Joined,
-        does!(|p, a| p.flag(Role::Instrumentation, &a.words))),
+        does!(|p, a| p.flag(FlagRole::Instrumentation, &a.words))),
 
     // Flags for clang that only need their value kept with them.
     row(&["-D", "-U", "-I", "-F", "-B", "-A", "-include", "-imacros", "-isystem", "-isystem-after", "-iquote", "-idirafter", "-isysroot",
@@ -222,11 +224,11 @@ pub(super) static TABLE: &[Row] = &[
 ];
 
 /// Reads the option that `word` begins. As in clang, the longest name that fits wins.
-pub(crate) fn option(parser: &mut Parser, word: OsString) -> Result<(), Error> {
+pub(crate) fn option(parser: &mut Parser, word: OsString) -> Result<(), OptionError> {
     let names = TABLE.iter().flat_map(|row| row.names.iter().map(move |&name| (name, row)));
     let found = names.filter(|(name, row)| row.form.matches(name, &word)).max_by_key(|(name, _)| name.len());
     let Some((name, row)) = found else {
-        parser.flag(Role::Code, [word]);
+        parser.flag(FlagRole::Code, [word]);
         return Ok(());
     };
     let arg = row.form.take(name, word, &mut parser.words)?;
@@ -239,18 +241,21 @@ pub(crate) fn option(parser: &mut Parser, word: OsString) -> Result<(), Error> {
 // These options need the table themselves.
 
 /// `-o`, unless the word is a long option such as `--offload-arch` that has lost a dash.
-fn output(parser: &mut Parser, arg: &Arg) -> Result<(), Error> {
+fn output(parser: &mut Parser, arg: &WrittenOption) -> Result<(), OptionError> {
     let doubled = joined("-", &arg.words[0]);
     let mut long_names = TABLE.iter().flat_map(|row| row.names).filter(|name| name.starts_with("--off"));
-    if let Some(name) = long_names.find(|name| Form::Valued.matches(name, &doubled)) {
-        return Err(Error::Unknown { flag: lossy(&arg.words[0]), hint: format!("did you mean '{name}'?") });
+    if let Some(name) = long_names.find(|name| ValueSyntax::Valued.matches(name, &doubled)) {
+        return Err(OptionError::Unknown {
+            flag: lossy(&arg.words[0]),
+            hint: format!("did you mean '{name}'?"),
+        });
     }
     parser.request.output = arg.path();
     Ok(())
 }
 
 /// `-Xarch_<where> OPTION`.
-fn confine(parser: &mut Parser, arg: &Arg) -> Result<(), Error> {
+fn confine(parser: &mut Parser, arg: &WrittenOption) -> Result<(), OptionError> {
     let scope = match lossy(&arg.words[0]).trim_start_matches(arg.name) {
         "host" => Scope::Host,
         "device" => Scope::Device,
@@ -283,13 +288,13 @@ fn confine(parser: &mut Parser, arg: &Arg) -> Result<(), Error> {
 }
 
 /// `-Wp,-MD,FILE` asks for a depfile; anything else is the preprocessor's business.
-fn preprocessor_options(parser: &mut Parser, arg: &Arg) -> Result<(), Error> {
+fn preprocessor_options(parser: &mut Parser, arg: &WrittenOption) -> Result<(), OptionError> {
     match arg.value.as_bytes().split_once_str(",") {
         Some((mode @ (b"-MD" | b"-MMD"), file)) => {
             parser.read([mode, b"-MF", file].map(|word| OsStr::from_bytes(word).to_owned()), option)
         }
         _ => {
-            parser.flag(Role::Code, &arg.words);
+            parser.flag(FlagRole::Code, &arg.words);
             Ok(())
         }
     }

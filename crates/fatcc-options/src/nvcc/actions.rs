@@ -5,11 +5,11 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::Path;
 
 use crate::parser::Parser;
-use crate::table::{Arg, joined};
-use crate::{Dialect, Error, Scope, clang, response_file};
+use crate::table::{WrittenOption, joined};
+use crate::{Dialect, OptionError, Scope, clang, response_file};
 
 /// The items of a comma-separated value. Quotes and backslashes protect a comma.
-pub(super) fn items(arg: &Arg) -> Vec<OsString> {
+pub(super) fn items(arg: &WrittenOption) -> Vec<OsString> {
     let (mut items, mut item) = (Vec::new(), Vec::new());
     let mut quoted = false;
     let mut bytes = arg.value.as_bytes().iter().copied().peekable();
@@ -29,7 +29,7 @@ pub(super) fn items(arg: &Arg) -> Vec<OsString> {
 }
 
 /// The words of an option list for another tool, which nvcc splits at commas and a shell at spaces.
-pub(super) fn tool_words(arg: &Arg) -> Vec<OsString> {
+pub(super) fn tool_words(arg: &WrittenOption) -> Vec<OsString> {
     // The quotes of -Xcompiler="-a -b" often arrive unremoved.
     let unquoted = |item: &OsString| match item.as_bytes() {
         [b'"', inner @ .., b'"'] if inner.starts_with(b"-") => inner.to_vec(),
@@ -39,18 +39,17 @@ pub(super) fn tool_words(arg: &Arg) -> Vec<OsString> {
 }
 
 /// Reads each item of the value as clang's option `name`.
-pub(super) fn each_as(parser: &mut Parser, arg: &Arg, name: &str) -> Result<(), Error> {
+pub(super) fn each_as(parser: &mut Parser, arg: &WrittenOption, name: &str) -> Result<(), OptionError> {
     let words =
         |item: OsString| if name.len() == 2 { vec![joined(name, item)] } else { vec![name.into(), item] };
     parser.read(items(arg).into_iter().flat_map(words), clang::option)
 }
 
-/// Reads `words` as clang's options.
-pub(super) fn as_clang(parser: &mut Parser, scope: Scope, words: &[&str]) -> Result<(), Error> {
+pub(super) fn as_clang(parser: &mut Parser, scope: Scope, words: &[&str]) -> Result<(), OptionError> {
     parser.scoped(scope, |parser| parser.read(words.iter().map(OsString::from), clang::option))
 }
 
-pub(super) fn options_files(parser: &mut Parser, arg: &Arg) -> Result<(), Error> {
+pub(super) fn options_files(parser: &mut Parser, arg: &WrittenOption) -> Result<(), OptionError> {
     for file in items(arg) {
         parser.nvcc.files += 1;
         response_file::check_limits(Path::new(&file), parser.nvcc.depth, parser.nvcc.files)?;

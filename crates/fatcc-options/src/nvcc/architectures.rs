@@ -3,22 +3,22 @@
 use fatcc_target::{Sm, Suffix, Target};
 
 use crate::parser::target;
-use crate::table::Arg;
-use crate::{Error, TargetEdit};
+use crate::table::WrittenOption;
+use crate::{OptionError, TargetEdit};
 
 /// The targets of `-arch` and `-code`. `embeds` is whether the output is a fat binary, or holds one.
 pub(super) fn arch_and_codes(
-    arch: Option<&Arg>,
-    codes: &[Arg],
+    arch: Option<&WrittenOption>,
+    codes: &[WrittenOption],
     embeds: bool,
-) -> Result<Vec<TargetEdit>, Error> {
+) -> Result<Vec<TargetEdit>, OptionError> {
     let Some(arch) = arch else {
         return codes
             .first()
             .map_or(Ok(Vec::new()), |code| Err(code.refused("it needs '-arch=compute_XX' as well")));
     };
     if !codes.is_empty() {
-        let names: Vec<String> = codes.iter().map(Arg::text).collect();
+        let names: Vec<String> = codes.iter().map(WrittenOption::text).collect();
         return images(arch, &arch.text(), &names.join(","));
     }
     Ok(match arch.text().as_str() {
@@ -42,7 +42,7 @@ pub(super) fn arch_and_codes(
 }
 
 /// The targets of `-gencode arch=compute_80,code=[sm_80,compute_80]`.
-pub(super) fn gencode(arg: &Arg) -> Result<Vec<TargetEdit>, Error> {
+pub(super) fn gencode(arg: &WrittenOption) -> Result<Vec<TargetEdit>, OptionError> {
     let text = arg.text().replace(['[', ']', '"', '\'', '\\'], "");
     let forward = text.strip_prefix("arch=").and_then(|rest| rest.split_once(",code="));
     let backward = text
@@ -53,7 +53,7 @@ pub(super) fn gencode(arg: &Arg) -> Result<Vec<TargetEdit>, Error> {
     images(arg, arch, codes)
 }
 
-fn images(arg: &Arg, arch: &str, codes: &str) -> Result<Vec<TargetEdit>, Error> {
+fn images(arg: &WrittenOption, arch: &str, codes: &str) -> Result<Vec<TargetEdit>, OptionError> {
     let (Target::Compute(arch) | Target::Sm(arch)) = target(arg, arch)? else {
         return Err(arg.invalid("an NVIDIA architecture"));
     };

@@ -5,8 +5,8 @@ use std::os::unix::ffi::OsStrExt;
 
 use super::actions::tool_words;
 use crate::parser::Parser;
-use crate::table::{Arg, lossy};
-use crate::{Error, Scope, clang, response_file};
+use crate::table::{WrittenOption, lossy};
+use crate::{OptionError, Scope, clang, response_file};
 
 /// nvcc preprocesses every pass with the host's compiler, and parses the device's code by its rules. So
 /// the flags that begin with these reach the device too.
@@ -36,7 +36,7 @@ const GCC_TUNING: &[&str] = &[
 ];
 
 /// Reads the value of `-Xcompiler`.
-pub(super) fn options(parser: &mut Parser, arg: &Arg) -> Result<(), Error> {
+pub(super) fn options(parser: &mut Parser, arg: &WrittenOption) -> Result<(), OptionError> {
     // These keep their commas.
     let text = arg.text();
     let is_whole =
@@ -46,7 +46,7 @@ pub(super) fn options(parser: &mut Parser, arg: &Arg) -> Result<(), Error> {
 }
 
 /// Reads one option that is meant for the host's compiler.
-pub(super) fn option(parser: &mut Parser, word: OsString) -> Result<(), Error> {
+pub(super) fn option(parser: &mut Parser, word: OsString) -> Result<(), OptionError> {
     if tunes_gcc(&lossy(&word)) {
         return Ok(());
     }

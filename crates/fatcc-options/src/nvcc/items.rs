@@ -8,9 +8,8 @@ use std::path::Path;
 use bstr::ByteSlice;
 
 use super::table::TABLE;
-use crate::{Error, Variables, response_file};
+use crate::{OptionError, Variables, response_file};
 
-/// A part of nvcc's command line.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum NvccItem {
     /// One of its flags, by its long name, with any value.
@@ -20,7 +19,7 @@ pub enum NvccItem {
 }
 
 /// All that nvcc would read: the arguments, its variables, and the files of options that those name.
-pub fn nvcc_items(args: &[OsString], variables: Variables<'_>) -> Result<Vec<NvccItem>, Error> {
+pub fn nvcc_items(args: &[OsString], variables: Variables<'_>) -> Result<Vec<NvccItem>, OptionError> {
     let words_of = |name: &str| response_file::split(variables(name).unwrap_or_default().as_bytes());
     let mut words = VecDeque::from(
         [words_of("NVCC_PREPEND_FLAGS"), args.to_vec(), words_of("NVCC_APPEND_FLAGS")].concat(),

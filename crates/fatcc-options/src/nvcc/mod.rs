@@ -5,7 +5,6 @@ mod architectures;
 mod flag;
 mod host;
 mod items;
-mod linkage;
 mod pending;
 mod settle;
 mod table;
@@ -14,18 +13,16 @@ mod warnings;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 
-use crate::parser::Parser;
-use crate::table::{Form, lossy};
-use crate::{Error, Variables, clang, response_file};
-use table::TABLE;
-
 pub use flag::{NvccFlag, Treatment};
 pub use items::{NvccItem, nvcc_items};
-pub use linkage::Linkage;
 pub(crate) use pending::Pending;
 pub(crate) use settle::settle;
+use table::TABLE;
 
-/// Every flag of nvcc.
+use crate::parser::Parser;
+use crate::table::{ValueSyntax, lossy};
+use crate::{OptionError, Variables, clang, response_file};
+
 pub fn nvcc_flags() -> &'static [NvccFlag] {
     TABLE
 }
@@ -34,14 +31,14 @@ pub fn nvcc_flags() -> &'static [NvccFlag] {
 struct Spelled {
     flag: &'static NvccFlag,
     name: &'static str,
-    form: Form,
+    form: ValueSyntax,
 }
 
 impl Spelled {
     fn find(word: &OsStr) -> Option<Self> {
         let spellings = || {
             TABLE.iter().flat_map(|flag| {
-                let form = if flag.takes_value { Form::Valued } else { Form::Switch };
+                let form = if flag.takes_value { ValueSyntax::Valued } else { ValueSyntax::Switch };
                 [flag.long, flag.short].map(|name| Self { flag, name, form })
             })
         };
@@ -49,11 +46,11 @@ impl Spelled {
         let letters =
             spellings().filter(|it| it.flag.takes_value && (it.name.len() == 2 || it.name == "-isystem"));
         spellings()
-            .chain(letters.map(|it| Self { form: Form::Either, ..it }))
+            .chain(letters.map(|it| Self { form: ValueSyntax::Either, ..it }))
             .find(|it| it.form.matches(it.name, word))
     }
 
-    fn apply(self, parser: &mut Parser, word: OsString) -> Result<(), Error> {
+    fn apply(self, parser: &mut Parser, word: OsString) -> Result<(), OptionError> {
         let arg = self.form.take(self.name, word, &mut parser.words)?;
         parser.request.nvcc_source = true;
         match self.flag.treatment {
@@ -73,7 +70,7 @@ const CLANGS_OWN: &[&str] = &[
 ];
 
 /// Reads an option of clang's dialect, which takes some of nvcc's flags too.
-pub(crate) fn borrowed_or_clangs(parser: &mut Parser, word: OsString) -> Result<(), Error> {
+pub(crate) fn borrowed_or_clangs(parser: &mut Parser, word: OsString) -> Result<(), OptionError> {
     match borrowed(parser, &word) {
         Some(flag) => flag.apply(parser, word),
         None => clang::option(parser, word),
@@ -92,7 +89,11 @@ fn borrowed(parser: &Parser, word: &OsStr) -> Option<Spelled> {
     })
 }
 
-pub(crate) fn read(parser: &mut Parser, args: Vec<OsString>, variables: Variables<'_>) -> Result<(), Error> {
+pub(crate) fn read(
+    parser: &mut Parser,
+    args: Vec<OsString>,
+    variables: Variables<'_>,
+) -> Result<(), OptionError> {
     let words_of = |name: &str| response_file::split(variables(name).unwrap_or_default().as_bytes());
     let words = [words_of("NVCC_PREPEND_FLAGS"), response_file::expand(args)?, words_of("NVCC_APPEND_FLAGS")]
         .concat();
@@ -103,13 +104,13 @@ pub(crate) fn read(parser: &mut Parser, args: Vec<OsString>, variables: Variable
     parser.read(words, option)
 }
 
-pub(crate) fn option(parser: &mut Parser, word: OsString) -> Result<(), Error> {
+pub(crate) fn option(parser: &mut Parser, word: OsString) -> Result<(), OptionError> {
     // -m and -e begin many of the host compiler's flags, too.
     let host_flag =
-        |found: &Spelled| found.form == Form::Either && ["-m", "-e", "-t", "-x"].contains(&found.name);
+        |found: &Spelled| found.form == ValueSyntax::Either && ["-m", "-e", "-t", "-x"].contains(&found.name);
     match Spelled::find(&word).filter(|found| !(parser.nvcc.forward_unknown && host_flag(found))) {
         Some(found) => found.apply(parser, word),
-        None if FATCCS_OWN.iter().any(|name| Form::Valued.matches(name, &word)) => {
+        None if FATCCS_OWN.iter().any(|name| ValueSyntax::Valued.matches(name, &word)) => {
             clang::option(parser, word)
         }
         None if parser.nvcc.forward_unknown => host::option(parser, word),
@@ -120,7 +121,7 @@ pub(crate) fn option(parser: &mut Parser, word: OsString) -> Result<(), Error> {
 /// Flags of plain `fatcc` that nvcc's dialect takes too.
 const FATCCS_OWN: &[&str] = &["--explain", "--trace", "--cuda-path", "--offload-arch-tool", "-cuid", "-###"];
 
-fn unknown(flag: &str) -> Error {
+fn unknown(flag: &str) -> OptionError {
     let name = flag.split('=').next().unwrap_or(flag);
     let names = TABLE.iter().flat_map(|flag| [flag.long, flag.short]).filter(|known| known.len() > 3);
     let nearest = names.map(|known| (strsim::osa_distance(known, name), known)).min();
@@ -128,5 +129,5 @@ fn unknown(flag: &str) -> Error {
         Some((..=2, known)) => format!("did you mean '{known}'?"),
         _ => format!("to pass it to the host compiler, write '-Xcompiler {flag}'"),
     };
-    Error::Unknown { flag: flag.to_owned(), hint }
+    OptionError::Unknown { flag: flag.to_owned(), hint }
 }

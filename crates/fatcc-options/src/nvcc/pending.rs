@@ -4,13 +4,13 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use crate::Language;
-use crate::table::Arg;
+use crate::table::WrittenOption;
 
 /// What cannot be decided until the whole command line is read, since nvcc ignores order.
 #[derive(Default)]
 pub(crate) struct Pending {
-    pub(super) arch: Option<Arg>,
-    pub(super) codes: Vec<Arg>,
+    pub(super) arch: Option<WrittenOption>,
+    pub(super) codes: Vec<WrittenOption>,
     pub(super) language: Option<Language>,
     pub(super) fast_math: bool,
     pub(super) flush_denormals: Option<bool>,

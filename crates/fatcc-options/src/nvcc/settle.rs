@@ -3,10 +3,12 @@
 use super::actions::as_clang;
 use super::{architectures, warnings};
 use crate::parser::Parser;
-use crate::{Dialect, Error, Flag, Input, Language, PtxRule, Request, Role, SaveTemps, Scope, Stage};
+use crate::{
+    Dialect, Flag, FlagRole, Input, Language, OptionError, PtxRule, Request, SaveTemps, Scope, Stage,
+};
 
 /// Turns what is pending into flags, and adds nvcc's defaults in its own dialect.
-pub(crate) fn settle(parser: &mut Parser) -> Result<(), Error> {
+pub(crate) fn settle(parser: &mut Parser) -> Result<(), OptionError> {
     let pending = std::mem::take(&mut parser.nvcc);
     let embeds = parser.request.stage >= Stage::Object && parser.request.output_extension != Some("cubin");
     parser.request.targets.extend(architectures::arch_and_codes(
@@ -33,26 +35,28 @@ pub(crate) fn settle(parser: &mut Parser) -> Result<(), Error> {
 
     // These come first, so that anything the user wrote outranks them.
     let mut defaults = Vec::new();
-    let mut default =
-        |scope: Scope, role: Role, word: &str| defaults.push(Flag { args: vec![word.into()], scope, role });
+    let mut default = |scope: Scope, role: FlagRole, word: &str| {
+        defaults.push(Flag { args: vec![word.into()], scope, role })
+    };
     if pending.line_info {
-        default(Scope::Device, Role::Debug, "-gline-directives-only");
+        default(Scope::Device, FlagRole::Debug, "-gline-directives-only");
     }
     if request.nvcc_source {
-        default(Scope::All, Role::Messages, "-Wno-unknown-warning-option");
-        default(Scope::All, Role::Messages, "-Wno-c++11-narrowing");
+        default(Scope::All, FlagRole::Messages, "-Wno-unknown-warning-option");
+        default(Scope::All, FlagRole::Messages, "-Wno-c++11-narrowing");
     }
     if pending.warnings_are_errors {
-        warnings::all_as_errors().for_each(|word| default(Scope::All, Role::Messages, &word));
+        warnings::all_as_errors().for_each(|word| default(Scope::All, FlagRole::Messages, &word));
     }
     if request.dialect == Dialect::Nvcc {
         refuse_headers(request)?;
         // These come last, since a group such as -Wall would turn them on again.
-        let quiet = |word: String| Flag { args: vec![word.into()], scope: Scope::All, role: Role::Messages };
+        let quiet =
+            |word: String| Flag { args: vec![word.into()], scope: Scope::All, role: FlagRole::Messages };
         request.flags.extend(warnings::without_noise(request).into_iter().map(quiet));
         default(
             Scope::Device,
-            Role::Optimization,
+            FlagRole::Optimization,
             if request.noopt_device_debug.is_some() { "-O0" } else { "-O3" },
         );
         request.jit_matches_ptxas =
@@ -74,10 +78,10 @@ fn is_binary(input: &Input) -> bool {
 }
 
 /// Such a file would be taken for the linker's, and nothing would be built.
-fn refuse_headers(request: &Request) -> Result<(), Error> {
+fn refuse_headers(request: &Request) -> Result<(), OptionError> {
     let is_header = |input: &&Input| input.path.extension().is_some_and(|extension| extension == "cuh");
     match request.inputs.iter().filter(is_header).find(|input| input.language == Language::Linker) {
-        Some(input) => Err(Error::Refused {
+        Some(input) => Err(OptionError::Refused {
             flag: input.path.display().to_string(),
             reason: "to compile a header, add '-x cu'",
         }),

@@ -3,12 +3,11 @@
 use super::actions::{as_clang, each_as, options_files, tool_words};
 use super::architectures::gencode;
 use super::flag::{NvccFlag, Treatment};
-use super::linkage::Linkage;
 use super::{host, warnings};
 use crate::clang::{self, device_debug};
-use crate::parser::{Action, Parser, does};
-use crate::table::{Arg, joined};
-use crate::{Error, Language, Query, Role, Scope, Sides, Stage};
+use crate::parser::{OptionEffect, Parser, does};
+use crate::table::{WrittenOption, joined};
+use crate::{FlagRole, Language, OptionError, Query, Scope, Sides, Stage};
 
 const SWITCH: bool = false;
 const VALUE: bool = true;
@@ -18,7 +17,7 @@ const fn translate(
     short: &'static str,
     takes_value: bool,
     note: &'static str,
-    action: Action,
+    action: OptionEffect,
 ) -> NvccFlag {
     NvccFlag { long, short, treatment: Treatment::Translated, note, takes_value, action }
 }
@@ -32,7 +31,7 @@ const fn refuse(long: &'static str, short: &'static str, takes_value: bool, note
 }
 
 /// Reads the flag as the option of clang that is spelled like its short name.
-fn same(parser: &mut Parser, arg: &Arg) -> Result<(), Error> {
+fn same(parser: &mut Parser, arg: &WrittenOption) -> Result<(), OptionError> {
     let flag = TABLE.iter().find(|flag| [flag.long, flag.short].contains(&arg.name));
     let words = flag.into_iter().flat_map(|flag| [flag.short.into(), arg.value.clone()]);
     parser.read(words, clang::option)
@@ -45,7 +44,7 @@ fn device_output(parser: &mut Parser, stage: Stage, extension: &'static str) {
     parser.request.output_extension = Some(extension);
 }
 
-fn truth(arg: &Arg) -> Result<bool, Error> {
+fn truth(arg: &WrittenOption) -> Result<bool, OptionError> {
     arg.choice(&[("true", true), ("false", false)])
 }
 
@@ -114,19 +113,19 @@ pub(super) static TABLE: &[NvccFlag] = &[
     ignore("--dlink-time-opt", "-dlto", SWITCH, "the code is linked without NVIDIA's link-time optimiser"),
     ignore("--lto", "-lto", SWITCH, "as `-dlto`"),
     ignore("--gen-opt-lto", "-gen-opt-lto", SWITCH, "as `-dlto`"),
-    translate("--ftemplate-backtrace-limit", "-ftemplate-backtrace-limit", VALUE, "the same", does!(|p, a| p.flag(Role::Messages, [joined("-ftemplate-backtrace-limit=", &a.value)]))),
-    translate("--ftemplate-depth", "-ftemplate-depth", VALUE, "the same", does!(|p, a| p.flag(Role::Code, [joined("-ftemplate-depth=", &a.value)]))),
-    translate("--no-exceptions", "-noeh", SWITCH, "`-fno-exceptions`", does!(|p, _| p.flag(Role::Code, ["-fno-exceptions"]))),
+    translate("--ftemplate-backtrace-limit", "-ftemplate-backtrace-limit", VALUE, "the same", does!(|p, a| p.flag(FlagRole::Messages, [joined("-ftemplate-backtrace-limit=", &a.value)]))),
+    translate("--ftemplate-depth", "-ftemplate-depth", VALUE, "the same", does!(|p, a| p.flag(FlagRole::Code, [joined("-ftemplate-depth=", &a.value)]))),
+    translate("--no-exceptions", "-noeh", SWITCH, "`-fno-exceptions`", does!(|p, _| p.flag(FlagRole::Code, ["-fno-exceptions"]))),
     translate("--shared", "-shared", SWITCH, "the same", same),
     translate("--x", "-x", VALUE, "the language of every source", does!(|p, a| {
         p.nvcc.language = Some(Language::named(a.choice(&[("c", "c"), ("c++", "c++"), ("cu", "cuda")])?))
     })),
-    translate("--std", "-std", VALUE, "the same", does!(|p, a| p.flag(Role::Code, [joined("-std=", &a.value)]))),
+    translate("--std", "-std", VALUE, "the same", does!(|p, a| p.flag(FlagRole::Code, [joined("-std=", &a.value)]))),
     ignore("--no-host-device-initializer-list", "-nohdinitlist", SWITCH, ALWAYS),
     ignore("--no-host-device-move-forward", "-nohdmoveforward", SWITCH, ALWAYS),
-    translate("--expt-relaxed-constexpr", "-expt-relaxed-constexpr", SWITCH, "defines its macro; clang always allows this", does!(|p, _| p.flag(Role::Code, ["-D__CUDACC_RELAXED_CONSTEXPR__"]))),
-    translate("--extended-lambda", "-extended-lambda", SWITCH, "defines its macro; clang always allows this", does!(|p, _| p.flag(Role::Code, ["-D__CUDACC_EXTENDED_LAMBDA__"]))),
-    translate("--expt-extended-lambda", "-expt-extended-lambda", SWITCH, "as `-extended-lambda`", does!(|p, _| p.flag(Role::Code, ["-D__CUDACC_EXTENDED_LAMBDA__"]))),
+    translate("--expt-relaxed-constexpr", "-expt-relaxed-constexpr", SWITCH, "defines its macro; clang always allows this", does!(|p, _| p.flag(FlagRole::Code, ["-D__CUDACC_RELAXED_CONSTEXPR__"]))),
+    translate("--extended-lambda", "-extended-lambda", SWITCH, "defines its macro; clang always allows this", does!(|p, _| p.flag(FlagRole::Code, ["-D__CUDACC_EXTENDED_LAMBDA__"]))),
+    translate("--expt-extended-lambda", "-expt-extended-lambda", SWITCH, "as `-extended-lambda`", does!(|p, _| p.flag(FlagRole::Code, ["-D__CUDACC_EXTENDED_LAMBDA__"]))),
     translate("--machine", "-m", VALUE, "only 64 is accepted", |_, a| a.choice(&[("64", ())])),
     ignore("--m64", "-m64", SWITCH, "it is the default"),
     translate("--compiler-options", "-Xcompiler", VALUE, "flags for the host pass; those that define macros reach all", host::options),
@@ -137,8 +136,8 @@ pub(super) static TABLE: &[NvccFlag] = &[
     translate("--fatbin-options", "-Xfatbin", VALUE, "`-Xcuda-fatbinary` for each item", does!(|p, a| p.request.tool_args.fatbinary.extend(tool_words(a)))),
     ignore("--cudafe-options", "-Xcudafe", VALUE, "NVIDIA's front end does not run"),
     ignore("--cicc-options", "-Xcicc", VALUE, TUNES_NVCC),
-    translate("--static-global-template-stub", "-static-global-template-stub", VALUE, "each object launches its own instance of a kernel template", does!(|p, a| p.flag(Role::Code, [Linkage::StaticTemplateStubs.word(truth(a)?)]))),
-    translate("--device-entity-has-hidden-visibility", "-device-entity-has-hidden-visibility", VALUE, "`true` is left to nvcc; CUDA 13's default gives protected visibility", does!(|p, a| p.flag(Role::Code, [Linkage::HiddenEntities.word(truth(a)?)]))),
+    translate("--static-global-template-stub", "-static-global-template-stub", VALUE, "each object launches its own instance of a kernel template", does!(|p, a| p.request.static_template_stubs = Some(truth(a)?))),
+    translate("--device-entity-has-hidden-visibility", "-device-entity-has-hidden-visibility", VALUE, "`true` is left to nvcc; CUDA 13's default gives protected visibility", does!(|p, a| p.request.hidden_entities = Some(truth(a)?))),
     translate("--forward-unknown-to-host-compiler", "-forward-unknown-to-host-compiler", SWITCH, "unknown flags go to the host pass and the link", |_, _| Ok(())),
     translate("--forward-unknown-to-host-linker", "-forward-unknown-to-host-linker", SWITCH, "the same as the last", |_, _| Ok(())),
     translate("--forward-unknown-opts", "-forward-unknown-opts", SWITCH, "the same as the last", |_, _| Ok(())),
@@ -178,7 +177,7 @@ pub(super) static TABLE: &[NvccFlag] = &[
         let per_thread: &[&str] = &["-fgpu-default-stream=per-thread", "-DCUDA_API_PER_THREAD_DEFAULT_STREAM=1"];
         as_clang(p, Scope::All, a.choice(&[("legacy", &[][..]), ("null", &[]), ("per-thread", per_thread)])?)
     }),
-    translate("--disable-warnings", "-w", SWITCH, "the same, for ptxas too", does!(|p, _| { p.flag(Role::Messages, ["-w"]); ptxas(p, ["--disable-warnings".into()]) })),
+    translate("--disable-warnings", "-w", SWITCH, "the same, for ptxas too", does!(|p, _| { p.flag(FlagRole::Messages, ["-w"]); ptxas(p, ["--disable-warnings".into()]) })),
     ignore("--keep-device-functions", "-keep-device-functions", SWITCH, "clang keeps external device functions in PTX"),
     ignore("--source-in-ptx", "-src-in-ptx", SWITCH, "it only adds comments"),
     ignore("--restrict", "-restrict", SWITCH, "it only permits an optimisation; write `__restrict__`"),
@@ -205,14 +204,14 @@ pub(super) static TABLE: &[NvccFlag] = &[
     refuse("--augment-host-linker-script", "-aug-hls", SWITCH, "fatcc writes no linker script for the host; link with -r alone"),
     translate("--host-relocatable-link", "-r", SWITCH, "the same", same),
     translate("--brief-diagnostics", "-brief-diag", VALUE, "`-fno-caret-diagnostics`", does!(|p, a| {
-        p.flag(Role::Messages, [if truth(a)? { "-fno-caret-diagnostics" } else { "-fcaret-diagnostics" }])
+        p.flag(FlagRole::Messages, [if truth(a)? { "-fno-caret-diagnostics" } else { "-fcaret-diagnostics" }])
     })),
     ignore("--jump-table-density", "-jtd", VALUE, TUNES_NVCC),
     refuse("--relocatable-ptx", "-reloc-ptx", SWITCH, "a device link keeps no PTX here; name each GPU with -gencode"),
     translate("--device-stack-protector", "-device-stack-protector", VALUE, "only false is accepted", |_, a| a.choice(&[("false", ())])),
     translate("--compress-mode", "-compress-mode", VALUE, "the same, for fatbinary", does!(|p, a| p.request.tool_args.fatbinary.push(joined("--compress-mode=", &a.value)))),
     ignore("--frandom-seed", "-frandom-seed", VALUE, "the output holds nothing random"),
-    translate("--help", "-h", SWITCH, "this table", same),
+    translate("--help", "-h", SWITCH, "this list", same),
     translate("--version", "-V", SWITCH, "the toolkit's release, in nvcc's words", does!(|p, _| p.request.query = Some(Query::Version))),
     translate("--options-file", "-optf", VALUE, "reads more flags from each file", options_files),
 
@@ -224,12 +223,12 @@ pub(super) static TABLE: &[NvccFlag] = &[
     refuse("--tilefatbin", "-tilefatbin", SWITCH, TILES),
     ignore("--tileiras-options", "-Xtileiras", VALUE, "there is no tile code"),
     ignore("--simt-only", "-simt-only", SWITCH, "it is the default"),
-    translate("--stdlib", "-stdlib", VALUE, "the same", does!(|p, a| p.flag(Role::Code, [joined("-stdlib=", &a.value)]))),
+    translate("--stdlib", "-stdlib", VALUE, "the same", does!(|p, a| p.flag(FlagRole::Code, [joined("-stdlib=", &a.value)]))),
     refuse("--apply-controls", "-apply-controls", VALUE, "only NVIDIA's compiler reads such a file"),
     ignore("--prune", "-prune", SWITCH, "it only saves space, as 'fatcc trim' does"),
     ignore("--nvprune-options", "-Xnvprune", VALUE, "as `-prune`"),
     translate("--verbose2", "-v2", SWITCH, "`-v`", does!(|p, _| p.request.verbose = true)),
-    translate("--fmax-errors", "-fmax-errors", VALUE, "`-ferror-limit=`", does!(|p, a| p.flag(Role::Messages, [format!("-ferror-limit={}", a.number::<u32>("a number")?)]))),
+    translate("--fmax-errors", "-fmax-errors", VALUE, "`-ferror-limit=`", does!(|p, a| p.flag(FlagRole::Messages, [format!("-ferror-limit={}", a.number::<u32>("a number")?)]))),
     ignore("--fdevice-time-trace-granularity", "-fdevice-time-trace-granularity", VALUE, "there is no such trace"),
     translate("--Wconversion", "-Wconversion", SWITCH, "the same", same),
     translate("--relocatable-link", "-r", SWITCH, "the same", same),

@@ -2,8 +2,8 @@
 
 use super::actions::items;
 use crate::parser::Parser;
-use crate::table::{Arg, joined};
-use crate::{Error, Request, Role};
+use crate::table::{WrittenOption, joined};
+use crate::{FlagRole, OptionError, Request};
 
 /// The kinds of `-Werror` that are no warning's name in clang.
 pub(super) const NVCC_ONLY: &[&str] = &[
@@ -16,24 +16,20 @@ pub(super) const NVCC_ONLY: &[&str] = &[
 
 /// The warnings of clang that nvcc gives too. Only these become errors under `all-warnings`, so that a
 /// source which is clean under nvcc builds.
+#[rustfmt::skip]
 const SHARED: &[&str] = &[
-    "#warnings",
-    "deprecated-declarations",
-    "division-by-zero",
-    "integer-overflow",
-    "macro-redefined",
-    "return-stack-address",
-    "return-type",
-    "shift-count-negative",
-    "shift-count-overflow",
+    "#warnings", "deprecated-declarations", "division-by-zero", "integer-overflow", "macro-redefined",
+    "return-stack-address", "return-type", "shift-count-negative", "shift-count-overflow",
 ];
 
 /// `-Werror KINDS`.
-pub(super) fn as_errors(parser: &mut Parser, arg: &Arg) -> Result<(), Error> {
+pub(super) fn as_errors(parser: &mut Parser, arg: &WrittenOption) -> Result<(), OptionError> {
     for kind in items(arg) {
         match kind.to_str().unwrap_or_default() {
             "all-warnings" => parser.nvcc.warnings_are_errors = true,
-            "reorder" | "deprecated-declarations" => parser.flag(Role::Messages, [joined("-Werror=", kind)]),
+            "reorder" | "deprecated-declarations" => {
+                parser.flag(FlagRole::Messages, [joined("-Werror=", kind)])
+            }
             kind if NVCC_ONLY.contains(&kind) => {}
             _ => {
                 return Err(
@@ -45,7 +41,6 @@ pub(super) fn as_errors(parser: &mut Parser, arg: &Arg) -> Result<(), Error> {
     Ok(())
 }
 
-/// The flags for `-Werror all-warnings`.
 pub(super) fn all_as_errors() -> impl Iterator<Item = String> {
     SHARED.iter().map(|name| format!("-Werror={name}"))
 }

@@ -1,21 +1,26 @@
 //! Putting the passes of a unit into one file.
 
-use fatcc_target::Target;
+use fatcc_exec::File;
+use fatcc_target::{Side, Target};
 
 use super::pass::GpuUnit;
 use crate::decide::compression;
 use crate::draft::Draft;
 use crate::error::refuse;
 use crate::names::{device_triple, extension, offload_kind};
-use crate::unit::Image;
-use crate::{Container, Error, File, Form, Layout, Pack, Side, fat_binary};
+use crate::unit::PlannedImage;
+use crate::{BundleLayout, Container, Form, Pack, PlanError, fat_binary};
 
 /// The file that the unit's host object embeds.
-pub(super) fn for_embedding(unit: &GpuUnit<'_>, images: &[Image], draft: &mut Draft) -> Result<File, Error> {
+pub(super) fn for_embedding(
+    unit: &GpuUnit<'_>,
+    images: &[PlannedImage],
+    draft: &mut Draft,
+) -> Result<File, PlanError> {
     let (setup, vendor) = (unit.setup, unit.passes.vendor);
     if setup.relocatable_container(vendor) != Some(Container::Offloading) {
         let file = fat_binary::pack(setup, vendor, images, &unit.name, &mut draft.jobs, &mut draft.report)?;
-        draft.outputs.keep(&file, unit.names.kept_fat_binary(vendor));
+        draft.outputs.keep(&file, unit.names.kept_fat_binary(unit.passes.kind));
         return Ok(file);
     }
     let (targets, files): (Vec<Target>, Vec<File>) =
@@ -33,15 +38,15 @@ pub(super) fn for_embedding(unit: &GpuUnit<'_>, images: &[Image], draft: &mut Dr
 /// A bundle of several passes at the same stage.
 pub(super) fn of_stage(unit: &GpuUnit<'_>, form: Form, parts: Vec<(Side, File)>, draft: &mut Draft) -> File {
     let layout = match form {
-        Form::Source | Form::Preprocessed => Layout::Text("//".into()),
-        Form::Ir => Layout::Text(";".into()),
-        Form::Assembly => Layout::Text("#".into()),
-        Form::Object if unit.passes.host.is_some() => Layout::Object,
-        Form::Bitcode | Form::Object | Form::Loadable => Layout::Binary(1),
+        Form::Source | Form::Preprocessed => BundleLayout::Text("//".into()),
+        Form::Ir => BundleLayout::Text(";".into()),
+        Form::Assembly => BundleLayout::Text("#".into()),
+        Form::Object if unit.passes.host.is_some() => BundleLayout::Object,
+        Form::Bitcode | Form::Object | Form::Loadable => BundleLayout::Binary(1),
     };
     let compression = match layout {
-        Layout::Binary(_) => compression::choose(unit.setup, &mut draft.report),
-        Layout::Text(_) | Layout::Object => None,
+        BundleLayout::Binary(_) => compression::choose(unit.setup, &mut draft.report),
+        BundleLayout::Text(_) | BundleLayout::Object => None,
     };
     let host = unit.setup.host_triple();
     let id = |side| match side {
@@ -55,11 +60,10 @@ pub(super) fn of_stage(unit: &GpuUnit<'_>, form: Form, parts: Vec<(Side, File)>,
         Pack::Bundle { ids, layout, compression },
         files,
         &stem,
-        extension(form, unit.passes.vendor),
+        extension(form, unit.passes.kind),
     )
 }
 
-/// Images as the parts of a bundle.
-pub(super) fn parts(images: &[Image]) -> Vec<(Side, File)> {
+pub(super) fn parts(images: &[PlannedImage]) -> Vec<(Side, File)> {
     images.iter().map(|(target, file)| (Side::Device(*target), file.clone())).collect()
 }

@@ -3,22 +3,22 @@
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
+use fatcc_exec::File;
 use fatcc_headers::depfile::quote_for_make;
 use fatcc_options::Stage;
 
 use crate::draft::{Jobs, Outputs};
 use crate::error::refuse;
 use crate::names::{Names, unless_dash};
-use crate::unit::Image;
-use crate::{Error, File, Pack};
+use crate::unit::PlannedImage;
+use crate::{Pack, PlanError};
 
-/// What a unit makes.
 #[derive(Default)]
 pub(super) struct Products {
     /// Each with the name that it has unless `-o` gives one.
     pub files: Vec<(PathBuf, File)>,
     /// The device code in them that has yet to be linked.
-    pub relocatable: Vec<Image>,
+    pub relocatable: Vec<PlannedImage>,
 }
 
 impl Products {
@@ -35,7 +35,7 @@ pub(super) fn products(
     names: Names<'_>,
     mut files: Vec<(PathBuf, File)>,
     outputs: &mut Outputs,
-) -> Result<(), Error> {
+) -> Result<(), PlanError> {
     let (request, source) = (names.setup.request, names.source.display());
     let holds_one_file = |path: &Path| path != "-" && path != "/dev/null";
     if let ([(name, _)], Some(extension)) = (&mut files[..], request.output_extension) {

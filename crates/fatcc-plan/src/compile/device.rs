@@ -2,19 +2,20 @@
 
 use std::ffi::OsString;
 
-use fatcc_options::Stage;
-use fatcc_target::{Sm, Target, Vendor};
+use fatcc_exec::File;
+use fatcc_options::{Stage, joined};
+use fatcc_target::{Side, Sm, Target, Vendor};
 
 use super::pass::GpuUnit;
 use crate::decide::ptxas;
 use crate::draft::Draft;
 use crate::error::refuse;
-use crate::flags::Flags;
+use crate::flags::PassFlags;
 use crate::names::extension;
 use crate::tools::clang::{self, stage_flags};
 use crate::tools::{lld, nvcc, nvidia};
-use crate::unit::{Image, Part};
-use crate::{Edit, Error, File, Form, Side, Step, joined};
+use crate::unit::{Part, PlannedImage};
+use crate::{Edit, Form, Pack, PlanError, Step};
 
 /// The form of the unit's images, other than embedded PTX.
 pub(super) fn image_form(unit: &GpuUnit<'_>) -> Form {
@@ -27,7 +28,7 @@ pub(super) fn image_form(unit: &GpuUnit<'_>) -> Form {
 }
 
 /// What a GPU or the device linker is given: machine code, PTX to embed, or bitcode.
-pub(super) fn images(unit: &GpuUnit<'_>, draft: &mut Draft) -> Result<Vec<Image>, Error> {
+pub(super) fn images(unit: &GpuUnit<'_>, draft: &mut Draft) -> Result<Vec<PlannedImage>, PlanError> {
     let (form, mut images) = (image_form(unit), Vec::new());
     for (device, part) in &unit.passes.devices {
         match device.target {
@@ -52,7 +53,7 @@ pub(super) fn code(
     part: &Part,
     goal: Form,
     draft: &mut Draft,
-) -> Result<File, Error> {
+) -> Result<File, PlanError> {
     if part.form == goal {
         return Ok(part.file.clone());
     }
@@ -67,10 +68,10 @@ pub(super) fn code(
         let stays_bitcode = setup.links_bitcode(vendor) && part.form <= Form::Bitcode;
         let input =
             code(unit, target, part, if stays_bitcode { Form::Bitcode } else { Form::Object }, draft)?;
-        output = draft.jobs.scratch(&stem, extension(goal, vendor));
+        output = draft.jobs.scratch(&stem, extension(goal, unit.passes.kind));
         draft.jobs.run(Step::Lld, Some(part.side), lld::command(setup, id, &[input], &output)?);
     } else if part.is_source() {
-        output = draft.jobs.scratch(&stem, extension(goal, vendor));
+        output = draft.jobs.scratch(&stem, extension(goal, unit.passes.kind));
         let clang = unit
             .clang(part)?
             .words(report_flags(unit, part.side))
@@ -81,10 +82,15 @@ pub(super) fn code(
         unit.add_pass(part, clang, Some(output.clone()), &mut draft.jobs);
         if vendor == Vendor::Nvidia && goal == Form::Assembly && nvcc::edits_ptx(setup) {
             let stem = format!("{stem}-edited");
-            output = draft.jobs.pack(Edit::Ptx.pack(), vec![output], &stem, extension(goal, vendor));
+            output = draft.jobs.pack(
+                Pack::Edit(Edit::Ptx),
+                vec![output],
+                &stem,
+                extension(goal, unit.passes.kind),
+            );
         }
     } else {
-        output = draft.jobs.scratch(&stem, extension(goal, vendor));
+        output = draft.jobs.scratch(&stem, extension(goal, unit.passes.kind));
         let language = if part.form == Form::Assembly { "assembler" } else { "ir" };
         let clang = clang::back_end(setup, target).words(stage_flags(Some(goal))).words(["-x", language]);
         draft.jobs.run(Step::Assemble, Some(part.side), clang.input("", &part.file).writing(&output));
@@ -96,7 +102,13 @@ pub(super) fn code(
 }
 
 /// Assembles the PTX of the pass for `target` into machine code for `sm`.
-fn cubin(unit: &GpuUnit<'_>, target: Target, ptx: &File, sm: Sm, draft: &mut Draft) -> Result<File, Error> {
+fn cubin(
+    unit: &GpuUnit<'_>,
+    target: Target,
+    ptx: &File,
+    sm: Sm,
+    draft: &mut Draft,
+) -> Result<File, PlanError> {
     let options = ptxas::choose(unit.setup.request, target, &mut draft.report)?;
     let (side, output) =
         (Side::Device(Target::Sm(sm)), draft.jobs.scratch(&format!("{}-{sm}", unit.name), "cubin"));
@@ -107,7 +119,7 @@ fn cubin(unit: &GpuUnit<'_>, target: Target, ptx: &File, sm: Sm, draft: &mut Dra
 
 /// Asks a pass for the reports that the user wants, under names that tell the targets apart.
 fn report_flags(unit: &GpuUnit<'_>, side: Side) -> Vec<OsString> {
-    let flags = Flags::of(unit.setup.request, side);
+    let flags = PassFlags::of(unit.setup.request, side);
     let named = |flag: &str, extension: &str| {
         let mut word = joined(flag, unit.names.report(side));
         word.push(extension);

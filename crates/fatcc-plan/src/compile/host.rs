@@ -2,20 +2,21 @@
 
 use std::path::PathBuf;
 
-use fatcc_options::{Flag, Language, Role};
-use fatcc_target::Vendor;
+use fatcc_exec::File;
+use fatcc_options::{Flag, FlagRole, Language};
+use fatcc_target::{Side, Vendor};
 
 use super::bundle;
 use super::pass::{self, GpuUnit};
 use crate::draft::{Draft, Jobs, UNUSED};
 use crate::error::refuse;
-use crate::flags::Flags;
+use crate::flags::PassFlags;
 use crate::names::extension;
 use crate::setup::Setup;
 use crate::tools::clang::{self, stage_flags};
 use crate::tools::nvcc;
-use crate::unit::{Image, Part};
-use crate::{Container, Error, File, Form, Pack, Side, Step};
+use crate::unit::{Part, PlannedImage};
+use crate::{Container, Form, Pack, PlanError, Step};
 
 /// Adds the jobs that bring the host pass to the form `goal`, with `embedded` in it, and returns the file.
 /// `destination` is given if that file is one of the user's outputs.
@@ -26,7 +27,7 @@ pub(super) fn code(
     embedded: Option<&File>,
     destination: Option<PathBuf>,
     jobs: &mut Jobs,
-) -> Result<File, Error> {
+) -> Result<File, PlanError> {
     if part.form == goal {
         return Ok(part.file.clone());
     }
@@ -34,7 +35,8 @@ pub(super) fn code(
         refuse!("the host code of '{}' is already past the stage that was asked for", unit.name);
     }
     let (setup, vendor, stem) = (unit.setup, unit.passes.vendor, format!("{}-host", unit.name));
-    let (output, side_outputs) = pass::output(setup, &stem, extension(goal, vendor), destination, jobs);
+    let (output, side_outputs) =
+        pass::output(setup, &stem, extension(goal, unit.passes.kind), destination, jobs);
     if part.is_source() {
         let clang = unit.clang(part)?.words(side_outputs).words(stage_flags(Some(goal)));
         let clang = match (embedded, setup.embedded(vendor).0) {
@@ -67,7 +69,7 @@ pub(super) fn code_without_devices(
     part: &Part,
     goal: Form,
     jobs: &mut Jobs,
-) -> Result<File, Error> {
+) -> Result<File, PlanError> {
     let (setup, vendor) = (unit.setup, unit.passes.vendor);
     let embeds =
         goal != Form::Preprocessed && !unit.passes.devices.is_empty() && !setup.bundles_objects(vendor);
@@ -79,10 +81,10 @@ pub(super) fn code_without_devices(
 pub(super) fn fat_object(
     unit: &GpuUnit<'_>,
     host: &Part,
-    images: &[Image],
+    images: &[PlannedImage],
     destination: Option<PathBuf>,
     draft: &mut Draft,
-) -> Result<File, Error> {
+) -> Result<File, PlanError> {
     let (setup, vendor) = (unit.setup, unit.passes.vendor);
     if setup.request.relocatable && setup.request.last_value("-flto").is_some() {
         let text = "'-flto' has no effect on sources built with -fgpu-rdc; -foffload-lto optimises their device code";
@@ -121,12 +123,12 @@ pub(super) fn fat_object(
     Ok(with_own_module_id(unit, object, jobs))
 }
 
-fn with_nvccs_linkage(unit: &GpuUnit<'_>, mut object: File, jobs: &mut Jobs) -> Result<File, Error> {
+fn with_nvccs_linkage(unit: &GpuUnit<'_>, mut object: File, jobs: &mut Jobs) -> Result<File, PlanError> {
     let (setup, request) = (unit.setup, unit.setup.request);
     if unit.passes.vendor != Vendor::Nvidia || is_stream(&object) {
         return Ok(object);
     }
-    let lto = Flags::of(request, Side::Host)
+    let lto = PassFlags::of(request, Side::Host)
         .iter()
         .map(Flag::text)
         .rfind(|flag| !request.relocatable && (flag.starts_with("-flto") || *flag == "-fno-lto"));
@@ -134,7 +136,7 @@ fn with_nvccs_linkage(unit: &GpuUnit<'_>, mut object: File, jobs: &mut Jobs) -> 
         if lto.is_some_and(|flag| flag != "-fno-lto") {
             refuse!("clang cannot give '{flag}=true' with -flto; drop -flto, or pass {flag}=false");
         }
-        object = jobs.pack(edit.pack(), vec![object], &format!("{}-edited", unit.name), "o");
+        object = jobs.pack(Pack::Edit(edit), vec![object], &format!("{}-edited", unit.name), "o");
     }
     Ok(object)
 }
@@ -149,7 +151,7 @@ fn with_own_module_id(unit: &GpuUnit<'_>, object: File, jobs: &mut Jobs) -> File
     match &unit.passes.id {
         // With the user's own id, the object stays equal to clang's.
         Some(id) if has_module && !is_stream(&object) && unit.setup.request.unit_id.is_none() => jobs.pack(
-            Pack::module_id(&id.to_string_lossy()),
+            Pack::ModuleId(id.to_string_lossy().into_owned()),
             vec![object],
             &format!("{}-module", unit.name),
             "o",
@@ -160,8 +162,10 @@ fn with_own_module_id(unit: &GpuUnit<'_>, object: File, jobs: &mut Jobs) -> File
 
 /// The flag, if any, under which filling in a placeholder would not give the object that clang gives.
 fn flag_against_placeholder(setup: Setup<'_>) -> Option<String> {
-    let mut flags = Flags::of(setup.request, Side::Host).iter();
-    if let Some(flag) = flags.find(|flag| matches!(flag.role, Role::Instrumentation | Role::SideOutput)) {
+    let mut flags = PassFlags::of(setup.request, Side::Host).iter();
+    if let Some(flag) =
+        flags.find(|flag| matches!(flag.role, FlagRole::Instrumentation | FlagRole::SideOutput))
+    {
         return Some(flag.text().to_owned());
     }
     let triple = setup.host_triple();

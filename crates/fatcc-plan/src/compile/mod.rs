@@ -8,8 +8,12 @@ mod pass;
 mod stages;
 mod units;
 
-use fatcc_options::{Dialect, Language, Sides, Stage};
-use fatcc_target::Vendor;
+use deliver::Products;
+use fatcc_exec::File;
+use fatcc_options::{Dialect, Language, Offloading, Sides, Stage};
+use fatcc_target::Side;
+use pass::GpuUnit;
+pub(crate) use units::units;
 
 use crate::decide::{driver, straight};
 use crate::draft::Draft;
@@ -17,24 +21,20 @@ use crate::error::refuse;
 use crate::names::{Names, extension};
 use crate::setup::Setup;
 use crate::tools::{clang, nvcc};
-use crate::unit::{Kind, Object, Unit};
-use crate::{Action, Error, Facts, File, Form, Side, Step};
-use deliver::Products;
-use pass::GpuUnit;
-
-pub(crate) use units::units;
+use crate::unit::{Object, SourceUnit, UnitKind};
+use crate::{Action, Facts, Form, PlanError, Step};
 
 /// Adds the jobs and outputs of one unit. Returns its object, if there is a link to come.
 pub(crate) fn build(
     setup: Setup<'_>,
     facts: &Facts,
-    unit: &Unit,
+    unit: &SourceUnit,
     draft: &mut Draft,
-) -> Result<Option<Object>, Error> {
+) -> Result<Option<Object>, PlanError> {
     let (names, goal) = (Names { setup, source: &unit.path, stem: &unit.stem }, goal(setup)?);
     let Products { mut files, relocatable } = match &unit.kind {
-        Kind::Plain(language) => plain(names, facts, language, goal, draft)?,
-        Kind::Gpu(passes) => {
+        UnitKind::Plain(language) => plain(names, facts, language, goal, draft)?,
+        UnitKind::Gpu(passes) => {
             let (name, nvcc_header) =
                 (unit.stem.to_string_lossy().into_owned(), facts.nvcc_header.as_deref());
             stages::build(&GpuUnit { setup, passes, names, name, nvcc_header }, goal, draft)?
@@ -51,7 +51,7 @@ pub(crate) fn build(
 }
 
 /// The form that the request stops at; `None` if it writes no code.
-fn goal(setup: Setup<'_>) -> Result<Option<Form>, Error> {
+fn goal(setup: Setup<'_>) -> Result<Option<Form>, PlanError> {
     Ok(match (setup.request.stage, setup.request.emit_llvm) {
         (Stage::Dependencies | Stage::Syntax, _) => None,
         (Stage::Preprocess, _) => Some(Form::Preprocessed),
@@ -70,12 +70,12 @@ fn plain(
     language: &Language,
     goal: Option<Form>,
     draft: &mut Draft,
-) -> Result<Products, Error> {
+) -> Result<Products, PlanError> {
     let (setup, request) = (names.setup, names.setup.request);
     let extension = match goal {
         _ if language.name().ends_with("-header") => "pch",
         Some(Form::Preprocessed) | None => "i",
-        Some(form) => extension(form, Vendor::Nvidia),
+        Some(form) => extension(form, Offloading::Cuda),
     };
     let name = names.whole(extension);
     let (stem, destination) = (names.stem.to_string_lossy(), names.destination(&name));

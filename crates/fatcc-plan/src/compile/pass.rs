@@ -3,7 +3,9 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
+use fatcc_exec::{Command, File};
 use fatcc_options::{Language, Request, Stage};
+use fatcc_target::Side;
 
 use crate::draft::{Jobs, Outputs};
 use crate::flags::has_side_outputs;
@@ -11,7 +13,7 @@ use crate::names::Names;
 use crate::setup::Setup;
 use crate::tools::front_end;
 use crate::unit::{Part, Passes};
-use crate::{Action, Command, Depfile, Error, File, Form, Pass, Side, Step};
+use crate::{Action, Depfile, Form, Pass, PlanError, Step};
 
 /// A CUDA or HIP unit, with all that its jobs are made from.
 pub(super) struct GpuUnit<'a> {
@@ -24,14 +26,14 @@ pub(super) struct GpuUnit<'a> {
 }
 
 impl GpuUnit<'_> {
-    pub(super) fn clang(&self, part: &Part) -> Result<Command, Error> {
+    pub(super) fn clang(&self, part: &Part) -> Result<Command, PlanError> {
         front_end::command(self.setup, self.passes, part, self.nvcc_header)
     }
 
     pub(super) fn add_pass(&self, part: &Part, clang: Command, output: Option<File>, jobs: &mut Jobs) {
         // clang takes preprocessed CUDA for plain C++, and preprocessed HIP for a bundle. So each is read
         // as a source that includes nothing.
-        let language = Language::Gpu(self.passes.vendor);
+        let language = Language::Gpu(self.passes.kind);
         let step = if part.side == Side::Host { Step::HostPass } else { Step::DevicePass };
         let pass = new(self.setup.request, clang, &language, part.file.clone(), output, jobs);
         jobs.add(step, Some(part.side), Action::Pass(Pass { unit_id: self.passes.id.clone(), ..pass }));
@@ -39,7 +41,7 @@ impl GpuUnit<'_> {
 
     /// Keeps one stage of one pass, if `-save-temps` asks for that.
     pub(super) fn keep(&self, side: Side, form: Form, file: &File, outputs: &mut Outputs) {
-        outputs.keep(file, self.names.kept(self.passes.vendor, side, form));
+        outputs.keep(file, self.names.kept(self.passes.kind, side, form));
     }
 }
 
@@ -51,8 +53,8 @@ pub(super) fn new(
     mut output: Option<File>,
     jobs: &mut Jobs,
 ) -> Pass {
-    let (language, system) = (language.name().to_owned(), request.dependencies.system);
-    let includes = !language.ends_with("cpp-output") && language != "ir" && language != "assembler";
+    let (name, system) = (language.name(), request.dependencies.system);
+    let includes = !name.ends_with("cpp-output") && name != "ir" && name != "assembler";
     let depfile = (request.dependencies.wanted && includes).then(|| Depfile { file: jobs.depfile(), system });
     if request.stage == Stage::Dependencies {
         clang = clang.words([if system { "-M" } else { "-MM" }]);
@@ -65,7 +67,7 @@ pub(super) fn new(
         (has_side_outputs(request), "clang writes files of its own"),
     ];
     let verbatim = reasons.into_iter().find_map(|(applies, reason)| applies.then_some(reason));
-    Pass { clang, language, source, unit_id: None, output, depfile, verbatim }
+    Pass { clang, language: language.clone(), source, unit_id: None, output, depfile, verbatim }
 }
 
 /// Where a pass writes, and the flags that go with that. clang names coverage notes, split DWARF

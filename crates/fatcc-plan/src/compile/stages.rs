@@ -1,7 +1,7 @@
 //! What each stage writes for a CUDA or HIP unit: one file or many.
 
 use fatcc_options::{Request, Sides};
-use fatcc_target::{Target, Vendor};
+use fatcc_target::{Side, Target, Vendor};
 
 use super::deliver::Products;
 use super::pass::GpuUnit;
@@ -11,9 +11,13 @@ use crate::error::refuse;
 use crate::names::extension;
 use crate::tools::clang::stage_flags;
 use crate::unit::{Part, Passes};
-use crate::{Error, Form, Side, fat_binary};
+use crate::{Form, PlanError, fat_binary};
 
-pub(super) fn build(unit: &GpuUnit<'_>, goal: Option<Form>, draft: &mut Draft) -> Result<Products, Error> {
+pub(super) fn build(
+    unit: &GpuUnit<'_>,
+    goal: Option<Form>,
+    draft: &mut Draft,
+) -> Result<Products, PlanError> {
     let Some(goal) = goal else {
         check_passes(unit, &mut draft.jobs)?;
         return Ok(Products::default());
@@ -23,7 +27,7 @@ pub(super) fn build(unit: &GpuUnit<'_>, goal: Option<Form>, draft: &mut Draft) -
     }
     match (&unit.passes.host, goal) {
         (Some(host), _) if unit.passes.devices.is_empty() => {
-            let name = unit.names.whole(extension(goal, unit.passes.vendor));
+            let name = unit.names.whole(extension(goal, unit.passes.kind));
             let file = host::code(unit, host, goal, None, unit.names.destination(&name), &mut draft.jobs)?;
             Ok(Products::one(name, file))
         }
@@ -33,7 +37,7 @@ pub(super) fn build(unit: &GpuUnit<'_>, goal: Option<Form>, draft: &mut Draft) -
     }
 }
 
-fn check_passes(unit: &GpuUnit<'_>, jobs: &mut Jobs) -> Result<(), Error> {
+fn check_passes(unit: &GpuUnit<'_>, jobs: &mut Jobs) -> Result<(), PlanError> {
     let parts = unit.passes.devices.iter().map(|(_, part)| part).chain(&unit.passes.host);
     for part in parts.filter(|part| part.is_source()) {
         unit.add_pass(part, unit.clang(part)?.words(stage_flags(None)), None, jobs);
@@ -41,8 +45,7 @@ fn check_passes(unit: &GpuUnit<'_>, jobs: &mut Jobs) -> Result<(), Error> {
     Ok(())
 }
 
-/// Host and device code, as an object.
-fn whole_object(unit: &GpuUnit<'_>, host: &Part, draft: &mut Draft) -> Result<Products, Error> {
+fn whole_object(unit: &GpuUnit<'_>, host: &Part, draft: &mut Draft) -> Result<Products, PlanError> {
     let GpuUnit { setup, names, .. } = *unit;
     let (images, name) = (device::images(unit, draft)?, names.whole("o"));
     if setup.bundles_objects(unit.passes.vendor) && setup.request.bundle == Some(false) && !setup.links() {
@@ -66,7 +69,7 @@ fn whole_object(unit: &GpuUnit<'_>, host: &Part, draft: &mut Draft) -> Result<Pr
 }
 
 /// Device code alone, as far as it goes without the host.
-fn device_objects(unit: &GpuUnit<'_>, draft: &mut Draft) -> Result<Products, Error> {
+fn device_objects(unit: &GpuUnit<'_>, draft: &mut Draft) -> Result<Products, PlanError> {
     let (GpuUnit { setup, names, .. }, vendor) = (unit, unit.passes.vendor);
     if setup.links() {
         refuse!(
@@ -79,10 +82,10 @@ fn device_objects(unit: &GpuUnit<'_>, draft: &mut Draft) -> Result<Products, Err
         return Ok(if form == Form::Loadable {
             let file =
                 fat_binary::pack(*setup, vendor, &images, &unit.name, &mut draft.jobs, &mut draft.report)?;
-            Products::one(names.fat_binary(vendor), file)
+            Products::one(names.fat_binary(unit.passes.kind), file)
         } else {
             Products::one(
-                names.bundle(vendor, form),
+                names.bundle(unit.passes.kind, form),
                 bundle::of_stage(unit, form, bundle::parts(&images), draft),
             )
         });
@@ -96,7 +99,7 @@ fn device_objects(unit: &GpuUnit<'_>, draft: &mut Draft) -> Result<Products, Err
             // PTX is a file of its own only where it is all that was asked for.
             Target::Compute(sm) if has_cubins(Target::Sm(sm)) => continue,
             Target::Compute(sm) => names.of_pass(Side::Device(Target::Sm(sm)), "s"),
-            _ => names.of_pass(Side::Device(target), extension(form, vendor)),
+            _ => names.of_pass(Side::Device(target), extension(form, unit.passes.kind)),
         };
         files.push((name, file));
     }
@@ -104,9 +107,9 @@ fn device_objects(unit: &GpuUnit<'_>, draft: &mut Draft) -> Result<Products, Err
 }
 
 /// Preprocessed source, IR or assembly.
-fn early_stage(unit: &GpuUnit<'_>, goal: Form, draft: &mut Draft) -> Result<Products, Error> {
+fn early_stage(unit: &GpuUnit<'_>, goal: Form, draft: &mut Draft) -> Result<Products, PlanError> {
     let GpuUnit { setup, names, passes: &Passes { vendor, ref host, ref devices, .. }, .. } = *unit;
-    let name = names.whole(extension(goal, vendor));
+    let name = names.whole(extension(goal, unit.passes.kind));
     if let Some(host) = host
         && host.is_source()
         && vendor == Vendor::Nvidia
@@ -134,20 +137,23 @@ fn early_stage(unit: &GpuUnit<'_>, goal: Form, draft: &mut Draft) -> Result<Prod
         parts.push((Side::Host, host::code_without_devices(unit, host, goal, &mut draft.jobs)?));
     }
     if wants_one_file(setup.request, host.is_some(), &mut draft.report) {
-        let (name, form) =
-            if host.is_some() { (name, goal) } else { (names.bundle(vendor, device_goal), device_goal) };
+        let (name, form) = if host.is_some() {
+            (name, goal)
+        } else {
+            (names.bundle(unit.passes.kind, device_goal), device_goal)
+        };
         return Ok(Products::one(name, bundle::of_stage(unit, form, parts, draft)));
     }
     let name_of = |side| match side {
         Side::Host => name.clone(),
-        Side::Device(_) => names.of_pass(side, extension(device_goal, vendor)),
+        Side::Device(_) => names.of_pass(side, extension(device_goal, unit.passes.kind)),
     };
     Ok(Products::several(parts.into_iter().map(|(side, file)| (name_of(side), file)).collect()))
 }
 
 /// For `-save-temps`: the stages that the real compile passes through without writing them. They are
 /// made beside it, so that keeping them cannot change the code.
-fn keep_early_stages(unit: &GpuUnit<'_>, goal: Form, draft: &mut Draft) -> Result<(), Error> {
+fn keep_early_stages(unit: &GpuUnit<'_>, goal: Form, draft: &mut Draft) -> Result<(), PlanError> {
     let Passes { vendor, host, devices, .. } = unit.passes;
     // The real compile writes PTX, and bitcode that is linked never becomes assembly.
     let keeps_device_assembly = *vendor == Vendor::Amd && !unit.setup.links_bitcode(*vendor);

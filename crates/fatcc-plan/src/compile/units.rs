@@ -6,8 +6,9 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use bstr::ByteSlice;
-use fatcc_options::{Language, Request, Sides};
-use fatcc_target::Vendor;
+use fatcc_exec::File;
+use fatcc_options::{Language, Offloading, Request, Sides};
+use fatcc_target::{Side, Vendor};
 
 use crate::decide::targets::{self, list};
 use crate::decide::{ptxas, unit_id};
@@ -15,8 +16,8 @@ use crate::draft::{Jobs, Report};
 use crate::error::refuse;
 use crate::names::extension;
 use crate::setup::Setup;
-use crate::unit::{Kind, Part, Passes, Unit};
-use crate::{Error, Facts, File, Form, Pack, Side, Staged};
+use crate::unit::{Part, Passes, SourceUnit, UnitKind};
+use crate::{Facts, Form, Pack, PlanError, Staged};
 
 /// A file that an earlier stage wrote, and what it holds.
 type StagedFile<'a> = (&'a Path, &'a Staged);
@@ -27,34 +28,34 @@ pub(crate) fn units(
     facts: &Facts,
     jobs: &mut Jobs,
     report: &mut Report,
-) -> Result<Vec<Unit>, Error> {
+) -> Result<Vec<SourceUnit>, PlanError> {
     let (mut units, groups) = (Vec::new(), staged_groups(setup.request, facts));
     let is_drivers = facts.driver_offloads(setup.request).is_some();
     for (index, input) in setup.request.inputs.iter().enumerate() {
         let (path, is_staged) = (&input.path, facts.staged.contains_key(&index));
         let stem = if is_staged { source_stem(path) } else { path.file_stem().unwrap_or_default() };
         let mut kind = match input.language {
-            _ if input.language != Language::Linker && is_drivers => Kind::Plain(input.language.clone()),
+            _ if input.language != Language::Linker && is_drivers => UnitKind::Plain(input.language.clone()),
             _ if is_staged => match groups.get(&index) {
-                Some(files) => Kind::Gpu(staged_passes(setup, facts, files, jobs, report)?),
+                Some(files) => UnitKind::Gpu(staged_passes(setup, facts, files, jobs, report)?),
                 None => continue,
             },
-            Language::Gpu(vendor) => {
-                Kind::Gpu(source_passes(setup, facts, path, vendor, Form::Source, report)?)
+            Language::Gpu(kind) => {
+                UnitKind::Gpu(source_passes(setup, facts, path, kind, Form::Source, report)?)
             }
-            Language::GpuPreprocessed(vendor) => {
-                Kind::Gpu(source_passes(setup, facts, path, vendor, Form::Preprocessed, report)?)
+            Language::GpuPreprocessed(kind) => {
+                UnitKind::Gpu(source_passes(setup, facts, path, kind, Form::Preprocessed, report)?)
             }
-            Language::Other(_) => Kind::Plain(input.language.clone()),
+            Language::Other(_) => UnitKind::Plain(input.language.clone()),
             Language::Linker if input.is_stdin() => {
                 refuse!("name the language of standard input, as in '-x cuda -'")
             }
             Language::Linker => continue,
         };
-        if let Kind::Gpu(passes) = &mut kind {
+        if let UnitKind::Gpu(passes) = &mut kind {
             keep_wanted_sides(setup.request, passes, stem, report)?;
         }
-        units.push(Unit { input: index, path: path.clone(), stem: stem.to_owned(), kind });
+        units.push(SourceUnit { input: index, path: path.clone(), stem: stem.to_owned(), kind });
     }
     Ok(units)
 }
@@ -63,11 +64,12 @@ fn source_passes(
     setup: Setup<'_>,
     facts: &Facts,
     path: &Path,
-    vendor: Vendor,
+    kind: Offloading,
     form: Form,
     report: &mut Report,
-) -> Result<Passes, Error> {
+) -> Result<Passes, PlanError> {
     let request = setup.request;
+    let vendor = kind.vendor();
     match vendor {
         Vendor::Nvidia if request.device_lto && !request.relocatable => {
             refuse!("in CUDA, -foffload-lto needs -fgpu-rdc; add that, or drop it")
@@ -89,7 +91,7 @@ fn source_passes(
         devices.push((device, part(Side::Device(target))));
     }
     let id = unit_id::choose(setup.request, facts, path, report);
-    Ok(Passes { vendor, id, host: Some(part(Side::Host)), devices, targets })
+    Ok(Passes { kind, vendor, id, host: Some(part(Side::Host)), devices, targets })
 }
 
 /// The stem of a staged file, without the pass's name that clang adds to it.
@@ -118,8 +120,8 @@ fn staged_passes(
     files: &[StagedFile<'_>],
     jobs: &mut Jobs,
     report: &mut Report,
-) -> Result<Passes, Error> {
-    let (path, Staged { vendor, source, .. }) = files[0];
+) -> Result<Passes, PlanError> {
+    let (path, Staged { kind, source, .. }) = files[0];
     let mut held = Vec::new();
     for part in files.iter().flat_map(|(_, staged)| &staged.parts) {
         if let Side::Device(target) = part.side {
@@ -129,7 +131,7 @@ fn staged_passes(
     let wanted = if setup.request.targets.is_empty() || held.is_empty() {
         held.iter().map(|&target| (target, None)).collect()
     } else {
-        targets::named(setup, facts, *vendor, report)?
+        targets::named(setup, facts, kind.vendor(), report)?
     };
 
     let (mut devices, mut targets) = (Vec::new(), Vec::new());
@@ -147,7 +149,7 @@ fn staged_passes(
     }
     let host = staged_part(files, Side::Host, jobs);
     let id = unit_id::choose(setup.request, facts, source.as_deref().unwrap_or(path), report);
-    Ok(Passes { vendor: *vendor, id, host, devices, targets })
+    Ok(Passes { kind: *kind, vendor: kind.vendor(), id, host, devices, targets })
 }
 
 /// One pass as a file of its own, if any of `files` holds it.
@@ -161,7 +163,7 @@ fn staged_part(files: &[StagedFile<'_>], side: Side, jobs: &mut Jobs) -> Option<
                 Pack::Extract { member: None, entry },
                 vec![file],
                 &stem,
-                extension(part.form, staged.vendor),
+                extension(part.form, staged.kind),
             );
         }
         return Some(Part { side, form: part.form, file });
@@ -174,7 +176,7 @@ fn keep_wanted_sides(
     passes: &mut Passes,
     stem: &OsStr,
     report: &mut Report,
-) -> Result<(), Error> {
+) -> Result<(), PlanError> {
     match request.sides {
         Sides::Both => {}
         Sides::Host => passes.devices.clear(),

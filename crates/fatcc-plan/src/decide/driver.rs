@@ -3,13 +3,13 @@
 
 use std::ffi::OsString;
 
-use fatcc_options::{Language, Request, SaveTemps, Scope};
+use fatcc_options::{Request, SaveTemps, Scope, joined};
 
 use crate::decide::targets;
 use crate::draft::Report;
 use crate::error::refuse;
 use crate::setup::Setup;
-use crate::{Error, Facts, joined};
+use crate::{Facts, PlanError};
 
 /// The targets, toolkits and options of a command that the driver offloads, because of the flag `cause`.
 pub(crate) fn offload_flags(
@@ -17,7 +17,7 @@ pub(crate) fn offload_flags(
     facts: &Facts,
     cause: &str,
     report: &mut Report,
-) -> Result<Vec<OsString>, Error> {
+) -> Result<Vec<OsString>, PlanError> {
     let Setup { request, toolchain } = setup;
     let is_for_one_target = |(scope, _): &(Scope, OsString)| matches!(scope, Scope::Target(_));
     for (is_given, what) in [
@@ -64,8 +64,8 @@ pub(crate) fn offload_flags(
 
 /// The options that fatcc has taken and does not act on for a source without device passes.
 pub(crate) fn unused_options(request: &Request) -> Vec<OsString> {
-    let is_gpus = |language: &Language| matches!(language, Language::Gpu(_) | Language::GpuPreprocessed(_));
-    let are_used = request.nvcc_source || request.inputs.iter().any(|input| is_gpus(&input.language));
+    let are_used =
+        request.nvcc_source || request.inputs.iter().any(|input| input.language.offloading().is_some());
     let options = request.offload_options.iter().filter(|_| !are_used).cloned();
     options.chain(save_temps(request).map(Into::into)).collect()
 }

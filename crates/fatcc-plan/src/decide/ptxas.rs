@@ -4,12 +4,12 @@
 use std::ffi::OsString;
 
 use fatcc_options::Request;
-use fatcc_target::{Target, Vendor};
+use fatcc_target::{Side, Target, Vendor};
 
+use crate::PlanError;
 use crate::draft::{Report, UNUSED};
 use crate::error::refuse;
-use crate::flags::{Flags, reaches};
-use crate::{Error, Side};
+use crate::flags::{PassFlags, reaches};
 
 /// How much debug information device code gets.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -39,10 +39,9 @@ impl Ptxas {
     }
 }
 
-/// How ptxas runs for the PTX of `target`.
-pub(crate) fn choose(request: &Request, target: Target, report: &mut Report) -> Result<Ptxas, Error> {
+pub(crate) fn choose(request: &Request, target: Target, report: &mut Report) -> Result<Ptxas, PlanError> {
     let side = Side::Device(target);
-    let flags = Flags::of(request, side);
+    let flags = PassFlags::of(request, side);
     let optimization = flags.optimization();
     let (debug, debug_reason) = device_debug(flags, optimization, request.noopt_device_debug);
     let level = match optimization.unwrap_or("-O0") {
@@ -119,7 +118,7 @@ pub(crate) fn choose(request: &Request, target: Target, report: &mut Report) -> 
 
 /// The amount and the reason for it. `unoptimised_by` is the flag that turns ptxas's optimiser off.
 fn device_debug(
-    flags: Flags<'_>,
+    flags: PassFlags<'_>,
     optimization: Option<&str>,
     unoptimised_by: Option<&str>,
 ) -> (Debug, String) {
@@ -146,8 +145,8 @@ pub(crate) fn check_debug_flags(
     vendor: Vendor,
     targets: &[Target],
     report: &mut Report,
-) -> Result<(), Error> {
-    let flags_of = |&target: &Target| Flags::of(request, Side::Device(target));
+) -> Result<(), PlanError> {
+    let flags_of = |&target: &Target| PassFlags::of(request, Side::Device(target));
     let is_full = |target| device_debug(flags_of(target), None, None).0 == Debug::Full;
     let idle = match (vendor, request.noopt_device_debug) {
         (Vendor::Amd, Some("-G")) => {
@@ -172,7 +171,6 @@ pub(crate) fn check_debug_flags(
     idle.map_or(Ok(()), |text| report.warn(request, UNUSED, &text))
 }
 
-/// The last optimisation level among words for ptxas.
 fn level_in(words: &[OsString]) -> Option<&str> {
     let words: Vec<&str> = words.iter().filter_map(|word| word.to_str()).collect();
     (0..words.len()).rev().find_map(|index| {

@@ -3,14 +3,14 @@
 use std::ffi::OsString;
 use std::path::Path;
 
-use fatcc_options::{LinkItem, Request, Runtime};
+use fatcc_options::{LinkItem, LinkedRuntime, Request, joined};
 use fatcc_target::Vendor;
 use fatcc_toolchain::{Cuda, Rocm};
 
 use crate::draft::Report;
 use crate::error::refuse;
 use crate::setup::Setup;
-use crate::{Error, Facts, joined};
+use crate::{Facts, PlanError};
 
 /// What the static CUDA runtime needs.
 const SYSTEM_LIBRARIES: [&str; 3] = ["-ldl", "-lrt", "-lpthread"];
@@ -20,17 +20,17 @@ pub(crate) fn link_words(
     setup: Setup<'_>,
     facts: &Facts,
     report: &mut Report,
-) -> Result<Vec<OsString>, Error> {
+) -> Result<Vec<OsString>, PlanError> {
     let Setup { request, toolchain } = setup;
     let is_bare = |item: &LinkItem| match item {
         LinkItem::Word(word) => word == "-nostdlib" || word == "-nodefaultlibs",
         _ => false,
     };
     let choice = match request.runtime {
-        _ if request.partial_link => Runtime::None,
+        _ if request.partial_link => LinkedRuntime::None,
         Some(choice) => choice,
-        None if request.link.iter().any(is_bare) => Runtime::None,
-        None => Runtime::Static,
+        None if request.link.iter().any(is_bare) => LinkedRuntime::None,
+        None => LinkedRuntime::Static,
     };
 
     let mut words = Vec::new();
@@ -50,7 +50,7 @@ pub(crate) fn link_words(
             Vendor::Nvidia => toolchain.cuda.is_some(),
             Vendor::Amd => toolchain.rocm.is_some(),
         };
-        if !found && choice != Runtime::None {
+        if !found && choice != LinkedRuntime::None {
             let language = vendor.language();
             report.note(&format!(
                 "the objects call the {language} runtime, which was not found; see 'fatcc doctor'"
@@ -63,15 +63,15 @@ pub(crate) fn link_words(
 fn cuda_runtime(
     request: &Request,
     cuda: &Cuda,
-    choice: Runtime,
+    choice: LinkedRuntime,
     report: &mut Report,
-) -> Result<Vec<OsString>, Error> {
+) -> Result<Vec<OsString>, PlanError> {
     let (is_named, system) = (names_library(request, "cudart"), SYSTEM_LIBRARIES.map(OsString::from));
     let words = match (choice, &cuda.static_runtime, &cuda.shared_runtime) {
-        (Runtime::None, ..) => Vec::new(),
+        (LinkedRuntime::None, ..) => Vec::new(),
         _ if is_named => system.into(),
-        (Runtime::Static, Some(library), _) => [library.into()].into_iter().chain(system).collect(),
-        (_, _, Some(library)) if request.runtime != Some(Runtime::Static) => with_search_path(library),
+        (LinkedRuntime::Static, Some(library), _) => [library.into()].into_iter().chain(system).collect(),
+        (_, _, Some(library)) if request.runtime != Some(LinkedRuntime::Static) => with_search_path(library),
         _ => refuse!(
             "'{}' lacks that CUDA runtime; install cuda-cudart-static and cuda-cudart-dev, or change --cudart=",
             cuda.lib.display()
@@ -79,21 +79,21 @@ fn cuda_runtime(
     };
     let runtime = match choice {
         _ if is_named => "the one on the command line",
-        Runtime::Static => "static",
-        Runtime::Shared => "shared",
-        Runtime::None => "none",
+        LinkedRuntime::Static => "static",
+        LinkedRuntime::Shared => "shared",
+        LinkedRuntime::None => "none",
     };
     let reason = "a program that holds its runtime needs only the driver";
     report.explain("CUDA runtime", runtime, reason, "--cudart=static|shared|none");
     Ok(words)
 }
 
-fn hip_runtime(request: &Request, rocm: &Rocm, choice: Runtime) -> Result<Vec<OsString>, Error> {
+fn hip_runtime(request: &Request, rocm: &Rocm, choice: LinkedRuntime) -> Result<Vec<OsString>, PlanError> {
     let folder =
         rocm.runtime.as_deref().and_then(Path::parent).filter(|folder| !folder.starts_with("/usr/lib"));
     let mut words = Vec::from_iter(folder.map(|folder| joined("-L", folder)));
     match &rocm.runtime {
-        _ if choice == Runtime::None || names_library(request, "amdhip64") => {}
+        _ if choice == LinkedRuntime::None || names_library(request, "amdhip64") => {}
         Some(library) => words.extend(with_search_path(library)),
         None => refuse!(
             "'{}' has no libamdhip64.so; install HIP's runtime, or pass -no-hip-rt",

@@ -2,22 +2,27 @@
 
 use std::ffi::OsString;
 
-use fatcc_target::{Target, Vendor};
+use fatcc_options::joined;
+use fatcc_target::{Side, Target, Vendor};
 
 use crate::decide::driver;
 use crate::decide::targets::{self, list, visible_gpus};
 use crate::draft::Report;
 use crate::error::refuse;
-use crate::flags::Flags;
+use crate::flags::PassFlags;
 use crate::setup::Setup;
-use crate::{Error, Facts, Side, joined, straight_for};
+use crate::{Facts, PlanError, straight_for};
 
 /// The flags that name the one target and its tools; none if `--target` is not a GPU.
-pub(crate) fn flags(setup: Setup<'_>, facts: &Facts, report: &mut Report) -> Result<Vec<OsString>, Error> {
+pub(crate) fn flags(
+    setup: Setup<'_>,
+    facts: &Facts,
+    report: &mut Report,
+) -> Result<Vec<OsString>, PlanError> {
     let Setup { request, toolchain } = setup;
     let Some(vendor) = straight_for(request) else { return Ok(Vec::new()) };
     let flag = if vendor == Vendor::Nvidia { "-march=" } else { "-mcpu=" };
-    let users = Flags::of(request, Side::Host);
+    let users = PassFlags::of(request, Side::Host);
     let mut flags = Vec::new();
     if let Some(name) = users.last_value(flag).or(users.last_value("-march=")) {
         let (target, reason) = if name == "native" {
@@ -30,7 +35,7 @@ pub(crate) fn flags(setup: Setup<'_>, facts: &Facts, report: &mut Report) -> Res
             (first, "'native' is device 0, since this code has one target")
         } else {
             let target = Target::parse_or_unlisted(name)
-                .map_err(|error| Error(format!("in '{flag}{name}': {error}")))?;
+                .map_err(|error| PlanError(format!("in '{flag}{name}': {error}")))?;
             (target, "the command line names it")
         };
         if target.vendor() != vendor {

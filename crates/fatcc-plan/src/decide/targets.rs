@@ -2,17 +2,17 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use fatcc_options::{Dialect, Language, PtxRule, Request, TargetEdit};
+use fatcc_options::{Dialect, Offloading, PtxRule, Request, TargetEdit};
 use fatcc_target::amd::check_compatible;
-use fatcc_target::{Processor, Sm, Suffix, Target, TargetId, Vendor};
+use fatcc_target::{Processor, Side, Sm, Suffix, Target, TargetId, Vendor};
 use fatcc_toolchain::Toolchain;
 
 use crate::draft::Report;
 use crate::error::refuse;
 use crate::facts::offload_triples;
-use crate::flags::{Flags, NO_DEVICE_LIBRARIES};
+use crate::flags::{NO_DEVICE_LIBRARIES, PassFlags};
 use crate::setup::Setup;
-use crate::{Error, Facts, Side, wants_gpus};
+use crate::{Facts, PlanError, wants_gpus};
 
 /// The HIP runtime looks for a bundle's entries in its first 4096 bytes.
 const MAX_BUNDLE_TABLE: usize = 4096;
@@ -36,7 +36,7 @@ pub(crate) fn devices(
     facts: &Facts,
     vendor: Vendor,
     report: &mut Report,
-) -> Result<Vec<Device>, Error> {
+) -> Result<Vec<Device>, PlanError> {
     let mut wanted = named(setup, facts, vendor, report)?;
     if wanted.is_empty() {
         wanted.push((default_target(setup, vendor, report)?, None));
@@ -50,7 +50,7 @@ pub(crate) fn named(
     facts: &Facts,
     vendor: Vendor,
     report: &mut Report,
-) -> Result<Vec<Wanted>, Error> {
+) -> Result<Vec<Wanted>, PlanError> {
     let Setup { request, toolchain } = setup;
     let mut wanted = apply(&request.targets, Some(vendor), toolchain, facts)?;
     let mut reason = "the command line names them".to_owned();
@@ -83,12 +83,14 @@ pub(crate) fn named(
 
 /// The targets of a command that clang's driver offloads, where they may be of both vendors. If there are
 /// none, that driver chooses.
-pub(crate) fn for_driver(setup: Setup<'_>, facts: &Facts, report: &mut Report) -> Result<Vec<Target>, Error> {
+pub(crate) fn for_driver(
+    setup: Setup<'_>,
+    facts: &Facts,
+    report: &mut Report,
+) -> Result<Vec<Target>, PlanError> {
     let Setup { request, toolchain } = setup;
-    let languages = request.inputs.iter().filter_map(|input| match input.language {
-        Language::Gpu(vendor) | Language::GpuPreprocessed(vendor) => Some(vendor),
-        Language::Other(_) | Language::Linker => None,
-    });
+    let languages =
+        request.inputs.iter().filter_map(|input| input.language.offloading()).map(Offloading::vendor);
     let vendors: BTreeSet<Option<Vendor>> = offload_triples(request).chain(languages.map(Some)).collect();
     let vendor = vendors.first().copied().flatten().filter(|_| vendors.len() == 1);
     let mut wanted = apply(&request.targets, vendor, toolchain, facts)?;
@@ -117,7 +119,7 @@ pub(crate) fn for_driver(setup: Setup<'_>, facts: &Facts, report: &mut Report) -
         toolchain.check_tools(target)?;
         targets.push(target);
     }
-    check_compatible(&ids).map_err(|error| Error(error.to_string()))?;
+    check_compatible(&ids).map_err(|error| PlanError(error.to_string()))?;
     if !targets.is_empty() {
         report.explain(
             "targets",
@@ -135,7 +137,7 @@ fn apply(
     vendor: Option<Vendor>,
     toolchain: &Toolchain,
     facts: &Facts,
-) -> Result<Vec<Wanted>, Error> {
+) -> Result<Vec<Wanted>, PlanError> {
     let mut wanted: Vec<Wanted> = Vec::new();
     for &edit in edits {
         let alone = |target: Target| (target, None);
@@ -163,7 +165,11 @@ fn apply(
 }
 
 /// This machine's GPUs, of one vendor if that is given; never none. `flag` is how to name one instead.
-pub(crate) fn visible_gpus(facts: &Facts, vendor: Option<Vendor>, flag: &str) -> Result<Vec<Target>, Error> {
+pub(crate) fn visible_gpus(
+    facts: &Facts,
+    vendor: Option<Vendor>,
+    flag: &str,
+) -> Result<Vec<Target>, PlanError> {
     let mut gpus = facts.gpus.clone();
     gpus.retain(|gpu| vendor.is_none_or(|vendor| gpu.vendor() == vendor));
     if gpus.is_empty() {
@@ -193,7 +199,7 @@ fn all(toolchain: &Toolchain, vendor: Vendor, major_only: bool) -> Vec<Target> {
     targets
 }
 
-fn default_target(setup: Setup<'_>, vendor: Vendor, report: &mut Report) -> Result<Target, Error> {
+fn default_target(setup: Setup<'_>, vendor: Vendor, report: &mut Report) -> Result<Target, PlanError> {
     let Setup { request, toolchain } = setup;
     let (target, reason) = match vendor {
         Vendor::Amd => (
@@ -227,7 +233,7 @@ pub(crate) fn devices_for(
     setup: Setup<'_>,
     wanted: &[Wanted],
     report: &mut Report,
-) -> Result<Vec<Device>, Error> {
+) -> Result<Vec<Device>, PlanError> {
     let Setup { request, toolchain } = setup;
     check_ids(request, wanted.iter().map(|(target, _)| *target), report)?;
     // clang sorts targets by name, so sm_100 comes before sm_80.
@@ -258,13 +264,13 @@ pub(crate) fn devices_for(
 }
 
 /// Checks that the toolchain builds a target, with the device libraries if its pass uses them.
-pub(crate) fn check(setup: Setup<'_>, target: Target) -> Result<(), Error> {
-    let is_bare = Flags::of(setup.request, Side::Device(target)).has(NO_DEVICE_LIBRARIES);
+pub(crate) fn check(setup: Setup<'_>, target: Target) -> Result<(), PlanError> {
+    let is_bare = PassFlags::of(setup.request, Side::Device(target)).has(NO_DEVICE_LIBRARIES);
     Ok(if is_bare { setup.toolchain.check_tools(target) } else { setup.toolchain.check(target) }?)
 }
 
 /// A name that the tables lack is a slip unless clang knows it, even where no code is built for it.
-pub(crate) fn check_unlisted(setup: Setup<'_>) -> Result<(), Error> {
+pub(crate) fn check_unlisted(setup: Setup<'_>) -> Result<(), PlanError> {
     let named = setup.request.targets.iter().filter_map(|edit| match *edit {
         TargetEdit::Add(target) | TargetEdit::Remove(target) => Some(target),
         _ => None,
@@ -277,10 +283,10 @@ pub(crate) fn check_ids(
     request: &Request,
     targets: impl Iterator<Item = Target>,
     report: &mut Report,
-) -> Result<(), Error> {
+) -> Result<(), PlanError> {
     let ids: Vec<TargetId> =
         targets.filter_map(|target| if let Target::Amd(id) = target { Some(id) } else { None }).collect();
-    check_compatible(&ids).map_err(|error| Error(error.to_string()))?;
+    check_compatible(&ids).map_err(|error| PlanError(error.to_string()))?;
     let entry_size = |id: &TargetId| 24 + "hipv4-amdgcn-amd-amdhsa--".len() + id.to_string().len();
     if 96 + ids.iter().map(entry_size).sum::<usize>() > MAX_BUNDLE_TABLE && !request.compress {
         refuse!(

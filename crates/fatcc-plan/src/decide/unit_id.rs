@@ -8,7 +8,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
-use fatcc_options::{Request, Role, Scope, UnitIds};
+use fatcc_options::{FlagRole, Request, Scope, UnitIds};
 
 use crate::Facts;
 use crate::draft::Report;
@@ -41,10 +41,13 @@ pub(crate) fn hash(request: &Request, path: &Path, salt: u64) -> OsString {
     let path = path.components().collect::<PathBuf>().into_os_string();
     let mut words = vec![&path];
     for flag in &request.flags {
-        if flag.role == Role::Code && !matches!(flag.scope, Scope::Target(_)) {
+        if flag.role == FlagRole::Code && !matches!(flag.scope, Scope::Target(_)) {
             words.extend(&flag.args);
         }
     }
+    let linkage = [request.static_template_stubs, request.hidden_entities];
+    let linkage = linkage.iter().any(Option::is_some).then(|| OsString::from(format!("{linkage:?}")));
+    words.extend(&linkage);
     let maps: Vec<_> = prefix_maps(request).collect();
     let mut hash = blake3::Hasher::new();
     hash.update(&salt.to_le_bytes());

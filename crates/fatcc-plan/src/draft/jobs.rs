@@ -2,11 +2,13 @@
 
 use std::collections::{HashMap, HashSet};
 
-use crate::{Action, Command, Container, File, Job, Pack, Side, Step};
+use fatcc_exec::{Command, File};
+use fatcc_target::Side;
+
+use crate::{Action, Container, Job, Pack, Step};
 
 #[derive(Default)]
 pub(crate) struct Jobs {
-    /// The unit that new jobs belong to.
     pub unit: Option<usize>,
     list: Vec<Job>,
     scratch_names: HashSet<String>,

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
-use crate::{File, Output};
+use fatcc_exec::{File, Output};
 
 #[derive(Default)]
 pub(crate) struct Outputs {

@@ -2,7 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use fatcc_target::{Target, Vendor};
+use fatcc_exec::File;
+use fatcc_target::{Side, Target, Vendor};
 
 use super::registration::{self, Linked};
 use crate::decide::targets::{self, list};
@@ -11,18 +12,17 @@ use crate::error::refuse;
 use crate::setup::Setup;
 use crate::tools::lld;
 use crate::tools::nvidia::{self, Packed};
-use crate::unit::{Image, Object};
-use crate::{Container, Error, Facts, File, Pack, Relocatable, RelocatableImage, Side, Step, fat_binary};
+use crate::unit::{Object, PlannedImage};
+use crate::{Container, Facts, Pack, PlanError, Relocatable, RelocatableImage, Step, fat_binary};
 
-/// The relocatable device code of a link.
-struct Code<'a> {
+struct DeviceCode<'a> {
     /// From the sources of this command.
     compiled: Vec<&'a Object>,
     given: &'a [Relocatable],
 }
 
-impl Code<'_> {
-    fn compiled_images(&self) -> impl Iterator<Item = &Image> {
+impl DeviceCode<'_> {
+    fn compiled_images(&self) -> impl Iterator<Item = &PlannedImage> {
         self.compiled.iter().flat_map(|object| &object.relocatable)
     }
 
@@ -52,9 +52,9 @@ pub(super) fn link(
     objects: &[Object],
     jobs: &mut Jobs,
     report: &mut Report,
-) -> Result<Option<Linked>, Error> {
+) -> Result<Option<Linked>, PlanError> {
     let compiled = objects.iter().filter(|object| !object.relocatable.is_empty()).collect();
-    let code = Code { compiled, given: &facts.relocatable };
+    let code = DeviceCode { compiled, given: &facts.relocatable };
     // Only NVIDIA's code can be PTX alone.
     let vendor = code.targets(|_| true).first().map_or(Vendor::Nvidia, |target| target.vendor());
     let own_container = setup.relocatable_container(vendor).filter(|_| !code.compiled.is_empty());
@@ -90,9 +90,9 @@ fn choose_targets(
     setup: Setup<'_>,
     facts: &Facts,
     vendor: Vendor,
-    code: &Code<'_>,
+    code: &DeviceCode<'_>,
     report: &mut Report,
-) -> Result<Vec<Target>, Error> {
+) -> Result<Vec<Target>, PlanError> {
     let mut targets: BTreeSet<Target> =
         targets::named(setup, facts, vendor, report)?.into_iter().map(|(target, _)| target).collect();
     targets.retain(|target| !matches!(target, Target::Compute(_)));
@@ -114,7 +114,7 @@ fn choose_targets(
 }
 
 /// The image of an object for a target. An archive's member may lack one, since it may not be used.
-fn image_for(object: &Relocatable, target: Target) -> Result<Option<&RelocatableImage>, Error> {
+fn image_for(object: &Relocatable, target: Target) -> Result<Option<&RelocatableImage>, PlanError> {
     let found = object.images.iter().find(|image| match (image.target, target) {
         (Target::Amd(held), Target::Amd(id)) => held.covers(id),
         (held, _) => held == target,
@@ -134,10 +134,10 @@ fn image_for(object: &Relocatable, target: Target) -> Result<Option<&Relocatable
 fn link_images(
     setup: Setup<'_>,
     target: Target,
-    code: &Code<'_>,
+    code: &DeviceCode<'_>,
     jobs: &mut Jobs,
     report: &mut Report,
-) -> Result<File, Error> {
+) -> Result<File, PlanError> {
     let mut has_bitcode = setup.links_bitcode(target.vendor());
     let compiled = code.compiled_images().filter(|(held, _)| *held == target);
     let mut inputs: Vec<File> = compiled.map(|(_, file)| file.clone()).collect();
@@ -169,10 +169,10 @@ fn link_images(
 fn link_whole_objects(
     setup: Setup<'_>,
     targets: &[Target],
-    code: &Code<'_>,
+    code: &DeviceCode<'_>,
     jobs: &mut Jobs,
     report: &mut Report,
-) -> Result<Linked, Error> {
+) -> Result<Linked, PlanError> {
     let mut inputs = code.files();
     inputs.extend(setup.cuda()?.device_runtime.clone().map(File::Given));
     let (mut images, mut modules) = (Vec::new(), None);

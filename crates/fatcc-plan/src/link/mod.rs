@@ -6,8 +6,9 @@ mod registration;
 use std::ffi::{OsStr, OsString};
 use std::path::Path;
 
-use fatcc_options::{Dialect, Language, LinkItem, Request, Stage};
-use fatcc_target::Vendor;
+use fatcc_exec::{Command, File};
+use fatcc_options::{Dialect, Language, LinkItem, Offloading, Request, Stage, joined};
+use fatcc_target::{Side, Vendor};
 use fatcc_toolchain::Toolchain;
 
 use crate::decide::{driver, runtime, straight};
@@ -16,7 +17,7 @@ use crate::error::refuse;
 use crate::setup::Setup;
 use crate::tools::clang;
 use crate::unit::Object;
-use crate::{Command, Container, Error, Facts, File, Pack, Side, Step, joined, straight_for};
+use crate::{Container, Facts, Pack, PlanError, Step, straight_for};
 
 /// Adds the jobs of the link, and returns its result.
 pub(crate) fn link(
@@ -25,7 +26,7 @@ pub(crate) fn link(
     objects: &[Object],
     jobs: &mut Jobs,
     report: &mut Report,
-) -> Result<File, Error> {
+) -> Result<File, PlanError> {
     match setup.request.stage {
         Stage::DeviceLink => match device::link(setup, facts, objects, jobs, report)? {
             Some(linked) => Ok(linked.object),
@@ -72,19 +73,14 @@ fn program(
     objects: &[Object],
     jobs: &mut Jobs,
     report: &mut Report,
-) -> Result<File, Error> {
+) -> Result<File, PlanError> {
     let (request, is_straight) = (setup.request, straight_for(setup.request).is_some());
     let offloads = facts.driver_offloads(request);
     let languages = || request.inputs.iter().map(|input| &input.language);
-    let has_source_for = |vendor| {
-        languages().any(
-            |language| matches!(language, Language::Gpu(it) | Language::GpuPreprocessed(it) if *it == vendor),
-        )
-    };
-    // The driver's link takes all of `.llvm.offloading`, and what it has compiled itself.
+    let has_source_for = |kind| languages().any(|language| language.offloading() == Some(kind));
     let driver_links_all = offloads.is_some()
-        && (has_source_for(Vendor::Nvidia)
-            || has_source_for(Vendor::Amd)
+        && (has_source_for(Offloading::Cuda)
+            || has_source_for(Offloading::Hip)
             || facts.relocatable.iter().all(|object| object.container == Container::Offloading));
     let linked = if request.no_device_link || is_straight || driver_links_all {
         None
@@ -97,8 +93,8 @@ fn program(
         Some(cause) => command
             .words(driver::offload_flags(setup, facts, cause, report)?)
             .words(clang::flags_for_all_passes(request, &Language::Linker))
-            .word_if(request.offload_link || has_source_for(Vendor::Nvidia), "--offload-link")
-            .word_if(has_source_for(Vendor::Amd), "--hip-link"),
+            .word_if(request.offload_link || has_source_for(Offloading::Cuda), "--offload-link")
+            .word_if(has_source_for(Offloading::Hip), "--hip-link"),
         None => command
             .words(clang::users_flags(request, Side::Host, &Language::Linker))
             .words(if is_straight { driver::unused_options(request) } else { Vec::new() })

@@ -2,6 +2,8 @@
 
 use std::path::Path;
 
+use fatcc_exec::{Arg, File};
+use fatcc_options::{Offloading, joined};
 use fatcc_target::Vendor;
 
 use crate::decide::unit_id;
@@ -9,9 +11,8 @@ use crate::draft::Jobs;
 use crate::error::refuse;
 use crate::setup::Setup;
 use crate::tools::clang;
-use crate::{Error, File, Pack, Step, joined};
+use crate::{Pack, PlanError, Step};
 
-/// The result of a device link.
 pub(super) struct Linked {
     /// An ordinary object that holds the linked code.
     pub object: File,
@@ -42,7 +43,7 @@ pub(super) fn for_entries(
         let output = folder.join(request.output.clone().unwrap_or_default());
         suffix = format!("_{}", unit_id::hash(request, &output, 0).display());
     }
-    let pack = Pack::Registration { api: vendor.language().to_lowercase(), suffix: suffix.clone() };
+    let pack = Pack::Registration { kind: Offloading::usual_for(vendor), suffix: suffix.clone() };
     let source = jobs.pack(pack, Vec::new(), "linked", "c");
     Linked { object: compile_around(setup, vendor, &source, fat_binary, jobs), comes_first: false, suffix }
 }
@@ -67,7 +68,7 @@ pub(super) fn for_modules(
     code: &File,
     modules: Option<&File>,
     jobs: &mut Jobs,
-) -> Result<Linked, Error> {
+) -> Result<Linked, PlanError> {
     let cuda = setup.cuda()?;
     let Some(stub) = &cuda.link_stub else {
         refuse!("'{}' has no crt/link.stub; install cuda-crt-tools", cuda.root.display())
@@ -79,7 +80,9 @@ pub(super) fn for_modules(
     ]);
     for (name, file) in [("FATBINFILE", Some(code)), ("REGISTERLINKBINARYFILE", modules)] {
         if let Some(file @ File::Scratch(file_name)) = file {
-            command = command.words([format!("-D{name}=<{file_name}>"), "-I".into()]).folder_of(file);
+            command = command
+                .words([format!("-D{name}=<{file_name}>"), "-I".into()])
+                .arg(Arg::FolderOf(file.clone()));
         }
     }
     let includes = [&cuda.include].into_iter().chain(&cuda.more_includes);

@@ -2,27 +2,28 @@
 
 use std::ffi::OsString;
 
-use fatcc_options::{Flag, Language, Request, Role, Scope};
-use fatcc_target::{Target, Vendor};
+use fatcc_exec::Command;
+use fatcc_options::{Flag, FlagRole, Language, Request, Scope};
+use fatcc_target::{Side, Target, Vendor};
 
-use crate::flags::{Flags, NO_DEVICE_LIBRARIES, WAVE_SIZES, reaches};
+use crate::flags::{NO_DEVICE_LIBRARIES, PassFlags, WAVE_SIZES, reaches};
 use crate::names::device_triple;
 use crate::setup::Setup;
-use crate::{Command, Form, Side, straight_for};
+use crate::{Form, straight_for};
 
 /// clang, told not to mind the flags that are meant for another pass.
 pub(crate) fn command(setup: Setup<'_>) -> Command {
     let Setup { request, toolchain } = setup;
     let mut command = Command::new(&toolchain.clang.path);
     if straight_for(request).is_some() {
-        command.tools = toolchain.cuda.as_ref().map(|cuda| cuda.bin.clone());
+        command = command.searching(toolchain.cuda.as_ref().map(|cuda| &*cuda.bin));
     }
     command.words(["-Qunused-arguments", "-Wno-unknown-cuda-version"]).word_if(request.verbose, "-v")
 }
 
 /// clang as the driver of all passes, which runs NVIDIA's tools too. Some toolkits keep those apart from their headers.
 pub(crate) fn driver(setup: Setup<'_>) -> Command {
-    Command { tools: setup.toolchain.cuda.as_ref().map(|cuda| cuda.bin.clone()), ..command(setup) }
+    command(setup).searching(setup.toolchain.cuda.as_ref().map(|cuda| &*cuda.bin))
 }
 
 /// The flags that stop clang at `goal`; `None` checks the source and writes nothing.
@@ -37,7 +38,6 @@ pub(crate) fn stage_flags(goal: Option<Form>) -> &'static [&'static str] {
     }
 }
 
-/// The user's flags that suit a source in `language`.
 fn suitable<'a>(request: &'a Request, language: &Language) -> impl Iterator<Item = &'a Flag> + use<'a> {
     let is_cxx = |name: &str| ["++", "cuda", "hip"].iter().any(|part| name.contains(part));
     let for_cxx = is_cxx(language.name());
@@ -76,17 +76,15 @@ pub(crate) fn flags_for_all_passes(request: &Request, language: &Language) -> Ve
     words
 }
 
-/// The user's flags for one pass of a source in `language`.
 pub(crate) fn users_flags(request: &Request, side: Side, language: &Language) -> Vec<OsString> {
-    let is_relocatable =
-        request.relocatable && matches!(language, Language::Gpu(_) | Language::GpuPreprocessed(_));
+    let is_relocatable = request.relocatable && language.offloading().is_some();
     let mut words = Vec::new();
     for flag in
         suitable(request, language).filter(|flag| !(is_relocatable && flag.text().starts_with("-flto")))
     {
         let text = flag.text();
         match (side, reaches(flag.scope, side)) {
-            (Side::Device(_), true) if flag.role == Role::SideOutput => {}
+            (Side::Device(_), true) if flag.role == FlagRole::SideOutput => {}
             // A device pass parses host code too, with the macros of the host's CPU.
             (Side::Device(_), false) if flag.scope == Scope::Host && is_cpu_flag(flag) => {
                 words.extend(["-Xarch_host".into(), text.into()])
@@ -135,7 +133,7 @@ pub(super) fn code_object_version(setup: Setup<'_>, side: Side) -> Option<&'stat
         setup.toolchain.rocm.as_ref().is_some_and(|rocm| rocm.device_libraries.is_some() && !rocm.has_abi_6);
     match setup.toolchain.clang.major {
         ..=20 if generic => Some("-mcode-object-version=6"),
-        21.. if lacks_6 && !Flags::of(setup.request, side).has(NO_DEVICE_LIBRARIES) => {
+        21.. if lacks_6 && !PassFlags::of(setup.request, side).has(NO_DEVICE_LIBRARIES) => {
             Some("-mcode-object-version=5")
         }
         _ => None,
@@ -152,7 +150,7 @@ pub(super) fn later_ptx(setup: Setup<'_>, side: Side) -> Option<&'static str> {
 /// clang, set up to finish IR that a device pass has already optimised.
 pub(crate) fn back_end(setup: Setup<'_>, target: Target) -> Command {
     let side = Side::Device(target);
-    let flags = Flags::of(setup.request, side);
+    let flags = PassFlags::of(setup.request, side);
     let mut command = command(setup)
         .words([format!("--target={}", device_triple(target))])
         .words(flags.optimization())

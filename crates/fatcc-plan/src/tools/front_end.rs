@@ -3,17 +3,18 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use fatcc_options::Language;
-use fatcc_target::{Target, Vendor, Version};
+use fatcc_exec::Command;
+use fatcc_options::{Language, joined};
+use fatcc_target::{Side, Target, Vendor, Version};
 use fatcc_toolchain::{Clang, OlderFormats, Rocm};
 
 use super::clang::{self, code_object_version};
 use super::nvcc;
 use crate::error::refuse;
-use crate::flags::{Flags, NO_DEVICE_LIBRARIES};
+use crate::flags::{NO_DEVICE_LIBRARIES, PassFlags};
 use crate::setup::Setup;
 use crate::unit::{Part, Passes};
-use crate::{Command, Container, Error, Form, Side, joined};
+use crate::{Container, Form, PlanError};
 
 /// Everything but the stage and the files.
 pub(crate) fn command(
@@ -21,7 +22,7 @@ pub(crate) fn command(
     passes: &Passes,
     part: &Part,
     nvcc_header: Option<&Path>,
-) -> Result<Command, Error> {
+) -> Result<Command, PlanError> {
     let (vendor, is_preprocessed) = (passes.vendor, part.form == Form::Preprocessed);
     let (only, target) = match part.side {
         Side::Host => ("--cuda-host-only", passes.targets.first().copied()),
@@ -42,7 +43,8 @@ pub(crate) fn command(
     if let Some(container) = setup.relocatable_container(vendor) {
         command = command.words(["-fgpu-rdc"]).words(format_flag(&setup.toolchain.clang, container)?);
     }
-    let language = if is_preprocessed { Language::GpuPreprocessed(vendor) } else { Language::Gpu(vendor) };
+    let language =
+        if is_preprocessed { Language::GpuPreprocessed(passes.kind) } else { Language::Gpu(passes.kind) };
     command = command.words(clang::users_flags(setup.request, part.side, &language));
     let hip = setup.toolchain.rocm.as_ref().filter(|_| vendor == Vendor::Amd).and_then(Rocm::own_headers);
     for folder in setup.toolchain.cuda.iter().flat_map(|cuda| &cuda.more_includes).chain(&hip) {
@@ -52,7 +54,7 @@ pub(crate) fn command(
 }
 
 /// The flag that makes clang put relocatable code in this container.
-fn format_flag(clang: &Clang, container: Container) -> Result<Option<&'static str>, Error> {
+fn format_flag(clang: &Clang, container: Container) -> Result<Option<&'static str>, PlanError> {
     Ok(match (container, clang.older_formats) {
         (Container::Offloading, OlderFormats::NvccAbi) if clang.major >= 24 => None,
         (Container::Offloading, _) => Some("--offload-new-driver"),
@@ -65,9 +67,9 @@ fn format_flag(clang: &Clang, container: Container) -> Result<Option<&'static st
     })
 }
 
-fn with_cuda(mut command: Command, setup: Setup<'_>, side: Side) -> Result<Command, Error> {
+fn with_cuda(mut command: Command, setup: Setup<'_>, side: Side) -> Result<Command, PlanError> {
     if let Some(cuda) = &setup.toolchain.cuda {
-        if !cuda.has_curand && !Flags::of(setup.request, side).has(&["-nogpuinc", "-nocudainc"]) {
+        if !cuda.has_curand && !PassFlags::of(setup.request, side).has(&["-nogpuinc", "-nocudainc"]) {
             let root = cuda.root.display();
             refuse!(
                 "clang includes a header of cuRAND in every CUDA source, and '{root}' lacks it; \
@@ -98,9 +100,9 @@ fn with_target_list(command: Command, setup: Setup<'_>, targets: &[Target]) -> C
     command.words(["-Xclang", "-U__CUDA_ARCH_LIST__", "-Xclang", &format!("-D__CUDA_ARCH_LIST__={list}")])
 }
 
-fn with_rocm(mut command: Command, setup: Setup<'_>, side: Side) -> Result<Command, Error> {
+fn with_rocm(mut command: Command, setup: Setup<'_>, side: Side) -> Result<Command, PlanError> {
     let Some(rocm) = &setup.toolchain.rocm else { return Ok(command) };
-    let flags = Flags::of(setup.request, side);
+    let flags = PassFlags::of(setup.request, side);
     command = command.words([joined("--rocm-path=", &rocm.root)]);
     if rocm.own_headers().is_some() {
         // Where only the headers tell the release, as in pip's packages, clang takes it for an ancient one.

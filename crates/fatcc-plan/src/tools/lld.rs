@@ -2,20 +2,24 @@
 
 use std::ffi::OsString;
 
-use fatcc_target::{Target, TargetId};
+use fatcc_exec::{Command, File};
+use fatcc_options::joined;
+use fatcc_target::{Side, Target, TargetId};
 use fatcc_toolchain::Missing;
 
-use crate::flags::{Flags, WAVE_SIZES};
+use super::folder::folder_given;
+use crate::PlanError;
+use crate::flags::{PassFlags, WAVE_SIZES};
 use crate::setup::Setup;
-use crate::{Command, Error, File, Side, joined};
 
 pub(crate) fn command(
     setup: Setup<'_>,
     id: TargetId,
     inputs: &[File],
     output: &File,
-) -> Result<Command, Error> {
-    let (clang, flags) = (&setup.toolchain.clang, Flags::of(setup.request, Side::Device(Target::Amd(id))));
+) -> Result<Command, PlanError> {
+    let (clang, flags) =
+        (&setup.toolchain.clang, PassFlags::of(setup.request, Side::Device(Target::Amd(id))));
     let missing = || Missing::new("HIP needs lld", format!("install it ('apt install lld-{}')", clang.major));
     let mut command = Command::new(clang.lld.as_ref().ok_or_else(missing)?)
         .words(["-flavor", "gnu", "-m", "elf64_amdgpu"])
@@ -44,10 +48,10 @@ pub(crate) fn command(
         .writing(output)
         .each_input(inputs)
         .words(["--no-whole-archive"])
-        .self_contained_given(&users))
+        .in_folder(folder_given(&users)))
 }
 
-fn features(id: TargetId, flags: Flags<'_>) -> Vec<String> {
+fn features(id: TargetId, flags: PassFlags<'_>) -> Vec<String> {
     let mut features: Vec<String> = id.settings().map(|(feature, sign)| format!("{sign}{feature}")).collect();
     for ([on, off], feature) in [
         (WAVE_SIZES, "+wavefrontsize64"),

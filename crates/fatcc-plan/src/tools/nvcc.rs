@@ -3,12 +3,12 @@
 use std::ffi::OsString;
 use std::path::Path;
 
-use fatcc_options::{Dialect, Linkage, Request};
-use fatcc_target::{Suffix, Target, Vendor, Version};
+use fatcc_options::{Dialect, Request};
+use fatcc_target::{Side, Suffix, Target, Vendor, Version};
 
-use crate::flags::Flags;
+use crate::Edit;
+use crate::flags::PassFlags;
 use crate::setup::Setup;
-use crate::{Edit, Side};
 
 /// For one pass of a CUDA source. The user's flags come later, and win.
 pub(super) fn flags(setup: Setup<'_>, side: Side, header: &Path) -> Vec<OsString> {
@@ -39,22 +39,22 @@ pub(crate) fn edits_ptx(setup: Setup<'_>) -> bool {
 pub(crate) fn linkage_edits(setup: Setup<'_>) -> impl Iterator<Item = (Edit, &'static str)> {
     let request = setup.request;
     let is_13 = setup.toolchain.cuda.as_ref().is_some_and(|cuda| cuda.version.major >= 13);
-    let is_on =
-        |switch: Linkage| request.linkage(switch).unwrap_or(is_13 && request.dialect == Dialect::Nvcc);
+    let is_on = |switch: Option<bool>| switch.unwrap_or(is_13 && request.dialect == Dialect::Nvcc);
     // Under such a flag, what is still visible was exported on purpose.
     let is_hidden =
-        Flags::of(request, Side::Host).last_value("-fvisibility=").is_some_and(|kind| kind != "default");
+        PassFlags::of(request, Side::Host).last_value("-fvisibility=").is_some_and(|kind| kind != "default");
     [
-        (Edit::StaticStubs, Linkage::StaticTemplateStubs, !request.relocatable),
-        (Edit::ProtectEntities, Linkage::HiddenEntities, !is_hidden),
+        (is_on(request.static_template_stubs) && !request.relocatable)
+            .then_some((Edit::StaticStubs, "-static-global-template-stub")),
+        (is_on(request.hidden_entities) && !is_hidden)
+            .then_some((Edit::ProtectEntities, "-device-entity-has-hidden-visibility")),
     ]
-    .map(|(edit, switch, applies)| (applies && is_on(switch)).then_some((edit, switch.flag())))
     .into_iter()
     .flatten()
 }
 
 fn wants_exact_roots(request: &Request, side: Side) -> bool {
-    let flags = Flags::of(request, side);
+    let flags = PassFlags::of(request, side);
     !flags.has(&["-ffast-math"])
         && !flags.llvm_options().iter().any(|option| option == "-nvptx-prec-sqrtf32=0")
 }
@@ -86,7 +86,7 @@ fn mode_macros(setup: Setup<'_>, side: Side) -> impl Iterator<Item = String> {
         (edits_ptx(setup), "-D__FATCC_EDITS_PTX"),
         (request.dialect == Dialect::Nvcc, "-D__FATCC_STANDS_FOR_NVCC"),
         (on_device && wants_exact_roots(request, side), "-D__FATCC_EXACT_SQRT"),
-        (Flags::of(request, side).has(&["-fgpu-flush-denormals-to-zero"]), "-D__FATCC_FLUSH_DENORMALS"),
+        (PassFlags::of(request, side).has(&["-fgpu-flush-denormals-to-zero"]), "-D__FATCC_FLUSH_DENORMALS"),
     ]
     .into_iter()
     .filter_map(|(applies, flag)| applies.then_some(flag))
@@ -113,7 +113,7 @@ fn host_macros(request: &Request) -> Vec<String> {
     if request.dialect != Dialect::Nvcc {
         return Vec::new();
     }
-    let host = Flags::of(request, Side::Host);
+    let host = PassFlags::of(request, Side::Host);
     let is_on = |on: &[&str], off: &str| host.last_of(&[on, &[off]].concat()).is_some_and(|flag| flag != off);
     let level = host.optimization().unwrap_or("-O0");
     let is_fast = is_on(&["-ffast-math", "-Ofast"], "-fno-fast-math");

@@ -1,15 +1,18 @@
 //! ptxas, fatbinary and nvlink.
 
-use fatcc_target::{Sm, Target};
+use fatcc_exec::{Command, File};
+use fatcc_options::joined;
+use fatcc_target::{Side, Sm, Target};
 
 use super::clang;
+use super::folder::folder_given;
+use crate::PlanError;
 use crate::decide::ptxas::{self, Debug, Ptxas};
 use crate::draft::Report;
 use crate::error::refuse;
-use crate::flags::Flags;
+use crate::flags::PassFlags;
 use crate::setup::Setup;
-use crate::unit::Image;
-use crate::{Command, Error, File, Side, joined};
+use crate::unit::PlannedImage;
 
 /// Assembles PTX into machine code for `code`.
 pub(crate) fn ptxas(
@@ -18,7 +21,7 @@ pub(crate) fn ptxas(
     code: Sm,
     ptx: &File,
     output: &File,
-) -> Result<Command, Error> {
+) -> Result<Command, PlanError> {
     Ok(Command::new(&setup.cuda()?.ptxas)
         .words(["-m64"])
         .words(&options.ours)
@@ -28,10 +31,9 @@ pub(crate) fn ptxas(
         .input("", ptx)
         .words(&options.users)
         .word_if(setup.request.relocatable, "-c")
-        .self_contained_given(&options.users))
+        .in_folder(folder_given(&options.users)))
 }
 
-/// What fatbinary writes.
 pub(crate) enum Packed<'a> {
     Fatbin(&'a File),
     /// The result of a device link, as C for the toolkit's stub to include.
@@ -40,10 +42,10 @@ pub(crate) enum Packed<'a> {
 
 pub(crate) fn fatbinary(
     setup: Setup<'_>,
-    images: &[Image],
+    images: &[PlannedImage],
     output: Packed<'_>,
     report: &mut Report,
-) -> Result<Command, Error> {
+) -> Result<Command, PlanError> {
     let (request, cuda) = (setup.request, setup.cuda()?);
     let Some(program) = &cuda.fatbinary else {
         refuse!("'{}' has no fatbinary; install a full toolkit", cuda.root.display())
@@ -72,7 +74,7 @@ pub(crate) fn fatbinary(
     for (prefix, file) in inputs {
         command = command.input(prefix, file);
     }
-    Ok(command.words(&request.tool_args.fatbinary).self_contained_given(&request.tool_args.fatbinary))
+    Ok(command.words(&request.tool_args.fatbinary).in_folder(folder_given(&request.tool_args.fatbinary)))
 }
 
 pub(crate) fn nvlink(
@@ -81,7 +83,7 @@ pub(crate) fn nvlink(
     inputs: &[File],
     output: &File,
     report: &mut Report,
-) -> Result<Command, Error> {
+) -> Result<Command, PlanError> {
     let (cuda, users) = (setup.cuda()?, &setup.request.tool_args.device_linker);
     let Some(nvlink) = &cuda.nvlink else {
         refuse!("'{}' has no nvlink, which -fgpu-rdc needs; install a full toolkit", cuda.root.display())
@@ -93,7 +95,7 @@ pub(crate) fn nvlink(
         .words(users)
         .writing(output)
         .each_input(inputs)
-        .self_contained_given(users))
+        .in_folder(folder_given(users)))
 }
 
 /// clang optimises the bitcode as one module, then runs ptxas and nvlink itself.
@@ -103,9 +105,10 @@ pub(crate) fn link_bitcode(
     inputs: &[File],
     output: &File,
     report: &mut Report,
-) -> Result<Command, Error> {
-    let (cuda, flags) = (setup.cuda()?, Flags::of(setup.request, Side::Device(Target::Sm(sm))));
-    let mut command = Command { tools: Some(cuda.bin.clone()), ..clang::command(setup) }
+) -> Result<Command, PlanError> {
+    let (cuda, flags) = (setup.cuda()?, PassFlags::of(setup.request, Side::Device(Target::Sm(sm))));
+    let mut command = clang::command(setup)
+        .searching(Some(&cuda.bin))
         .words(["--target=nvptx64-nvidia-cuda", &format!("-march={sm}"), "-flto", "-nostdlib"])
         .words([joined("--cuda-path=", &cuda.for_clang)])
         .words(flags.optimization())

@@ -6,7 +6,7 @@ use ini::{Ini, ParseOption, Properties};
 use rusty_s3::Credentials;
 
 use crate::error::{Attempt, Problem};
-use crate::settings::Settings;
+use crate::settings::ServerSettings;
 
 pub(super) struct Profile {
     /// The name in `AWS_PROFILE`.
@@ -16,7 +16,7 @@ pub(super) struct Profile {
 }
 
 impl Profile {
-    pub(super) fn read(settings: &Settings) -> Attempt<Self> {
+    pub(super) fn read(settings: &ServerSettings) -> Attempt<Self> {
         let chosen = settings.variable("AWS_PROFILE");
         let name = chosen.as_deref().unwrap_or("default");
         let in_config = if name == "default" { name.to_owned() } else { format!("profile {name}") };
@@ -46,7 +46,7 @@ impl Profile {
     }
 
     /// `None` for a public bucket.
-    pub(super) fn credentials(&self, settings: &Settings) -> Attempt<Option<Credentials>> {
+    pub(super) fn credentials(&self, settings: &ServerSettings) -> Attempt<Option<Credentials>> {
         let mut found = credentials(|name| settings.variable(name))?;
         for section in &self.sections {
             if found.is_none() {

@@ -9,18 +9,18 @@ use bytes::Bytes;
 
 use crate::error::{Attempt, Problem};
 use crate::net::{LARGEST_DOWNLOAD, Meter};
-use crate::settings::Settings;
+use crate::settings::ServerSettings;
 
 /// How much is read or written between two reports of progress.
 const PIECE: usize = 256 << 10;
 
-pub(super) struct Folder {
+pub(super) struct FolderCache {
     root: PathBuf,
     meter: Meter,
 }
 
-impl Folder {
-    pub(super) fn new(settings: &Settings, meter: Meter) -> Attempt<Self> {
+impl FolderCache {
+    pub(super) fn new(settings: &ServerSettings, meter: Meter) -> Attempt<Self> {
         let root = (settings.url.to_file_path())
             .map_err(|()| Problem::new("a folder's URL has three slashes, as in file:///mnt/cache"))?;
         Ok(Self { root, meter })

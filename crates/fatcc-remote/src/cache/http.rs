@@ -12,11 +12,11 @@ use url::{Position, Url};
 
 use crate::error::{Attempt, Problem};
 use crate::net::{Address, LARGEST_DOWNLOAD, Meter};
-use crate::settings::Settings;
+use crate::settings::ServerSettings;
 
 type Connection = SendRequest<Full<Bytes>>;
 
-pub(super) struct Client {
+pub(super) struct HttpClient {
     address: Address,
     authorization: Option<String>,
     meter: Meter,
@@ -29,11 +29,11 @@ pub(super) struct Reply {
     pub(super) body: Bytes,
 }
 
-impl Client {
+impl HttpClient {
     pub(super) fn new(
         server: &Url,
         authorization: Option<String>,
-        settings: &mut Settings,
+        settings: &mut ServerSettings,
         meter: Meter,
     ) -> Attempt<Self> {
         let address = match server.scheme() {

@@ -10,12 +10,16 @@ mod web;
 
 use bytes::Bytes;
 
-use self::{bazel::Bazel, folder::Folder, redis::Redis, s3::S3, web::Web};
+use self::bazel::Bazel;
+use self::folder::FolderCache;
+use self::redis::Redis;
+use self::s3::S3;
+use self::web::Web;
 use crate::blocking::Bridge;
-use crate::error::{Attempt, Error, Problem, Redactor, Result, retrying};
-use crate::farm::{Client, Rpc};
+use crate::error::{Attempt, Problem, Redactor, RemoteError, RemoteResult, retrying};
+use crate::farm::{FarmClient, Rpc};
 use crate::net::Meter;
-use crate::settings::{Settings, Variables};
+use crate::settings::{ServerAddress, ServerSettings};
 
 /// A cache in Redis, on an HTTP server, in S3, in the action cache of a build farm, or in a folder.
 ///
@@ -29,31 +33,26 @@ pub struct SharedCache {
 }
 
 enum Backend {
-    ActionCache(Box<Client>),
+    ActionCache(Box<FarmClient>),
     Bazel(Bazel),
-    Folder(Folder),
+    Folder(FolderCache),
     Redis(Redis),
     S3(S3),
     Web(Web),
 }
 
 impl SharedCache {
-    /// Reads a URL, and credentials from the environment. The first `get` or `put` connects.
-    pub fn open(url: &str) -> Result<Self> {
-        Self::open_with(url, &|name| std::env::var(name).ok())
-    }
-
-    /// Like [`open`](Self::open), with the caller's own environment variables.
-    pub fn open_with(url: &str, variables: &dyn Fn(&str) -> Option<String>) -> Result<Self> {
-        let (backend, meter, read_only, redactor) = Self::configure(url, variables).map_err(Error::local)?;
+    /// The first `get` or `put` connects.
+    pub fn open(address: &ServerAddress) -> RemoteResult<Self> {
+        let (backend, meter, read_only, redactor) = Self::configure(address).map_err(RemoteError::local)?;
         Ok(Self { backend, meter, read_only, bridge: Bridge::start(redactor)? })
     }
 
-    fn configure(url: &str, variables: Variables) -> Attempt<(Backend, Meter, bool, Redactor)> {
-        let mut settings = Settings::parse(url, variables)?;
+    fn configure(address: &ServerAddress) -> Attempt<(Backend, Meter, bool, Redactor)> {
+        let mut settings = ServerSettings::parse(address)?;
         let (read_only, meter) = (settings.switch("read-only")?, Meter::new(&mut settings)?);
         let backend = match settings.url.scheme() {
-            "file" => Backend::Folder(Folder::new(&settings, meter.clone())?),
+            "file" => Backend::Folder(FolderCache::new(&settings, meter.clone())?),
             "redis" | "rediss" => Backend::Redis(Redis::new(&mut settings, meter.clone())?),
             "s3" => Backend::S3(S3::new(&mut settings, meter.clone())?),
             "http" | "https" => match settings.option("layout").as_deref() {
@@ -63,7 +62,7 @@ impl SharedCache {
             },
             "grpc" | "grpcs" | "unix" => {
                 let rpc = Rpc::to_cache(&mut settings, meter.clone())?;
-                Backend::ActionCache(Box::new(Client::new(&mut settings, rpc)?))
+                Backend::ActionCache(Box::new(FarmClient::new(&mut settings, rpc)?))
             }
             _ => {
                 return Err(Problem::new(
@@ -74,19 +73,18 @@ impl SharedCache {
         Ok((backend, meter, read_only, settings.finish()?))
     }
 
-    /// Whether the URL has the option `read-only`.
     pub fn is_read_only(&self) -> bool {
         self.read_only
     }
 
     /// The bytes under a key, or `None` if there are none.
-    pub fn get(&self, key: &str) -> Result<Option<Vec<u8>>> {
+    pub fn get(&self, key: &str) -> RemoteResult<Option<Vec<u8>>> {
         check(key)?;
         self.bridge.run(retrying(|| self.meter.watch(self.backend.get(key))))
     }
 
     /// Stores bytes under a key, in place of any others. A read-only cache does nothing.
-    pub fn put(&self, key: &str, bytes: Vec<u8>) -> Result<()> {
+    pub fn put(&self, key: &str, bytes: Vec<u8>) -> RemoteResult<()> {
         check(key)?;
         if self.read_only {
             return Ok(());
@@ -121,10 +119,10 @@ impl Backend {
 }
 
 /// A key must mean the same as a path, in a URL and in a bucket, and stay below the cache's root.
-fn check(key: &str) -> Result<()> {
+fn check(key: &str) -> RemoteResult<()> {
     let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte);
     if key.split('/').all(|part| !part.is_empty() && !part.starts_with('.') && part.bytes().all(is_plain)) {
         return Ok(());
     }
-    Err(Error::local(Problem::new(format!("{key:?} is not a cache key; write one like 'v1/ac/1f'"))))
+    Err(RemoteError::local(Problem::new(format!("{key:?} is not a cache key; write one like 'v1/ac/1f'"))))
 }

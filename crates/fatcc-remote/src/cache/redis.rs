@@ -8,7 +8,7 @@ use redis::{AsyncConnectionConfig, Cmd, FromRedisValue, RedisConnectionInfo, Red
 
 use crate::error::{Attempt, Problem};
 use crate::net::{Address, Meter, Tls};
-use crate::settings::Settings;
+use crate::settings::ServerSettings;
 
 pub(super) struct Redis {
     address: Address,
@@ -18,7 +18,7 @@ pub(super) struct Redis {
 }
 
 impl Redis {
-    pub(super) fn new(settings: &mut Settings, meter: Meter) -> Attempt<Self> {
+    pub(super) fn new(settings: &mut ServerSettings, meter: Meter) -> Attempt<Self> {
         let tls = (settings.url.scheme() == "rediss").then(|| Tls::new(settings, None)).transpose()?;
         let address = Address::tcp(&settings.url, 6379, tls)?;
         let database: u16 = match settings.path().trim_matches('/') {

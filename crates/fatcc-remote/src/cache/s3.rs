@@ -10,16 +10,16 @@ use rusty_s3::{Bucket, Credentials, S3Action, UrlStyle};
 use url::Url;
 
 use super::aws::Profile;
-use super::http::{Client, Reply};
+use super::http::{HttpClient, Reply};
 use crate::error::{Attempt, Problem};
 use crate::net::Meter;
-use crate::settings::Settings;
+use crate::settings::ServerSettings;
 
 /// As long as S3 lets a clock be wrong.
 const SIGNATURE_LIFETIME: Duration = Duration::from_secs(15 * 60);
 
 pub(super) struct S3 {
-    client: Client,
+    client: HttpClient,
     bucket: Bucket,
     prefix: String,
     /// `None` for a public bucket.
@@ -27,7 +27,7 @@ pub(super) struct S3 {
 }
 
 impl S3 {
-    pub(super) fn new(settings: &mut Settings, meter: Meter) -> Attempt<Self> {
+    pub(super) fn new(settings: &mut ServerSettings, meter: Meter) -> Attempt<Self> {
         let profile = Profile::read(settings)?;
         let bucket = bucket(settings, &profile)?;
         let prefix = settings
@@ -47,7 +47,7 @@ impl S3 {
                 .for_each(|text| settings.hide(text));
         }
         Ok(Self {
-            client: Client::new(bucket.base_url(), None, settings, meter)?,
+            client: HttpClient::new(bucket.base_url(), None, settings, meter)?,
             bucket,
             prefix,
             credentials,
@@ -80,9 +80,10 @@ fn error_code(reply: &Reply) -> Option<&str> {
     code.bytes().all(|byte| byte.is_ascii_alphabetic()).then_some(code)
 }
 
-fn bucket(settings: &mut Settings, profile: &Profile) -> Attempt<Bucket> {
+fn bucket(settings: &mut ServerSettings, profile: &Profile) -> Attempt<Bucket> {
     let mut choose = |option, variables: &[&str], entry| {
-        let in_variables = |settings: &Settings| variables.iter().find_map(|name| settings.variable(name));
+        let in_variables =
+            |settings: &ServerSettings| variables.iter().find_map(|name| settings.variable(name));
         settings.option(option).or_else(|| in_variables(settings)).or_else(|| profile.get(entry))
     };
     let region =

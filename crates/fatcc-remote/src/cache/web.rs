@@ -4,22 +4,22 @@ use bytes::Bytes;
 use hyper::{Method, StatusCode};
 use url::Url;
 
-use super::http::Client;
+use super::http::HttpClient;
 use crate::error::Attempt;
 use crate::net::Meter;
-use crate::settings::Settings;
+use crate::settings::ServerSettings;
 
 pub(super) struct Web {
-    client: Client,
+    client: HttpClient,
     root: Url,
 }
 
 impl Web {
-    pub(super) fn new(settings: &mut Settings, meter: Meter) -> Attempt<Self> {
-        let token = settings.secret_variable("FATCC_REMOTE_CACHE_TOKEN");
+    pub(super) fn new(settings: &mut ServerSettings, meter: Meter) -> Attempt<Self> {
+        let token = settings.address.secret.clone().inspect(|token| settings.hide(token));
         let authorization = settings.basic_authorization().or(token.map(|token| format!("Bearer {token}")));
         let root = settings.url.clone();
-        Ok(Self { client: Client::new(&root, authorization, settings, meter)?, root })
+        Ok(Self { client: HttpClient::new(&root, authorization, settings, meter)?, root })
     }
 
     pub(super) async fn get(&self, key: &str) -> Attempt<Option<Vec<u8>>> {

@@ -7,25 +7,26 @@ use futures_util::future::{Either, select};
 use tokio::sync::OnceCell;
 use tonic::Code;
 
-use super::action::{Action, Input, Outcome};
-use super::api::{self, platform::Property};
+use super::action::{RemoteAction, RemoteInput, RemoteOutcome};
+use super::api::platform::Property;
+use super::api::{self};
 use super::capabilities::Capabilities;
 use super::download;
 use super::encode::{Blobs, Content, Encoded};
-use super::operation::{self, Ending, Limits};
+use super::operation::{self, Limits, OperationEnd};
 use super::rpc::{Rpc, SHA256};
 use super::tracker::Tracker;
 use super::upload::Uploads;
 use crate::digest::FileDigest;
 use crate::error::{Attempt, Problem};
-use crate::settings::Settings;
+use crate::settings::ServerSettings;
 
 /// How often an action is submitted before a farm that keeps losing things is given up on.
 const MOST_SUBMISSIONS: usize = 4;
 /// The one output of the action that stands for a key of a shared cache.
 const ENTRY: &str = "entry";
 
-pub(crate) struct Client {
+pub(crate) struct FarmClient {
     rpc: Rpc,
     platform: api::Platform,
     limits: Limits,
@@ -34,8 +35,8 @@ pub(crate) struct Client {
     uploads: Uploads,
 }
 
-impl Client {
-    pub(crate) fn new(settings: &mut Settings, rpc: Rpc) -> Attempt<Self> {
+impl FarmClient {
+    pub(crate) fn new(settings: &mut ServerSettings, rpc: Rpc) -> Attempt<Self> {
         let mut properties = settings.family("platform");
         properties.sort();
         let properties = properties.into_iter().map(|(name, value)| Property { name, value }).collect();
@@ -53,7 +54,7 @@ impl Client {
     }
 
     /// The outcome of an equal action that has succeeded, if the server still has all of it.
-    pub(super) async fn cached(&self, action: &Action) -> Attempt<Option<Outcome>> {
+    pub(super) async fn cached(&self, action: &RemoteAction) -> Attempt<Option<RemoteOutcome>> {
         let (rpc, capabilities) = (&self.rpc, self.capabilities().await?);
         let message = api::GetActionResultRequest {
             instance_name: rpc.instance.clone(),
@@ -78,13 +79,13 @@ impl Client {
         }
     }
 
-    pub(super) async fn upload(&self, inputs: &[Input]) -> Attempt<()> {
+    pub(super) async fn upload(&self, inputs: &[RemoteInput]) -> Attempt<()> {
         let files = inputs.iter().filter(|input| input.digest.size > 0);
         let blobs: Blobs = files.map(|input| (input.digest, Content::File(&input.source))).collect();
         self.uploads.ensure(&self.rpc, &self.capabilities().await?, &blobs).await
     }
 
-    pub(super) async fn execute(&self, action: &Action, tracker: &Tracker) -> Attempt<Outcome> {
+    pub(super) async fn execute(&self, action: &RemoteAction, tracker: &Tracker) -> Attempt<RemoteOutcome> {
         if let Either::Right((result, _)) =
             select(pin!(tracker.cancellation()), pin!(self.run(action, tracker))).await
         {
@@ -94,7 +95,7 @@ impl Client {
         Err(Problem::new("the action was cancelled"))
     }
 
-    async fn run(&self, action: &Action, tracker: &Tracker) -> Attempt<Outcome> {
+    async fn run(&self, action: &RemoteAction, tracker: &Tracker) -> Attempt<RemoteOutcome> {
         let (rpc, capabilities) = (&self.rpc, self.capabilities().await?);
         capabilities.execution.clone()?;
         let Encoded { digest, blobs } = Encoded::new(action, &self.platform, &self.limits, &capabilities)?;
@@ -105,21 +106,21 @@ impl Client {
             let submitted = Instant::now();
             match operation::run(rpc, &self.limits, digest, skip_cache, tracker).await? {
                 // Some farms cache failures, even a worker's running out of memory.
-                Ending::Finished { result, cached: true } if result.exit_code != 0 && !skip_cache => {
+                OperationEnd::Finished { result, cached: true } if result.exit_code != 0 && !skip_cache => {
                     (skip_cache, setback) = (true, "it returned a cached failure".into());
                 }
-                Ending::Finished { result, .. } => {
+                OperationEnd::Finished { result, .. } => {
                     match download::outcome(rpc, &capabilities, action, *result).await? {
                         Some(outcome) => return Ok(outcome),
                         None => (skip_cache, setback) = (true, "it lost an output".into()),
                     }
                 }
-                Ending::LacksBlobs { named, message } => {
+                OperationEnd::LacksBlobs { named, message } => {
                     self.uploads.forget(&blobs, &named, submitted).await;
                     self.uploads.ensure(rpc, &capabilities, &blobs).await?;
                     setback = message;
                 }
-                Ending::Lost(problem) => {
+                OperationEnd::Lost(problem) => {
                     tokio::time::sleep(problem.asked_pause()).await;
                     setback = problem.to_string();
                 }
@@ -153,11 +154,11 @@ impl Client {
     }
 }
 
-fn action_for(key: &str) -> Action {
-    Action {
+fn action_for(key: &str) -> RemoteAction {
+    RemoteAction {
         arguments: vec!["fatcc-cache".into(), key.into()],
         outputs: vec![ENTRY.into()],
-        ..Action::default()
+        ..RemoteAction::default()
     }
 }
 

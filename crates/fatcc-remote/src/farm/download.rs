@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use bazel_remote_apis::google::bytestream::ReadRequest;
 use tonic::{Code, Status};
 
-use super::action::{Action, Outcome};
+use super::action::{RemoteAction, RemoteOutcome};
 use super::api;
 use super::capabilities::{Capabilities, Transfer, batch_size};
 use super::rpc::{Rpc, SHA256, batch_problem, check, problem};
@@ -20,9 +20,9 @@ type Fetched = HashMap<FileDigest, Vec<u8>>;
 pub(super) async fn outcome(
     rpc: &Rpc,
     capabilities: &Capabilities,
-    action: &Action,
+    action: &RemoteAction,
     result: api::ActionResult,
-) -> Attempt<Option<Outcome>> {
+) -> Attempt<Option<RemoteOutcome>> {
     let mut blobs = Fetched::from([(FileDigest::of_bytes(&[]), Vec::new())]);
     let stdout = identify(result.stdout_digest, result.stdout_raw, &mut blobs)?;
     let stderr = identify(result.stderr_digest, result.stderr_raw, &mut blobs)?;
@@ -45,7 +45,7 @@ pub(super) async fn outcome(
     let assemble = || {
         let outputs = action.outputs.iter().filter_map(|path| Some((path, made.get(path)?)));
         let outputs = outputs.map(|(path, digest)| Some((path.clone(), blobs.get(digest)?.clone())));
-        Some(Outcome {
+        Some(RemoteOutcome {
             exit_code: result.exit_code,
             stdout: blobs.get(&stdout)?.clone(),
             stderr: blobs.get(&stderr)?.clone(),

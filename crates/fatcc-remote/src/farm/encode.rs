@@ -8,8 +8,9 @@ use std::path::Path;
 use bazel_remote_apis::google::protobuf::Duration;
 use prost::Message;
 
-use super::action::{Action, Input};
-use super::api::{self, command::EnvironmentVariable};
+use super::action::{RemoteAction, RemoteInput};
+use super::api::command::EnvironmentVariable;
+use super::api::{self};
 use super::capabilities::Capabilities;
 use super::operation::Limits;
 use crate::digest::FileDigest;
@@ -30,12 +31,12 @@ pub(super) struct Encoded<'a> {
 
 impl<'a> Encoded<'a> {
     pub(super) fn new(
-        action: &'a Action,
+        action: &'a RemoteAction,
         platform: &api::Platform,
         limits: &Limits,
         capabilities: &Capabilities,
     ) -> Attempt<Self> {
-        let mut root = Folder::default();
+        let mut root = InputTree::default();
         action.inputs.iter().try_for_each(|input| root.insert(input))?;
         let platform = (!platform.properties.is_empty()).then(|| platform.clone());
         let command = command(action, platform.clone(), capabilities)?;
@@ -57,7 +58,11 @@ impl<'a> Encoded<'a> {
 }
 
 #[allow(deprecated, reason = "farms before version 2.2 read only the old fields")]
-fn command(action: &Action, platform: Option<api::Platform>, farm: &Capabilities) -> Attempt<api::Command> {
+fn command(
+    action: &RemoteAction,
+    platform: Option<api::Platform>,
+    farm: &Capabilities,
+) -> Attempt<api::Command> {
     if action.arguments.is_empty() {
         return Err(Problem::new("an action needs a program to run"));
     }
@@ -94,13 +99,13 @@ fn check_path(path: &str) -> Attempt<()> {
 }
 
 #[derive(Default)]
-struct Folder<'a> {
-    files: BTreeMap<&'a str, &'a Input>,
-    folders: BTreeMap<&'a str, Folder<'a>>,
+struct InputTree<'a> {
+    files: BTreeMap<&'a str, &'a RemoteInput>,
+    folders: BTreeMap<&'a str, InputTree<'a>>,
 }
 
-impl<'a> Folder<'a> {
-    fn insert(&mut self, input: &'a Input) -> Attempt<()> {
+impl<'a> InputTree<'a> {
+    fn insert(&mut self, input: &'a RemoteInput) -> Attempt<()> {
         check_path(&input.path)?;
         let clash = || Err(Problem::new(format!("the input '{}' clashes with another", input.path)));
         let (mut folder, mut name) = (self, input.path.as_str());

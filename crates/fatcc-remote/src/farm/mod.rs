@@ -15,52 +15,42 @@ mod upload;
 
 use bazel_remote_apis::build::bazel::remote::execution::v2 as api;
 
-pub use self::action::{Action, Input, Outcome};
-pub(crate) use self::client::{Client, result_with};
+pub use self::action::{RemoteAction, RemoteInput, RemoteOutcome};
+pub(crate) use self::client::{FarmClient, result_with};
 pub(crate) use self::rpc::Rpc;
-pub use self::tracker::{Stage, Tracker};
+pub use self::tracker::{ActionStage, Tracker};
 use crate::blocking::Bridge;
-use crate::error::{Error, Result};
-use crate::settings::Settings;
+use crate::error::{RemoteError, RemoteResult};
+use crate::settings::{ServerAddress, ServerSettings};
 
 /// A build farm. Threads that share one also share its connection and its uploads.
-pub struct Farm {
-    client: Client,
+pub struct FarmConnection {
+    client: FarmClient,
     bridge: Bridge,
 }
 
-impl Farm {
-    /// Reads a URL, and headers from the environment. The first `execute` connects.
-    pub fn open(url: &str) -> Result<Self> {
-        Self::open_with(url, &|name| std::env::var(name).ok())
-    }
-
-    /// Like [`open`](Self::open), with the caller's own environment variables.
-    pub fn open_with(url: &str, variables: &dyn Fn(&str) -> Option<String>) -> Result<Self> {
-        let mut settings = Settings::parse(url, variables).map_err(Error::local)?;
+impl FarmConnection {
+    /// The first call connects.
+    pub fn open(address: &ServerAddress) -> RemoteResult<Self> {
+        let mut settings = ServerSettings::parse(address).map_err(RemoteError::local)?;
         let client = Rpc::to_farm(&mut settings)
-            .and_then(|rpc| Client::new(&mut settings, rpc))
-            .map_err(Error::local)?;
-        Ok(Self { client, bridge: Bridge::start(settings.finish().map_err(Error::local)?)? })
+            .and_then(|rpc| FarmClient::new(&mut settings, rpc))
+            .map_err(RemoteError::local)?;
+        Ok(Self { client, bridge: Bridge::start(settings.finish().map_err(RemoteError::local)?)? })
     }
 
-    /// Runs an action and waits for it. A command that fails is an [`Outcome`]; an error is the farm's.
-    pub fn execute(&self, action: &Action) -> Result<Outcome> {
-        self.cached(action)?.map_or_else(|| self.execute_tracked(action, &Tracker::default()), Ok)
-    }
-
-    /// The first half of [`execute`](Self::execute): the outcome of an equal action that has succeeded before.
-    pub fn cached(&self, action: &Action) -> Result<Option<Outcome>> {
+    /// The outcome of an equal action that has succeeded before.
+    pub fn cached(&self, action: &RemoteAction) -> RemoteResult<Option<RemoteOutcome>> {
         self.bridge.run(self.client.cached(action))
     }
 
-    /// The second half, which another thread can watch and cancel.
-    pub fn execute_tracked(&self, action: &Action, tracker: &Tracker) -> Result<Outcome> {
+    /// Runs an action, which another thread can watch and cancel. A command that fails is an [`RemoteOutcome`]; an error is the farm's.
+    pub fn execute(&self, action: &RemoteAction, tracker: &Tracker) -> RemoteResult<RemoteOutcome> {
         self.bridge.run(self.client.execute(action, tracker))
     }
 
     /// Sends those of these files that the farm lacks, ahead of the actions that need them.
-    pub fn upload(&self, inputs: &[Input]) -> Result<()> {
+    pub fn upload(&self, inputs: &[RemoteInput]) -> RemoteResult<()> {
         self.bridge.run(self.client.upload(inputs))
     }
 }

@@ -12,13 +12,14 @@ use prost::Message;
 use tokio::time::{sleep, timeout};
 use tonic::{Code, Status, Streaming};
 
-use super::api::{self, execution_stage::Value as Reported};
+use super::api::execution_stage::Value as Reported;
+use super::api::{self};
 use super::capabilities::Capabilities;
 use super::rpc::{Rpc, SHA256, check, details, problem};
-use super::tracker::{Stage, Tracker};
+use super::tracker::{ActionStage, Tracker};
 use crate::digest::FileDigest;
 use crate::error::{Attempt, Problem};
-use crate::settings::Settings;
+use crate::settings::ServerSettings;
 
 /// How many streams in a row may break at once before the farm is given up on.
 const MOST_BREAKS: u32 = 5;
@@ -32,7 +33,7 @@ pub(super) struct Limits {
 }
 
 impl Limits {
-    pub(super) fn new(settings: &mut Settings) -> Attempt<Self> {
+    pub(super) fn new(settings: &mut ServerSettings) -> Attempt<Self> {
         let queue = settings.seconds("queue-timeout")?.unwrap_or(Duration::from_secs(60));
         Ok(Self { queue, chosen_for_action: settings.seconds("action-timeout")? })
     }
@@ -43,7 +44,7 @@ impl Limits {
 }
 
 /// How an operation can end, short of a failure that there is no point in repeating.
-pub(super) enum Ending {
+pub(super) enum OperationEnd {
     Finished {
         result: Box<api::ActionResult>,
         cached: bool,
@@ -62,7 +63,7 @@ pub(super) async fn run(
     action: FileDigest,
     skip_cache: bool,
     tracker: &Tracker,
-) -> Attempt<Ending> {
+) -> Attempt<OperationEnd> {
     let request = api::ExecuteRequest {
         instance_name: rpc.instance.clone(),
         action_digest: Some(action.to_wire()),
@@ -103,7 +104,6 @@ struct Follower<'a> {
     limits: &'a Limits,
     tracker: &'a Tracker,
     request: api::ExecuteRequest,
-    /// The operation's name, once the farm has given one.
     name: Option<String>,
     submitted: Instant,
     /// When a worker was first seen to have the action.
@@ -118,7 +118,7 @@ enum Interruption {
 }
 
 impl Follower<'_> {
-    async fn follow(&mut self) -> Attempt<Ending> {
+    async fn follow(&mut self) -> Attempt<OperationEnd> {
         let (mut breaks, mut rechecked) = (0, false);
         loop {
             let opened = Instant::now();
@@ -132,7 +132,7 @@ impl Follower<'_> {
                     let problem = problem(method, &status);
                     match status.code() {
                         Code::NotFound if self.name.is_some() => {
-                            return Ok(Ending::Lost(problem));
+                            return Ok(OperationEnd::Lost(problem));
                         }
                         code if means_missing_blobs(code) => return Ok(lacks_blobs(&status)),
                         // This is how proxies end a stream that has been idle for long.
@@ -193,7 +193,7 @@ impl Follower<'_> {
             self.name = Some(update.name);
         }
         self.tracker.advance(
-            if self.started.is_some() { Stage::Executing } else { Stage::Queued },
+            if self.started.is_some() { ActionStage::Executing } else { ActionStage::Queued },
             self.name.clone(),
         );
     }
@@ -220,7 +220,7 @@ async fn next(updates: &mut Streaming<Operation>) -> Result<Operation, Status> {
     updates.message().await?.ok_or_else(|| Status::unavailable("the stream ended before the operation"))
 }
 
-fn conclude(operation: Operation) -> Attempt<Ending> {
+fn conclude(operation: Operation) -> Attempt<OperationEnd> {
     let malformed = || Problem::new("the farm finished an operation without a result");
     let response = match operation.result.ok_or_else(malformed)? {
         operation::Result::Response(any) => {
@@ -233,11 +233,11 @@ fn conclude(operation: Operation) -> Attempt<Ending> {
     match check(response.status) {
         Ok(()) => {
             let result = Box::new(response.result.ok_or_else(malformed)?);
-            Ok(Ending::Finished { result, cached: response.cached_result })
+            Ok(OperationEnd::Finished { result, cached: response.cached_result })
         }
         Err(status) if means_missing_blobs(status.code()) => Ok(lacks_blobs(&status)),
         Err(status) => match problem("the action", &status) {
-            problem if problem.is_transient() => Ok(Ending::Lost(problem)),
+            problem if problem.is_transient() => Ok(OperationEnd::Lost(problem)),
             problem => Err(problem),
         },
     }
@@ -248,13 +248,13 @@ fn means_missing_blobs(code: Code) -> bool {
     matches!(code, Code::FailedPrecondition | Code::NotFound)
 }
 
-fn lacks_blobs(status: &Status) -> Ending {
+fn lacks_blobs(status: &Status) -> OperationEnd {
     let named = (details::<PreconditionFailure>(status, "google.rpc.PreconditionFailure").into_iter())
         .flat_map(|failure| failure.violations)
         .filter(|violation| violation.kind == "MISSING")
         .map(|violation| violation.subject)
         .collect();
-    Ending::LacksBlobs { named, message: problem("Execute", status).to_string() }
+    OperationEnd::LacksBlobs { named, message: problem("Execute", status).to_string() }
 }
 
 /// `google.rpc.PreconditionFailure`, which the generated bindings leave out.

@@ -26,7 +26,7 @@ use super::api;
 use crate::digest::hex;
 use crate::error::{Attempt, Problem, Remedy, retrying};
 use crate::net::{Address, Meter};
-use crate::settings::{Settings, decode};
+use crate::settings::{ServerSettings, decode};
 
 const HEADERS_VARIABLE: &str = "FATCC_REMOTE_EXEC_HEADERS";
 const TOKEN_VARIABLE: &str = "FATCC_REMOTE_CACHE_TOKEN";
@@ -52,9 +52,9 @@ pub(crate) struct Rpc {
 }
 
 impl Rpc {
-    pub(super) fn to_farm(settings: &mut Settings) -> Attempt<Self> {
+    pub(super) fn to_farm(settings: &mut ServerSettings) -> Attempt<Self> {
         let mut given = Vec::new();
-        for header in settings.variable(HEADERS_VARIABLE).iter().flat_map(|list| list.split_terminator(',')) {
+        for header in settings.address.secret.iter().flat_map(|list| list.split_terminator(',')) {
             let (name, value) = header.split_once('=').ok_or_else(malformed_header)?;
             given.push((name.trim().to_owned(), decode(value.trim())));
         }
@@ -63,14 +63,20 @@ impl Rpc {
     }
 
     /// A shared cache may be another server than the farm, so it does not get the farm's headers.
-    pub(crate) fn to_cache(settings: &mut Settings, meter: Meter) -> Attempt<Self> {
+    pub(crate) fn to_cache(settings: &mut ServerSettings, meter: Meter) -> Attempt<Self> {
         let token = settings
-            .variable(TOKEN_VARIABLE)
+            .address
+            .secret
+            .as_ref()
             .map(|token| ("authorization".to_owned(), format!("Bearer {token}")));
         Self::new(settings, meter, Vec::from_iter(token))
     }
 
-    fn new(settings: &mut Settings, meter: Meter, from_variables: Vec<(String, String)>) -> Attempt<Self> {
+    fn new(
+        settings: &mut ServerSettings,
+        meter: Meter,
+        from_variables: Vec<(String, String)>,
+    ) -> Attempt<Self> {
         let (url, path) = (settings.url.clone(), settings.path());
         let authority = &url[Position::BeforeHost..Position::AfterPort];
         let (address, origin) = match url.scheme() {
@@ -138,7 +144,6 @@ impl Rpc {
         Request::from_parts(self.headers.clone(), Extensions::new(), message)
     }
 
-    /// A ByteStream resource of our instance.
     pub(super) fn resource(&self, name: &str) -> String {
         if self.instance.is_empty() { name.into() } else { format!("{}/{name}", self.instance) }
     }
@@ -167,7 +172,7 @@ fn malformed_header() -> Problem {
     ))
 }
 
-fn headers(settings: &mut Settings, from_variables: Vec<(String, String)>) -> Attempt<MetadataMap> {
+fn headers(settings: &mut ServerSettings, from_variables: Vec<(String, String)>) -> Attempt<MetadataMap> {
     let mut given =
         Vec::from_iter(settings.basic_authorization().map(|value| ("authorization".into(), value)));
     given.extend(from_variables);
@@ -188,7 +193,6 @@ fn headers(settings: &mut Settings, from_variables: Vec<(String, String)>) -> At
     Ok(headers)
 }
 
-/// A version 4 UUID.
 pub(super) fn uuid() -> Attempt<String> {
     let random = generate(&SystemRandom::new()).map_err(|_| Problem::new("the system has no randomness"))?;
     let mut bytes: [u8; 16] = random.expose();
@@ -249,7 +253,6 @@ pub(super) fn batch_problem(method: &str, status: &Status, size: u64) -> Problem
     }
 }
 
-/// The messages of one type among the details of a status.
 pub(super) fn details<M: Message + Default>(status: &Status, name: &str) -> Vec<M> {
     let all = rpc::Status::decode(status.details()).unwrap_or_default().details;
     let named = all.iter().filter(|detail| detail.type_url.rsplit('/').next() == Some(name));

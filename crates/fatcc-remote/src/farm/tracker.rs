@@ -1,15 +1,14 @@
 //! Watching an action from another thread, and giving it up.
 
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
-use std::sync::{Mutex, PoisonError};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use tokio::sync::Notify;
 
-/// How far an action has come.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
-pub enum Stage {
+pub enum ActionStage {
     /// The farm has not answered yet.
     #[default]
     Sending,
@@ -26,14 +25,14 @@ pub struct Tracker(Arc<Shared>);
 #[derive(Debug, Default)]
 struct Shared {
     /// With the name of the operation, once the farm has given one.
-    progress: Mutex<(Stage, Option<String>)>,
+    progress: Mutex<(ActionStage, Option<String>)>,
     is_cancelled: AtomicBool,
     cancelled: Notify,
 }
 
 impl Tracker {
     /// The last that was heard of the action.
-    pub fn stage(&self) -> Stage {
+    pub fn stage(&self) -> ActionStage {
         self.progress().0
     }
 
@@ -43,7 +42,6 @@ impl Tracker {
         self.0.cancelled.notify_one();
     }
 
-    /// Whether [`cancel`](Self::cancel) has been called.
     pub fn is_cancelled(&self) -> bool {
         self.0.is_cancelled.load(SeqCst)
     }
@@ -52,11 +50,11 @@ impl Tracker {
         self.0.cancelled.notified().await;
     }
 
-    pub(super) fn progress(&self) -> (Stage, Option<String>) {
+    pub(super) fn progress(&self) -> (ActionStage, Option<String>) {
         self.0.progress.lock().unwrap_or_else(PoisonError::into_inner).clone()
     }
 
-    pub(super) fn advance(&self, stage: Stage, operation: Option<String>) {
+    pub(super) fn advance(&self, stage: ActionStage, operation: Option<String>) {
         *self.0.progress.lock().unwrap_or_else(PoisonError::into_inner) = (stage, operation);
     }
 }

@@ -133,7 +133,7 @@ async fn send_batch(rpc: &Rpc, blobs: &Blobs<'_>, digests: &[FileDigest]) -> Att
         requests: Vec::new(),
     };
     for digest in digests {
-        let data = Source::open(&blobs[digest], digest).await?.read(digest.size).await?;
+        let data = BlobReader::open(&blobs[digest], digest).await?.read(digest.size).await?;
         let digest = Some(digest.to_wire());
         message.requests.push(batch_update_blobs_request::Request { digest, data, ..Default::default() });
     }
@@ -152,7 +152,7 @@ async fn send_batch(rpc: &Rpc, blobs: &Blobs<'_>, digests: &[FileDigest]) -> Att
 async fn send_stream(rpc: &Rpc, content: &Content<'_>, digest: FileDigest) -> Attempt<()> {
     let resource = rpc.resource(&format!("uploads/{}/{}", uuid()?, digest.resource()));
     let unreadable = Arc::new(OnceLock::new());
-    let chunks = chunks(Source::open(content, &digest).await?, resource, digest.size, unreadable.clone());
+    let chunks = chunks(BlobReader::open(content, &digest).await?, resource, digest.size, unreadable.clone());
     let write = async {
         match rpc.byte_stream().write(rpc.request(chunks)).await {
             // The farm answers early, with the whole size, if someone else has finished the same upload.
@@ -169,7 +169,7 @@ async fn send_stream(rpc: &Rpc, content: &Content<'_>, digest: FileDigest) -> At
 
 /// The requests of one upload. Their stream cannot carry a failure, so that is left in `unreadable`.
 fn chunks(
-    source: Source,
+    source: BlobReader,
     resource: String,
     size: u64,
     unreadable: Arc<OnceLock<Problem>>,
@@ -191,13 +191,12 @@ fn chunks(
     })
 }
 
-/// A blob that is being read.
-struct Source {
+struct BlobReader {
     reader: Box<dyn AsyncRead + Send + Unpin>,
     name: String,
 }
 
-impl Source {
+impl BlobReader {
     async fn open(content: &Content<'_>, digest: &FileDigest) -> Attempt<Self> {
         match content {
             Content::Message(bytes) => {

@@ -6,14 +6,15 @@
 use std::io;
 use std::pin::{Pin, pin};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 
 use crate::error::{Attempt, Problem};
-use crate::settings::Settings;
+use crate::settings::ServerSettings;
 
 const STRIDE: u64 = 256 << 10;
 const CHECKS_PER_TIMEOUT: u32 = 10;
@@ -26,7 +27,7 @@ pub(crate) struct Meter {
 }
 
 impl Meter {
-    pub(crate) fn new(settings: &mut Settings) -> Attempt<Self> {
+    pub(crate) fn new(settings: &mut ServerSettings) -> Attempt<Self> {
         Ok(Self { moved: Arc::default(), chosen_timeout: settings.seconds("timeout")? })
     }
 

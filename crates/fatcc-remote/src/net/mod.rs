@@ -15,7 +15,7 @@ use self::proxy::Proxy;
 pub(crate) use self::socket::Socket;
 pub(crate) use self::tls::Tls;
 use crate::error::{Attempt, Problem};
-use crate::settings::Settings;
+use crate::settings::ServerSettings;
 
 /// The most that one download may hold, so that an endless one ends.
 pub(crate) const LARGEST_DOWNLOAD: u64 = 1 << 30;
@@ -36,7 +36,7 @@ impl Address {
     }
 
     /// A server of HTTP over TLS, which may lie behind a proxy. `protocol` is the name to offer by ALPN.
-    pub(crate) fn https(url: &Url, protocol: &str, settings: &mut Settings) -> Attempt<Self> {
+    pub(crate) fn https(url: &Url, protocol: &str, settings: &mut ServerSettings) -> Attempt<Self> {
         let mut address = Self::tcp(url, 443, Some(Tls::new(settings, Some(protocol))?))?;
         if let Self::Tcp { port, proxy, .. } = &mut address {
             *proxy = Proxy::towards(url.host_str().unwrap_or_default(), *port, settings)?.map(Box::new);

@@ -8,7 +8,7 @@ use tokio::net::TcpStream;
 use tower::ServiceExt;
 
 use crate::error::{Attempt, Problem};
-use crate::settings::Settings;
+use crate::settings::ServerSettings;
 
 #[derive(Clone)]
 pub(crate) struct Proxy {
@@ -18,7 +18,7 @@ pub(crate) struct Proxy {
 
 impl Proxy {
     /// The proxy for a server that speaks TLS, unless `NO_PROXY` exempts it.
-    pub(super) fn towards(host: &str, port: u16, settings: &Settings) -> Attempt<Option<Self>> {
+    pub(super) fn towards(host: &str, port: u16, settings: &ServerSettings) -> Attempt<Option<Self>> {
         let variable = |name: &str| {
             settings.variable(name).or_else(|| settings.variable(&name.to_lowercase())).unwrap_or_default()
         };

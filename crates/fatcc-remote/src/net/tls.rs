@@ -9,14 +9,14 @@ use tokio_rustls::rustls::{ClientConfig, RootCertStore};
 
 use super::Socket;
 use crate::error::{Attempt, Problem};
-use crate::settings::Settings;
+use crate::settings::ServerSettings;
 
 #[derive(Clone)]
 pub(crate) struct Tls(TlsConnector);
 
 impl Tls {
     /// Reads the options `ca`, `client-cert` and `client-key`. `protocol` is the name to offer by ALPN.
-    pub(crate) fn new(settings: &mut Settings, protocol: Option<&str>) -> Attempt<Self> {
+    pub(crate) fn new(settings: &mut ServerSettings, protocol: Option<&str>) -> Attempt<Self> {
         let mut roots = RootCertStore::empty();
         roots.add_parsable_certificates(match settings.option("ca") {
             Some(path) => certificates(&path)?,

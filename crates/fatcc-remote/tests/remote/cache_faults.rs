@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use fatcc_remote::SharedCache;
 
-use crate::{cache, fails, farm, noise, only};
+use crate::{Run, cache, fails, farm, noise, server_at};
 
 const KEY: &str = "v1/ac/0123";
 
@@ -48,8 +48,8 @@ fn a_server_that_is_down_is_an_error() {
         fails(cache.get(KEY), "cannot connect");
         fails(cache.put(KEY, vec![1]), "cannot connect");
     }
-    let action = fatcc_remote::Action { arguments: vec!["tool".into()], ..Default::default() };
-    fails(farm(&format!("grpc://me:horse@{address}")).execute(&action), "cannot connect");
+    let action = fatcc_remote::RemoteAction { arguments: vec!["tool".into()], ..Default::default() };
+    fails(farm(&format!("grpc://me:horse@{address}")).run(&action), "cannot connect");
 }
 
 #[test]
@@ -60,8 +60,8 @@ fn a_silent_server_is_given_up_on() {
         fails(cache.get(KEY), "timeout=");
         fails(cache.put(KEY, noise(16 << 20)), "timeout=");
     }
-    let action = fatcc_remote::Action { arguments: vec!["tool".into()], ..Default::default() };
-    fails(farm(&format!("grpc://{address}?timeout=0.2")).execute(&action), "timeout=");
+    let action = fatcc_remote::RemoteAction { arguments: vec!["tool".into()], ..Default::default() };
+    fails(farm(&format!("grpc://{address}?timeout=0.2")).run(&action), "timeout=");
 }
 
 #[test]
@@ -146,7 +146,7 @@ fn credentials_that_a_server_echoes_are_not_shown() {
         ("AWS_SECRET_ACCESS_KEY", "secret-horse"),
         ("AWS_SESSION_TOKEN", "token-horse"),
     ];
-    let s3 = SharedCache::open_with(&format!("s3://bucket?endpoint=http://{address}"), &only(&variables));
+    let s3 = SharedCache::open(&server_at(&format!("s3://bucket?endpoint=http://{address}"), &variables));
     fails(s3.unwrap().get(KEY), "ExpiredToken");
 
     let address = fake(|_, mut socket| {

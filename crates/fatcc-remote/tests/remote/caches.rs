@@ -11,7 +11,7 @@ use fatcc_remote::{FileDigest, SharedCache};
 use fatcc_testkit::servers::{self, Certificates, SECRET, USER};
 use prost::Message;
 
-use crate::{cache, fails, in_parallel, noise, only};
+use crate::{cache, fails, in_parallel, noise, server_at};
 
 const KEY: &str = "v1/ac/0123";
 
@@ -38,7 +38,7 @@ fn behaves(url: &str) {
 
 #[track_caller]
 fn reads_with(url: &str, variables: &[(&str, &str)]) {
-    let cache = SharedCache::open_with(url, &only(variables)).unwrap();
+    let cache = SharedCache::open(&server_at(url, variables)).unwrap();
     assert_eq!(cache.get(KEY).unwrap().unwrap(), b"kept");
 }
 
@@ -138,7 +138,7 @@ fn https() {
     let request = request.join().unwrap();
     assert!(request.starts_with("CONNECT ") && request.contains("Basic bWU6cHc="), "{request}");
     fails(
-        SharedCache::open_with(&url, &only(&[("HTTPS_PROXY", &proxy)])).unwrap().get(KEY),
+        SharedCache::open(&server_at(&url, &[("HTTPS_PROXY", &proxy)])).unwrap().get(KEY),
         "through HTTPS_PROXY",
     );
     reads_with(&url, &[("HTTPS_PROXY", &proxy), ("NO_PROXY", "example.com, localhost, 127.0.0.0/8")]);
@@ -192,7 +192,7 @@ fn a_bucket_may_be_named_in_the_host() {
         });
         let url = format!("s3://builds?endpoint=https://s3.invalid&ca={}{style}", certificates.authority());
         fails(
-            SharedCache::open_with(&url, &only(&[("HTTPS_PROXY", &proxy)])).unwrap().get(KEY),
+            SharedCache::open(&server_at(&url, &[("HTTPS_PROXY", &proxy)])).unwrap().get(KEY),
             "HTTPS_PROXY",
         );
         assert_eq!(asked.join().unwrap(), format!("CONNECT {host}:443 HTTP/1.1"));

@@ -9,13 +9,15 @@ use bazel_remote_apis::build::bazel::remote::execution::v2::*;
 use bazel_remote_apis::build::bazel::semver::SemVer;
 use bazel_remote_apis::google::bytestream::{byte_stream_server, *};
 use bazel_remote_apis::google::longrunning::{Operation, operation};
-use bazel_remote_apis::google::{protobuf::Any, rpc};
+use bazel_remote_apis::google::protobuf::Any;
+use bazel_remote_apis::google::rpc;
 use fatcc_remote::FileDigest;
 use futures_util::stream::{self, BoxStream, StreamExt};
 use prost::Message;
 use tokio::runtime::{Builder, Runtime};
 use tonic::metadata::MetadataMap;
-use tonic::transport::{Server, server::TcpIncoming};
+use tonic::transport::Server;
+use tonic::transport::server::TcpIncoming;
 use tonic::{Code, Request, Response, Status, Streaming};
 
 pub const INSTANCE: &str = "team/main";

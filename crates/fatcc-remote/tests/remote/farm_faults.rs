@@ -6,12 +6,12 @@ use std::time::Instant;
 
 use bazel_remote_apis::build::bazel::remote::execution::v2::ServerCapabilities;
 use bazel_remote_apis::build::bazel::remote::execution::v2::execution_stage::Value::{Executing, Queued};
-use fatcc_remote::{Action, Farm, Input, Outcome, Result};
+use fatcc_remote::{FarmConnection, RemoteAction, RemoteInput, RemoteOutcome, RemoteResult};
 use tempfile::TempDir;
 use tonic::Code;
 
 use crate::fake_farm::{FakeFarm, Step, name_of};
-use crate::{fails, farm, in_parallel, input, noise, only};
+use crate::{Run, fails, farm, in_parallel, input, noise, server_at};
 
 const BATCH_LIMIT: i64 = 1000;
 const SMALL: usize = 300;
@@ -19,7 +19,7 @@ const LARGE: usize = 600_000;
 
 struct Setup {
     fake: FakeFarm,
-    farm: Farm,
+    farm: FarmConnection,
     folder: TempDir,
 }
 
@@ -30,19 +30,24 @@ impl Setup {
         Self { farm: farm(&format!("{}&{options}", fake.url)), fake, folder: tempfile::tempdir().unwrap() }
     }
 
-    fn input(&self, path: &str, size: usize) -> Input {
+    fn input(&self, path: &str, size: usize) -> RemoteInput {
         let source = self.folder.path().join(size.to_string());
         fs::write(&source, noise(size)).unwrap();
         input(path, &source)
     }
 
-    fn action(&self, size: usize) -> Action {
+    fn action(&self, size: usize) -> RemoteAction {
         let inputs = vec![self.input("in", size)];
-        Action { arguments: vec!["copy".into()], inputs, outputs: vec!["out".into()], environment: vec![] }
+        RemoteAction {
+            arguments: vec!["copy".into()],
+            inputs,
+            outputs: vec!["out".into()],
+            environment: vec![],
+        }
     }
 
-    fn run(&self, size: usize) -> Result<Outcome> {
-        self.farm.execute(&self.action(size))
+    fn run(&self, size: usize) -> RemoteResult<RemoteOutcome> {
+        self.farm.run(&self.action(size))
     }
 
     #[track_caller]
@@ -62,7 +67,7 @@ fn batches_keep_to_the_limit_and_larger_blobs_are_streamed() {
     let setup = Setup::new("", []);
     let mut action = setup.action(LARGE);
     action.inputs.extend((1..30).map(|n| setup.input(&format!("file{n}"), 37 * n)));
-    assert!(setup.farm.execute(&action).unwrap().outputs[0].1 == noise(LARGE));
+    assert!(setup.farm.run(&action).unwrap().outputs[0].1 == noise(LARGE));
     assert!(setup.fake.count("BatchUpdateBlobs") > 5 && setup.fake.count("Write") > 1);
     assert_eq!(setup.fake.count("Read"), 1);
     (890..910).for_each(|size| setup.succeeds(size));
@@ -78,7 +83,7 @@ fn a_limit_that_a_farm_does_not_state_is_assumed_or_learned() {
             let (before, mut action) =
                 (setup.fake.count("BatchUpdateBlobs"), setup.action(LARGE + first_size));
             action.inputs.extend((0..20).map(|n| setup.input(&format!("file{n}"), 200_000 + first_size + n)));
-            assert!(setup.farm.execute(&action).unwrap().outputs[0].1 == noise(LARGE + first_size));
+            assert!(setup.farm.run(&action).unwrap().outputs[0].1 == noise(LARGE + first_size));
             setup.fake.count("BatchUpdateBlobs") - before
         };
         let (first, second) = (batches(0), batches(100));
@@ -104,7 +109,7 @@ fn a_known_result_is_fetched_without_sending_anything() {
     assert!(setup.fake.state().uploads.is_empty());
     setup.succeeds(SMALL);
     setup.fake.state().calls.clear();
-    let outcome = farm(&setup.fake.url).execute(&setup.action(SMALL)).unwrap();
+    let outcome = farm(&setup.fake.url).run(&setup.action(SMALL)).unwrap();
     assert!(outcome.outputs[0].1 == noise(SMALL));
     assert_eq!(setup.fake.state().calls, ["GetCapabilities", "GetActionResult", "BatchReadBlobs"]);
 }
@@ -118,8 +123,8 @@ fn a_shared_blob_is_uploaded_once() {
         action.inputs.push(tool.clone());
         action
     }));
-    in_parallel(8, |index| setup.farm.execute(&actions[index]).unwrap());
-    farm(&setup.fake.url).execute(&actions[0]).unwrap();
+    in_parallel(8, |index| setup.farm.run(&actions[index]).unwrap());
+    farm(&setup.fake.url).run(&actions[0]).unwrap();
     let uploads = setup.fake.state().uploads.clone();
     assert_eq!(HashSet::<&String>::from_iter(&uploads).len(), uploads.len());
     assert_eq!(setup.fake.count("GetCapabilities"), 2);
@@ -131,14 +136,15 @@ fn requests_carry_the_settings_in_canonical_form() {
     let options =
         "platform.pool=big&platform.image=docker://a@sha256:1&header.X-Team=a+b%20c&action-timeout=90";
     let variables = [("FATCC_REMOTE_EXEC_HEADERS", "authorization=Bearer a%2Cb==, x-other=2")];
-    let farm = Farm::open_with(&format!("{}&{options}", setup.fake.url), &only(&variables)).unwrap();
+    let farm =
+        FarmConnection::open(&server_at(&format!("{}&{options}", setup.fake.url), &variables)).unwrap();
     let mut action = setup.action(SMALL);
     action.inputs.push(setup.input("a", 1));
     action.environment = vec![("B".into(), "1".into()), ("A".into(), "2".into())];
-    farm.execute(&action).unwrap();
+    farm.run(&action).unwrap();
     action.inputs.reverse();
     action.environment.reverse();
-    farm.execute(&action).unwrap();
+    farm.run(&action).unwrap();
 
     let state = setup.fake.state();
     assert_eq!(state.executions[0], state.executions[1]);
@@ -264,7 +270,7 @@ fn actions_that_queue_behind_a_hung_upload_share_its_failure() {
     let setup = Setup::new("timeout=1.5", []);
     setup.fake.state().hangs_in = Some("Write");
     let action = setup.action(LARGE);
-    in_parallel(6, |_| fails(setup.farm.execute(&action), "too slow"));
+    in_parallel(6, |_| fails(setup.farm.run(&action), "too slow"));
     assert_eq!(setup.fake.count("Write"), 1);
 }
 
@@ -286,10 +292,10 @@ fn a_header_that_the_farm_echoes_is_not_shown() {
 #[test]
 fn a_bad_action_is_explained() {
     let setup = Setup::new("", []);
-    let refused = |size, change: &dyn Fn(&mut Action), expected| {
+    let refused = |size, change: &dyn Fn(&mut RemoteAction), expected| {
         let mut action = setup.action(size);
         change(&mut action);
-        fails(setup.farm.execute(&action), expected);
+        fails(setup.farm.run(&action), expected);
     };
     refused(1, &|action| action.arguments.clear(), "needs a program");
     refused(1, &|action| action.inputs[0].path = "/in".into(), "must be a relative path");

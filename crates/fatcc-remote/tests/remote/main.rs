@@ -9,24 +9,40 @@ mod urls;
 
 use std::path::Path;
 
-use fatcc_remote::{Farm, FileDigest, Input, Result, SharedCache};
+use fatcc_remote::{
+    FarmConnection, FileDigest, RemoteAction, RemoteInput, RemoteOutcome, RemoteResult, ServerAddress,
+    SharedCache, Tracker,
+};
 
-/// No test sees the environment of whoever runs it, so none can use their credentials or servers.
-fn only<'a>(variables: &'a [(&str, &str)]) -> impl Fn(&str) -> Option<String> + 'a {
-    |name| variables.iter().find(|(given, _)| *given == name).map(|(_, value)| value.to_string())
+/// The secret goes by the name of its setting.
+fn server_at(url: &str, variables: &[(&str, &str)]) -> ServerAddress {
+    let secret =
+        variables.iter().find(|(name, _)| name.starts_with("FATCC_")).map(|(_, value)| value.to_string());
+    let variables = variables.iter().map(|(name, value)| (name.to_string(), value.to_string())).collect();
+    ServerAddress { url: url.to_owned(), secret, variables }
+}
+
+trait Run {
+    fn run(&self, action: &RemoteAction) -> RemoteResult<RemoteOutcome>;
+}
+
+impl Run for FarmConnection {
+    fn run(&self, action: &RemoteAction) -> RemoteResult<RemoteOutcome> {
+        self.cached(action)?.map_or_else(|| self.execute(action, &Tracker::default()), Ok)
+    }
 }
 
 fn cache(url: &str) -> SharedCache {
-    SharedCache::open_with(url, &only(&[])).unwrap()
+    SharedCache::open(&server_at(url, &[])).unwrap()
 }
 
-fn farm(url: &str) -> Farm {
-    Farm::open_with(url, &only(&[])).unwrap()
+fn farm(url: &str) -> FarmConnection {
+    FarmConnection::open(&server_at(url, &[])).unwrap()
 }
 
-fn input(path: &str, source: &Path) -> Input {
+fn input(path: &str, source: &Path) -> RemoteInput {
     let digest = FileDigest::of_file(source).unwrap();
-    Input { path: path.into(), source: source.into(), digest, executable: true }
+    RemoteInput { path: path.into(), source: source.into(), digest, executable: true }
 }
 
 /// Bytes in which a misplaced piece would show.
@@ -38,7 +54,7 @@ fn noise(length: usize) -> Vec<u8> {
 
 /// Asserts that a call failed with a message that has `expected` in it and no secret.
 #[track_caller]
-fn fails<T>(result: Result<T>, expected: &str) {
+fn fails<T>(result: RemoteResult<T>, expected: &str) {
     let Err(error) = result else { panic!("succeeded, but should have failed with '{expected}'") };
     assert!(error.to_string().contains(expected), "'{expected}' is not in: {error}");
     assert!(!format!("{error} {error:?}").contains("horse"), "a secret is in: {error}");

@@ -4,11 +4,11 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use fatcc_remote::{Action, Farm, PortableTool};
+use fatcc_remote::{FarmConnection, PortableTool, RemoteAction};
 use fatcc_testkit::servers::{self, Certificates, SECRET};
 use fatcc_testkit::{cuda12, llvm, run};
 
-use crate::{fails, farm, in_parallel, input, noise, only};
+use crate::{Run, fails, farm, in_parallel, input, noise, server_at};
 
 const KERNEL: &str = r#"
 define ptx_kernel void @twice(ptr %p) {
@@ -18,10 +18,10 @@ define ptx_kernel void @twice(ptr %p) {
   ret void
 }"#;
 
-fn action(program: &Path, arguments: &[&str], inputs: &[(&str, &Path)], output: &str) -> Action {
+fn action(program: &Path, arguments: &[&str], inputs: &[(&str, &Path)], output: &str) -> RemoteAction {
     let tool = PortableTool::of(program).unwrap();
     let files = tool.files.iter().map(|(path, source)| (path.as_str(), source.as_path()));
-    Action {
+    RemoteAction {
         inputs: files.chain(inputs.iter().copied()).map(|(path, source)| input(path, source)).collect(),
         arguments: tool.launch.iter().cloned().chain(arguments.iter().map(|word| word.to_string())).collect(),
         environment: Vec::new(),
@@ -29,15 +29,21 @@ fn action(program: &Path, arguments: &[&str], inputs: &[(&str, &Path)], output: 
     }
 }
 
-fn copy(source: &Path) -> Action {
+fn copy(source: &Path) -> RemoteAction {
     action("/bin/cp".as_ref(), &["in/a", "out/deep/b"], &[("in/a", source)], "out/deep/b")
 }
 
 /// Runs a tool here and on the farm, and requires the same exit code, messages and output.
-fn compare(farm: &Farm, folder: &Path, program: &Path, line: &str, source: &str, output: &str) -> i32 {
+fn compare(
+    farm: &FarmConnection,
+    folder: &Path,
+    program: &Path,
+    line: &str,
+    source: &str,
+    output: &str,
+) -> i32 {
     let arguments: Vec<_> = line.split(' ').chain([source, "-o", output]).collect();
-    let remote =
-        farm.execute(&action(program, &arguments, &[(source, &folder.join(source))], output)).unwrap();
+    let remote = farm.run(&action(program, &arguments, &[(source, &folder.join(source))], output)).unwrap();
     let local = Command::new(program).args(arguments).current_dir(folder).output().unwrap();
     assert_eq!(String::from_utf8_lossy(&remote.stderr), String::from_utf8_lossy(&local.stderr));
     assert_eq!((Some(remote.exit_code), remote.stdout), (local.status.code(), local.stdout));
@@ -72,14 +78,15 @@ fn files_of_every_size_go_and_come_back_through_tls() {
     let (proxy, folder) = (servers::tls_proxy(&server, &certificates), tempfile::tempdir().unwrap());
     let keyless = proxy.url().replace(&format!("header.x-api-key={SECRET}&"), "");
     let header = format!("x-api-key={SECRET}");
-    let keyed = Farm::open_with(&keyless, &only(&[("FATCC_REMOTE_EXEC_HEADERS", &header)])).unwrap();
+    let keyed =
+        FarmConnection::open(&server_at(&keyless, &[("FATCC_REMOTE_EXEC_HEADERS", &header)])).unwrap();
     in_parallel(4, |index| {
         let (source, bytes) =
             (folder.path().join(index.to_string()), noise([0, 10, 4_100_000, 9_000_001][index]));
         fs::write(&source, &bytes).unwrap();
-        assert!(keyed.execute(&copy(&source)).unwrap().outputs == [("out/deep/b".into(), bytes)]);
+        assert!(keyed.run(&copy(&source)).unwrap().outputs == [("out/deep/b".into(), bytes)]);
     });
-    fails(farm(&keyless).execute(&copy(&folder.path().join("0"))), "check the credentials");
+    fails(farm(&keyless).run(&copy(&folder.path().join("0"))), "check the credentials");
 }
 
 #[test]
@@ -88,7 +95,7 @@ fn an_emptied_store_is_filled_again() {
     let (farm, source) = (farm(&server.url()), folder.path().join("source"));
     for text in ["first", "second", "second"] {
         fs::write(&source, text).unwrap();
-        assert_eq!(farm.execute(&copy(&source)).unwrap().outputs[0].1, text.as_bytes());
+        assert_eq!(farm.run(&copy(&source)).unwrap().outputs[0].1, text.as_bytes());
         for shard in fs::read_dir(server.store().join("cas/objects")).unwrap() {
             fs::read_dir(shard.unwrap().path())
                 .unwrap()
@@ -100,8 +107,8 @@ fn an_emptied_store_is_filled_again() {
 #[test]
 fn a_long_action_outlasts_the_other_timeouts() {
     let server = servers::buildbox();
-    let sleep = Action { outputs: Vec::new(), ..action("/bin/sleep".as_ref(), &["3"], &[], "") };
-    assert_eq!(farm(&server.url_with("timeout=2&queue-timeout=2")).execute(&sleep).unwrap().exit_code, 0);
+    let sleep = RemoteAction { outputs: Vec::new(), ..action("/bin/sleep".as_ref(), &["3"], &[], "") };
+    assert_eq!(farm(&server.url_with("timeout=2&queue-timeout=2")).run(&sleep).unwrap().exit_code, 0);
 }
 
 #[test]

@@ -1,8 +1,8 @@
 //! Bad URLs, variables and keys. Nothing here connects.
 
-use fatcc_remote::{Farm, SharedCache};
+use fatcc_remote::{FarmConnection, SharedCache};
 
-use crate::{cache, fails, only};
+use crate::{cache, fails, server_at};
 
 #[test]
 fn a_bad_cache_url_is_explained_but_not_quoted() {
@@ -30,13 +30,13 @@ fn a_bad_cache_url_is_explained_but_not_quoted() {
         ("https://127.0.0.1?ca=/absent.pem", "cannot read /absent.pem"),
         ("https://127.0.0.1?ca=/dev/null", "no certificate authority"),
     ] {
-        fails(SharedCache::open_with(url, &only(&[])), expected);
+        fails(SharedCache::open(&server_at(url, &[])), expected);
     }
 }
 
 #[test]
 fn incomplete_aws_credentials_are_explained() {
-    let open = |variables| SharedCache::open_with("s3://bucket?endpoint=http://127.0.0.1", &only(variables));
+    let open = |variables| SharedCache::open(&server_at("s3://bucket?endpoint=http://127.0.0.1", variables));
     fails(open(&[("AWS_SECRET_ACCESS_KEY", "horse")]), "set both");
     fails(open(&[("AWS_PROFILE", "ci")]), "no keys for the profile 'ci'");
 }
@@ -54,10 +54,10 @@ fn a_bad_farm_url_is_explained_but_not_quoted() {
         ("grpc://127.0.0.1?header.a%20horse=1", "header is malformed"),
         ("grpc://127.0.0.1?header.key-bin=horse", "header is malformed"),
     ] {
-        fails(Farm::open_with(url, &only(&[])), expected);
+        fails(FarmConnection::open(&server_at(url, &[])), expected);
     }
     let variables = [("FATCC_REMOTE_EXEC_HEADERS", "Bearer horse")];
-    fails(Farm::open_with("grpc://127.0.0.1", &only(&variables)), "NAME=VALUE");
+    fails(FarmConnection::open(&server_at("grpc://127.0.0.1", &variables)), "NAME=VALUE");
 }
 
 #[test]

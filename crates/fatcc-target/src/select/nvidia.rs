@@ -20,14 +20,14 @@ fn check_architecture(sm: Sm, gpu: u32) -> Result<(), Mismatch> {
 
 /// An image that can run.
 #[derive(Clone, Copy)]
-struct Candidate {
+struct Runnable {
     index: usize,
     route: Route,
     sm: Sm,
     loses_ties: bool,
 }
 
-impl Candidate {
+impl Runnable {
     fn new(index: usize, code: Code, gpu: u32, runtime: &Runtime) -> Result<Self, Mismatch> {
         match code {
             Code::Cubin { sm, loses_ties } => {
@@ -68,24 +68,24 @@ impl Candidate {
 
 pub(super) fn select(images: &[Code], gpu: u32, runtime: &Runtime) -> Result<Choice, Refusal> {
     let judge = |runtime| {
-        images.iter().enumerate().map(move |(index, &code)| Candidate::new(index, code, gpu, runtime))
+        images.iter().enumerate().map(move |(index, &code)| Runnable::new(index, code, gpu, runtime))
     };
     let candidates = || judge(runtime).flatten();
-    let Some(best) = candidates().max_by_key(Candidate::rank) else {
+    let Some(best) = candidates().max_by_key(Runnable::rank) else {
         let sm = Sm::plain(gpu);
         let rebuild_for = if runtime.force_ptx { Target::Compute(sm) } else { Target::Sm(sm) };
         let mismatches = judge(runtime).filter_map(Result::err).collect();
         return Err(Refusal { mismatches, rebuild_for, caveats: Vec::new() });
     };
 
-    let differs_in_suffix = |other: &Candidate| {
+    let differs_in_suffix = |other: &Runnable| {
         other.route == best.route && other.sm.number == best.sm.number && other.sm != best.sm
     };
     let mut rivals: Vec<usize> = candidates().filter(differs_in_suffix).map(|other| other.index).collect();
     let mut caveats = Vec::from_iter((!rivals.is_empty()).then_some(Caveat::SuffixRank));
     if best.crosses_tegra(gpu) {
         caveats.push(Caveat::Tegra);
-        let certain = candidates().filter(|other| !other.crosses_tegra(gpu)).max_by_key(Candidate::rank);
+        let certain = candidates().filter(|other| !other.crosses_tegra(gpu)).max_by_key(Runnable::rank);
         rivals.extend(certain.map(|other| other.index));
     }
     let any_driver = Runtime { cuda_driver: None, ..*runtime };

@@ -3,14 +3,14 @@
 use std::os::unix::net::UnixStream;
 use std::process::Command;
 
-use super::{Launch, Server};
+use super::{ServerLaunch, TestServer};
 use crate::installed;
 
 /// A farm of two workers on a Unix socket. Each action runs under bubblewrap and sees only its inputs.
-pub fn buildbox() -> Server {
+pub fn buildbox() -> TestServer {
     installed("/usr/bin/bwrap");
     let program = |name| installed(format!("py/buildstream/subprojects/buildbox/{name}"));
-    Server::start(|folder, []| {
+    TestServer::start(|folder, []| {
         let socket = folder.join("socket");
         let url = format!("unix:{}", socket.display());
         let mut command = Command::new(program("buildbox-casd"));
@@ -18,6 +18,6 @@ pub fn buildbox() -> Server {
         command
             .arg(format!("--buildbox-run={}", program("buildbox-run").display()))
             .arg(folder.join("store"));
-        Launch::new(command, url, move || UnixStream::connect(&socket).is_ok())
+        ServerLaunch::new(command, url, move || UnixStream::connect(&socket).is_ok())
     })
 }

@@ -27,15 +27,14 @@ pub const USER: &str = "builder-7";
 /// The password, token or S3 secret key of the servers that ask for one.
 pub const SECRET: &str = "correct-horse-42";
 
-/// A running server.
-pub struct Server {
+pub struct TestServer {
     process: Child,
     url: String,
     folder: TempDir,
     leftovers: Vec<PathBuf>,
 }
 
-impl Server {
+impl TestServer {
     /// The URL to give fatcc, with any credentials and options that it needs.
     pub fn url(&self) -> String {
         self.url.clone()
@@ -51,19 +50,19 @@ impl Server {
         self.folder.path().join("store")
     }
 
-    /// The server's process id.
     pub fn id(&self) -> u32 {
         self.process.id()
     }
 
     /// Starts the server that `describe` sets up in a folder, given `N` free ports.
-    fn start<const N: usize>(describe: impl Fn(&Path, [u16; N]) -> Launch) -> Self {
+    fn start<const N: usize>(describe: impl Fn(&Path, [u16; N]) -> ServerLaunch) -> Self {
         let mut log = String::new();
         // Another test may take a port before the server binds it.
         for _ in 0..3 {
             let folder = tempfile::tempdir().expect("a temporary folder");
             fs::create_dir(folder.path().join("store")).expect("a writable folder");
-            let Launch { mut command, url, is_ready, leftovers } = describe(folder.path(), free_ports());
+            let ServerLaunch { mut command, url, is_ready, leftovers } =
+                describe(folder.path(), free_ports());
             let output = File::create(folder.path().join("log")).expect("a writable folder");
             let process = (command.current_dir(folder.path()).env_clear())
                 .env("PATH", "/usr/bin:/bin")
@@ -94,7 +93,7 @@ impl Server {
     }
 }
 
-impl Drop for Server {
+impl Drop for TestServer {
     fn drop(&mut self) {
         // Both fail only if the server has already gone.
         let _ = self.process.kill();
@@ -103,7 +102,7 @@ impl Drop for Server {
     }
 }
 
-struct Launch {
+struct ServerLaunch {
     command: Command,
     url: String,
     is_ready: Box<dyn Fn() -> bool>,
@@ -111,7 +110,7 @@ struct Launch {
     leftovers: Vec<PathBuf>,
 }
 
-impl Launch {
+impl ServerLaunch {
     fn new(command: Command, url: String, is_ready: impl Fn() -> bool + 'static) -> Self {
         Self { command, url, is_ready: Box::new(is_ready), leftovers: Vec::new() }
     }

@@ -3,18 +3,18 @@
 use std::fs;
 use std::process::Command;
 
-use super::{Certificates, Launch, SECRET, Server, USER, listens};
+use super::{Certificates, SECRET, ServerLaunch, TestServer, USER, listens};
 use crate::installed;
 
 const STORE: &str = "root store; dav_methods PUT; create_full_put_path on;";
 
 /// An HTTP cache that is open to all. The entry for a key is the file `cache/KEY` in its store.
-pub fn nginx() -> Server {
+pub fn nginx() -> TestServer {
     start("", STORE, |port| format!("http://127.0.0.1:{port}/cache"))
 }
 
 /// Like [`nginx`], over TLS, and asking for [`USER`] and [`SECRET`], or for the latter as a bearer token.
-pub fn nginx_tls(certificates: &Certificates) -> Server {
+pub fn nginx_tls(certificates: &Certificates) -> TestServer {
     let rules = format!(
         "{STORE} {} set $realm cache; auth_basic $realm; auth_basic_user_file users;
          if ($http_authorization = 'Bearer {SECRET}') {{ set $realm off; }}",
@@ -26,7 +26,7 @@ pub fn nginx_tls(certificates: &Certificates) -> Server {
 }
 
 /// A `grpcs://` front for a farm on a Unix socket. It asks for [`SECRET`] in the header `x-api-key`.
-pub fn tls_proxy(farm: &Server, certificates: &Certificates) -> Server {
+pub fn tls_proxy(farm: &TestServer, certificates: &Certificates) -> TestServer {
     let rules = format!(
         "{} if ($http_x_api_key != '{SECRET}') {{ return 401; }} location / {{ grpc_pass {}; }}",
         tls_rules(certificates),
@@ -44,8 +44,8 @@ fn tls_rules(tls: &Certificates) -> String {
     )
 }
 
-fn start(listen_options: &str, rules: &str, url: impl Fn(u16) -> String) -> Server {
-    Server::start(|folder, [port]| {
+fn start(listen_options: &str, rules: &str, url: impl Fn(u16) -> String) -> TestServer {
+    TestServer::start(|folder, [port]| {
         // Without a master there is one process to kill, and it keeps the caller's user.
         let configuration = format!(
             "daemon off; master_process off; pid nginx.pid; error_log stderr; events {{}}
@@ -60,6 +60,6 @@ fn start(listen_options: &str, rules: &str, url: impl Fn(u16) -> String) -> Serv
         fs::write(folder.join("users"), format!("{USER}:{{PLAIN}}{SECRET}\n")).expect("a writable folder");
         let mut command = Command::new(installed("/usr/sbin/nginx"));
         command.args(["-e", "stderr", "-c", "nginx.conf", "-p"]).arg(folder);
-        Launch::new(command, url(port), move || listens(port))
+        ServerLaunch::new(command, url(port), move || listens(port))
     })
 }

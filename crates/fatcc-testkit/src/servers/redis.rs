@@ -2,21 +2,21 @@
 
 use std::process::Command;
 
-use super::{Certificates, Launch, SECRET, Server, listens};
+use super::{Certificates, SECRET, ServerLaunch, TestServer, listens};
 use crate::installed;
 
 /// Redis, which asks for the password [`SECRET`].
-pub fn redis() -> Server {
+pub fn redis() -> TestServer {
     start(None)
 }
 
 /// Like [`redis`], over TLS, and asking for a client's certificate too.
-pub fn redis_tls(certificates: &Certificates) -> Server {
+pub fn redis_tls(certificates: &Certificates) -> TestServer {
     start(Some(certificates))
 }
 
-fn start(tls: Option<&Certificates>) -> Server {
-    Server::start(|_, [port]| {
+fn start(tls: Option<&Certificates>) -> TestServer {
+    TestServer::start(|_, [port]| {
         let mut command = Command::new(installed("/usr/bin/redis-server"));
         command.args(["--bind", "127.0.0.1", "--save", "", "--requirepass", SECRET]);
         let url = if let Some(tls) = tls {
@@ -34,6 +34,6 @@ fn start(tls: Option<&Certificates>) -> Server {
             command.args(["--port", &port.to_string()]);
             format!("redis://:{SECRET}@127.0.0.1:{port}")
         };
-        Launch::new(command, url, move || listens(port))
+        ServerLaunch::new(command, url, move || listens(port))
     })
 }

@@ -6,12 +6,12 @@ use std::net::{Ipv4Addr, TcpStream};
 use std::process::Command;
 use std::time::Duration;
 
-use super::{Launch, SECRET, Server, USER};
+use super::{SECRET, ServerLaunch, TestServer, USER};
 use crate::installed;
 
 /// S3 with one bucket, `builds`, which only the keys [`USER`] and [`SECRET`] open.
-pub fn s3() -> Server {
-    Server::start(|folder, ports: [u16; 8]| {
+pub fn s3() -> TestServer {
+    TestServer::start(|folder, ports: [u16; 8]| {
         let identities = format!(
             r#"{{"identities": [{{"name": "tests", "actions": ["Read", "Write", "List"],
                 "credentials": [{{"accessKey": "{USER}", "secretKey": "{SECRET}"}}]}}]}}"#
@@ -33,7 +33,7 @@ pub fn s3() -> Server {
         // Version 4.18 takes one write at once, and holds up the next until it is 15 seconds old.
         let is_ready =
             move || answers(s3, READ_UNSIGNED, 403) && (0..2).all(|_| answers(filer, MAKE_BUCKET, 201));
-        Launch { leftovers, ..Launch::new(command, url, is_ready) }
+        ServerLaunch { leftovers, ..ServerLaunch::new(command, url, is_ready) }
     })
 }
 

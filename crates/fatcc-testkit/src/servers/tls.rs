@@ -27,7 +27,6 @@ impl Certificates {
         Self(folder)
     }
 
-    /// The path of the authority's certificate.
     pub fn authority(&self) -> String {
         self.path("authority.pem")
     }

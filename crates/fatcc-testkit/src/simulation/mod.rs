@@ -16,21 +16,20 @@ use bazel_remote_apis::build::bazel::remote::execution::v2::execution_server::Ex
 use bazel_remote_apis::google::bytestream::byte_stream_server::ByteStreamServer;
 use futures_util::StreamExt;
 use tokio::runtime::{Builder, Runtime};
-use tonic::transport::{Server, server::TcpIncoming};
+use tonic::transport::Server;
+use tonic::transport::server::TcpIncoming;
 
 use self::service::Service;
-pub use self::state::{Conduct, Fault, State, Traffic};
+pub use self::state::{Conduct, State, Traffic, WorkerFault};
 
 /// It listens on loopback until it is dropped.
 pub struct SimulatedFarm {
-    /// The URL to give fatcc.
     pub url: String,
     service: Service,
     runtime: Option<Runtime>,
 }
 
 impl SimulatedFarm {
-    /// A farm with an empty store.
     pub fn start(conduct: Conduct) -> Self {
         let service = Service(Arc::default());
         service.state().reset(conduct);
@@ -51,7 +50,6 @@ impl SimulatedFarm {
         Self { url, service, runtime: Some(runtime) }
     }
 
-    /// What it holds and has seen.
     pub fn state(&self) -> MutexGuard<'_, State> {
         self.service.state()
     }

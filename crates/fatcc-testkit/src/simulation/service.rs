@@ -3,7 +3,8 @@
 use std::future::pending;
 use std::sync::{Arc, Mutex, MutexGuard};
 
-use bazel_remote_apis::build::bazel::remote::execution::v2::{self as api, execution_stage::Value as Stage};
+use bazel_remote_apis::build::bazel::remote::execution::v2::execution_stage::Value as Stage;
+use bazel_remote_apis::build::bazel::remote::execution::v2::{self as api};
 use bazel_remote_apis::build::bazel::semver::SemVer;
 use bazel_remote_apis::google::bytestream;
 use bazel_remote_apis::google::longrunning::{Operation, operation};
@@ -12,10 +13,10 @@ use futures_util::stream::{self, BoxStream, StreamExt};
 use prost::Message;
 use tonic::{Request, Response, Status, Streaming};
 
-use super::state::{Fault, State};
+use super::state::{State, WorkerFault};
 use super::worker;
 
-type Reply<T> = Result<Response<T>, Status>;
+type RpcReply<T> = Result<Response<T>, Status>;
 type Items<T> = BoxStream<'static, Result<T, Status>>;
 
 #[derive(Clone)]
@@ -56,7 +57,7 @@ fn update(stage: Stage) -> Items<Operation> {
     .boxed()
 }
 
-fn unimplemented<T>() -> Reply<T> {
+fn unimplemented<T>() -> RpcReply<T> {
     Err(Status::unimplemented("fatcc does not call this"))
 }
 
@@ -68,9 +69,9 @@ impl Service {
     async fn work_on(&self, action: Option<api::Digest>) -> Result<Operation, Status> {
         let (conduct, hash) = (self.state().conduct, action.clone().unwrap_or_default().hash);
         let mut result = match conduct.fault {
-            Some(Fault::Dies) => return Err(Status::unavailable("the worker has gone")),
-            Some(Fault::Hangs) => pending().await,
-            Some(Fault::RunsOutOfMemory) => api::ActionResult { exit_code: 137, ..Default::default() },
+            Some(WorkerFault::Dies) => return Err(Status::unavailable("the worker has gone")),
+            Some(WorkerFault::Hangs) => pending().await,
+            Some(WorkerFault::RunsOutOfMemory) => api::ActionResult { exit_code: 137, ..Default::default() },
             _ => {
                 let known = self.state().results.get(&hash).cloned();
                 let (turns, (result, took)) = match known {
@@ -82,7 +83,8 @@ impl Service {
                 result
             }
         };
-        for file in result.output_files.iter_mut().filter(|_| conduct.fault == Some(Fault::CutsOutputsShort))
+        for file in
+            result.output_files.iter_mut().filter(|_| conduct.fault == Some(WorkerFault::CutsOutputsShort))
         {
             let whole = Arc::clone(&self.state().blobs[&file.digest.clone().unwrap_or_default().hash]);
             file.digest = Some(worker::store(&mut self.state(), whole[..whole.len() / 2].to_vec()));
@@ -117,7 +119,7 @@ impl api::execution_server::Execution for Service {
     type ExecuteStream = Items<Operation>;
     type WaitExecutionStream = Items<Operation>;
 
-    async fn execute(&self, request: Request<api::ExecuteRequest>) -> Reply<Items<Operation>> {
+    async fn execute(&self, request: Request<api::ExecuteRequest>) -> RpcReply<Items<Operation>> {
         let (counted, workers) = (Counted::new(self.clone()), Arc::clone(&self.state().workers));
         let started = async move {
             let worker = workers.acquire_owned().await;
@@ -130,7 +132,7 @@ impl api::execution_server::Execution for Service {
         Ok(update(Stage::Queued).chain(stream::once(started).flatten()).boxed().into())
     }
 
-    async fn wait_execution(&self, _: Request<api::WaitExecutionRequest>) -> Reply<Items<Operation>> {
+    async fn wait_execution(&self, _: Request<api::WaitExecutionRequest>) -> RpcReply<Items<Operation>> {
         Err(Status::not_found("an operation ends with its stream"))
     }
 }
@@ -140,7 +142,7 @@ impl api::capabilities_server::Capabilities for Service {
     async fn get_capabilities(
         &self,
         _: Request<api::GetCapabilitiesRequest>,
-    ) -> Reply<api::ServerCapabilities> {
+    ) -> RpcReply<api::ServerCapabilities> {
         let digest_functions = vec![api::digest_function::Value::Sha256 as i32];
         let capabilities = api::ServerCapabilities {
             cache_capabilities: Some(api::CacheCapabilities {
@@ -163,7 +165,7 @@ impl api::capabilities_server::Capabilities for Service {
 impl bytestream::byte_stream_server::ByteStream for Service {
     type ReadStream = Items<bytestream::ReadResponse>;
 
-    async fn read(&self, request: Request<bytestream::ReadRequest>) -> Reply<Self::ReadStream> {
+    async fn read(&self, request: Request<bytestream::ReadRequest>) -> RpcReply<Self::ReadStream> {
         let blob = Arc::clone(&self.state().blobs[hash_in(&request.get_ref().resource_name)]);
         let chunks: Vec<_> =
             blob.chunks(1 << 20).map(|data| Ok(bytestream::ReadResponse { data: data.into() })).collect();
@@ -173,7 +175,7 @@ impl bytestream::byte_stream_server::ByteStream for Service {
     async fn write(
         &self,
         request: Request<Streaming<bytestream::WriteRequest>>,
-    ) -> Reply<bytestream::WriteResponse> {
+    ) -> RpcReply<bytestream::WriteResponse> {
         let mut chunks = request.into_inner();
         let mut whole = chunks.message().await?.unwrap_or_default();
         while let Some(chunk) = chunks.message().await? {
@@ -190,7 +192,7 @@ impl bytestream::byte_stream_server::ByteStream for Service {
     async fn query_write_status(
         &self,
         _: Request<bytestream::QueryWriteStatusRequest>,
-    ) -> Reply<bytestream::QueryWriteStatusResponse> {
+    ) -> RpcReply<bytestream::QueryWriteStatusResponse> {
         unimplemented()
     }
 }
@@ -208,7 +210,7 @@ impl api::content_addressable_storage_server::ContentAddressableStorage for Serv
     async fn find_missing_blobs(
         &self,
         request: Request<api::FindMissingBlobsRequest>,
-    ) -> Reply<api::FindMissingBlobsResponse> {
+    ) -> RpcReply<api::FindMissingBlobsResponse> {
         let mut state = self.state();
         state.traffic.bytes_received += request.get_ref().encoded_len();
         let mut missing_blob_digests = request.into_inner().blob_digests;
@@ -219,7 +221,7 @@ impl api::content_addressable_storage_server::ContentAddressableStorage for Serv
     async fn batch_update_blobs(
         &self,
         request: Request<api::BatchUpdateBlobsRequest>,
-    ) -> Reply<api::BatchUpdateBlobsResponse> {
+    ) -> RpcReply<api::BatchUpdateBlobsResponse> {
         let store = |item: api::batch_update_blobs_request::Request| {
             self.state().receive(&item.digest.clone().unwrap_or_default().hash, item.data);
             api::batch_update_blobs_response::Response { digest: item.digest, status: None }
@@ -233,7 +235,7 @@ impl api::content_addressable_storage_server::ContentAddressableStorage for Serv
     async fn batch_read_blobs(
         &self,
         request: Request<api::BatchReadBlobsRequest>,
-    ) -> Reply<api::BatchReadBlobsResponse> {
+    ) -> RpcReply<api::BatchReadBlobsResponse> {
         let read = |digest: api::Digest| {
             let data = self.state().blobs[&digest.hash].to_vec();
             api::batch_read_blobs_response::Response { digest: Some(digest), data, ..Default::default() }
@@ -244,29 +246,29 @@ impl api::content_addressable_storage_server::ContentAddressableStorage for Serv
         .into())
     }
 
-    async fn get_tree(&self, _: Request<api::GetTreeRequest>) -> Reply<Self::GetTreeStream> {
+    async fn get_tree(&self, _: Request<api::GetTreeRequest>) -> RpcReply<Self::GetTreeStream> {
         unimplemented()
     }
 
-    async fn split_blob(&self, _: Request<api::SplitBlobRequest>) -> Reply<api::SplitBlobResponse> {
+    async fn split_blob(&self, _: Request<api::SplitBlobRequest>) -> RpcReply<api::SplitBlobResponse> {
         unimplemented()
     }
 
-    async fn splice_blob(&self, _: Request<api::SpliceBlobRequest>) -> Reply<api::SpliceBlobResponse> {
+    async fn splice_blob(&self, _: Request<api::SpliceBlobRequest>) -> RpcReply<api::SpliceBlobResponse> {
         unimplemented()
     }
 
     async fn get_chunk_mapping(
         &self,
         _: Request<api::GetChunkMappingRequest>,
-    ) -> Reply<Self::GetChunkMappingStream> {
+    ) -> RpcReply<Self::GetChunkMappingStream> {
         unimplemented()
     }
 
     async fn register_chunk_mapping(
         &self,
         _: Request<Streaming<api::RegisterChunkMappingRequest>>,
-    ) -> Reply<api::RegisterChunkMappingResponse> {
+    ) -> RpcReply<api::RegisterChunkMappingResponse> {
         unimplemented()
     }
 }

@@ -7,7 +7,6 @@ use std::time::Duration;
 use bazel_remote_apis::build::bazel::remote::execution::v2::ActionResult;
 use tokio::sync::Semaphore;
 
-/// How a farm behaves.
 #[derive(Clone, Copy)]
 pub struct Conduct {
     /// How many actions it runs at once.
@@ -15,22 +14,19 @@ pub struct Conduct {
     /// How many times longer than at first an action takes.
     pub slowness: u32,
     /// What goes wrong with every action.
-    pub fault: Option<Fault>,
+    pub fault: Option<WorkerFault>,
 }
 
 impl Conduct {
-    /// This many sound workers.
     pub fn with(workers: usize) -> Self {
         Self { workers, slowness: 1, fault: None }
     }
 }
 
-/// What a worker can do wrong.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Fault {
+pub enum WorkerFault {
     /// The farm reports that it is gone.
     Dies,
-    /// It never ends.
     Hangs,
     /// The kernel kills its tool.
     RunsOutOfMemory,
@@ -38,9 +34,7 @@ pub enum Fault {
     CutsOutputsShort,
 }
 
-/// What has passed since the last reset.
 #[derive(Clone, Debug, Default)]
-#[allow(missing_docs, reason = "the names say it")]
 pub struct Traffic {
     pub connections: usize,
     pub bytes_received: usize,
@@ -54,9 +48,7 @@ pub struct Traffic {
     pub work: Duration,
 }
 
-/// All that a farm remembers.
 pub struct State {
-    /// What has passed since the last reset.
     pub traffic: Traffic,
     pub(super) conduct: Conduct,
     pub(super) workers: Arc<Semaphore>,

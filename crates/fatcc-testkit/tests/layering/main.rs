@@ -1,6 +1,7 @@
 //! The files of a crate can be read in order: none needs, however indirectly, a file that needs it.
 
 mod imports;
+mod rules;
 
 use std::collections::{BTreeSet, VecDeque};
 use std::fs;

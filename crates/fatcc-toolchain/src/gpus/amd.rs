@@ -7,7 +7,7 @@ use std::path::Path;
 use fatcc_target::amd::Feature;
 use fatcc_target::{Processor, Target, TargetId};
 
-use super::Gpu;
+use super::VisibleGpu;
 use crate::Search;
 use crate::search::versioned;
 
@@ -17,7 +17,7 @@ const ASIC_REVISION: u64 = 0x03c0_0000;
 #[derive(Clone)]
 struct Node {
     /// `None` if `HSA_OVERRIDE_GFX_VERSION` names no processor. ROCr's list counts it, and HIP never sees it.
-    gpu: Option<Gpu>,
+    gpu: Option<VisibleGpu>,
     /// `GPU-` and sixteen hex digits in lower case.
     uuid: String,
     /// The GPU itself, whatever `HSA_OVERRIDE_GFX_VERSION` makes of it.
@@ -26,9 +26,9 @@ struct Node {
 }
 
 /// The AMD GPUs that a HIP program would see.
-pub fn amd_gpus(search: &Search<'_>) -> Result<Vec<Gpu>, String> {
+pub fn amd_gpus(search: &Search<'_>) -> Result<Vec<VisibleGpu>, String> {
     let default = || search.root.join("sys/devices/virtual/kfd/kfd/topology");
-    let copy = search.path_in("FATCC_KFD_TOPOLOGY");
+    let copy = search.kfd_topology.clone();
     let topology = copy.clone().unwrap_or_else(default);
     let variable = |name: &str| (search.variables)(name).map(|value| value.to_string_lossy().into_owned());
 
@@ -53,11 +53,11 @@ pub fn amd_gpus(search: &Search<'_>) -> Result<Vec<Gpu>, String> {
     if let Some(list) = ["HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES"].into_iter().find_map(variable) {
         nodes = visible_to_hip(&nodes, &list);
     }
-    let with_xnack = |Gpu { name, target }| match target {
+    let with_xnack = |VisibleGpu { name, target }| match target {
         Target::Amd(id) if is_known_to_have(id.processor, Feature::Xnack) => {
-            Gpu { name, target: Target::Amd(id.with(Feature::Xnack, Some(xnack))) }
+            VisibleGpu { name, target: Target::Amd(id.with(Feature::Xnack, Some(xnack))) }
         }
-        _ => Gpu { name, target },
+        _ => VisibleGpu { name, target },
     };
     Ok(nodes.into_iter().filter_map(|node| node.gpu).map(with_xnack).collect())
 }
@@ -131,7 +131,7 @@ fn read_node(
     };
     let name = fs::read_to_string(folder.join("name")).unwrap_or_default().trim().to_owned();
     Ok(Some(Node {
-        gpu: processor.map(|processor| Gpu { name, target: Target::Amd(id(processor)) }),
+        gpu: processor.map(|processor| VisibleGpu { name, target: Target::Amd(id(processor)) }),
         uuid: format!("GPU-{:016x}", property("unique_id")),
         version,
         render_minor: property("drm_render_minor"),

@@ -9,21 +9,19 @@ use std::sync::mpsc;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use fatcc_target::{Target, TargetId, Version};
-
 pub use amd::amd_gpus;
+use fatcc_target::{Target, TargetId, Version};
 pub use nvidia::ask_nvidia_driver;
 
-/// One GPU.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Gpu {
+pub struct VisibleGpu {
     /// What its maker calls it; empty if unknown.
     pub name: String,
     /// What it is, with each feature whose setting is known.
     pub target: Target,
 }
 
-impl Gpu {
+impl VisibleGpu {
     /// What `native` builds for it: code that runs whatever its features are set to.
     pub fn build_target(&self) -> Target {
         match self.target {
@@ -33,11 +31,10 @@ impl Gpu {
     }
 }
 
-/// What a probe saw.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Listing {
+pub struct GpuListing {
     /// In the order of their device numbers.
-    pub gpus: Vec<Gpu>,
+    pub gpus: Vec<VisibleGpu>,
     /// The newest CUDA release that NVIDIA's driver supports.
     pub cuda_driver: Option<Version>,
 }
@@ -46,7 +43,7 @@ pub struct Listing {
 /// A name may follow the target, and a line `driver 12.9` gives the driver's CUDA release.
 ///
 /// A driver can hang for ever, so it is only ever asked from such a child, which is killed after `patience`.
-pub fn probe(command: &mut Command, patience: Duration) -> Result<Listing, String> {
+pub fn probe(command: &mut Command, patience: Duration) -> Result<GpuListing, String> {
     let program = command.get_program().display().to_string();
     let deadline = Instant::now() + patience;
     let started = command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
@@ -90,8 +87,8 @@ fn read_in_background(pipe: Option<impl Read + Send + 'static>) -> mpsc::Receive
     receiver
 }
 
-fn parse_listing(text: &str) -> Result<Listing, String> {
-    let mut listing = Listing::default();
+fn parse_listing(text: &str) -> Result<GpuListing, String> {
+    let mut listing = GpuListing::default();
     for line in text.lines().map(str::trim).filter(|line| !line.is_empty()) {
         match line.split_once(' ').unwrap_or((line, "")) {
             ("driver", version) => listing.cuda_driver = Version::parse(version),
@@ -101,7 +98,7 @@ fn parse_listing(text: &str) -> Result<Listing, String> {
                     || Some(Target::Sm(fatcc_target::Sm::from_digits(target.strip_prefix("sm_")?)?));
                 let target = Target::parse_or_unlisted(target)
                     .or_else(|error| unknown_sm().ok_or_else(|| format!("an {error}")))?;
-                listing.gpus.push(Gpu { name: name.to_owned(), target });
+                listing.gpus.push(VisibleGpu { name: name.to_owned(), target });
             }
         }
     }

@@ -2,9 +2,9 @@
 
 use std::path::Path;
 
-use fatcc_options::{Dialect, Flag, Request, Role, Scope};
-use fatcc_plan::{Plan, Side};
-use fatcc_target::Target;
+use fatcc_options::{Dialect, Flag, FlagRole, Request, Scope};
+use fatcc_plan::Plan;
+use fatcc_target::{Side, Target};
 use fatcc_toolchain::Cuda;
 
 fn asks_about(request: &Request, file: &str) -> bool {
@@ -31,7 +31,7 @@ pub(crate) fn asks_for_identity(request: &Request) -> bool {
 
 /// Makes that one source see nvcc, so that CMake writes nvcc's flags. Any other must see clang.
 pub(crate) fn identity() -> Flag {
-    Flag { args: vec!["-D__FATCC_AS_NVCC".into()], scope: Scope::All, role: Role::Code }
+    Flag { args: vec!["-D__FATCC_AS_NVCC".into()], scope: Scope::All, role: FlagRole::Code }
 }
 
 /// The headers, the default architecture, and the command with which CMake is to link programs.

@@ -1,14 +1,18 @@
 //! What nvcc compiles, and clang is known to change or to be unable to express.
 
+use std::ffi::OsStr;
 use std::path::PathBuf;
 use std::{env, fs};
 
 use bstr::ByteSlice;
 use fatcc_cache::{Digest, Key, Store};
-use fatcc_options::{Language, Linkage, Request};
-use fatcc_plan::{Plan, Side};
-use fatcc_target::{Target, Vendor};
-use fatcc_toolchain::libraries;
+use fatcc_options::{Language, Offloading, Request};
+use fatcc_plan::{Job, Plan};
+use fatcc_target::{Side, Target};
+
+use super::cutlass;
+
+const CUTLASS: &str = "under clang, CUTLASS loses code for sm_90 and later";
 
 /// One that shows only in a compile.
 pub(super) struct Gap {
@@ -51,7 +55,7 @@ static GAPS: &[Gap] = &[
     keyword("__local_maxnreg__", "clang ignores __local_maxnreg__", &[error(&["clang ignores __local_maxnreg__"])]),
     keyword("__maxnreg__", "clang ignores __maxnreg__", &[error(&["clang ignores __maxnreg__"])]),
     keyword("__grid_constant__", "this clang ignores __grid_constant__", &[error(&["clang ignores __grid_constant__"])]),
-    gap("under clang, CUTLASS loses code for sm_90 and later", &[error(&["CUTLASS loses code"])]),
+    gap(CUTLASS, &[error(&["CUTLASS loses code"])]),
     gap("this clang approximates a square root in a math function", &[error(&["clang approximates the square root"])]),
     gap("clang constructs no __shared__ variable", &[error(&["initialization is not supported for", "__shared__"])]),
     gap("clang puts over 64 kB of const variables in constant memory", &[error(&["too much global constant data"])]),
@@ -91,7 +95,7 @@ pub(super) fn in_messages(text: &[u8]) -> Option<&'static Gap> {
 pub(super) fn in_flags(request: &Request) -> Option<&'static str> {
     if request.has(&["-fopenmp"]) {
         Some("under clang, -fopenmp needs LLVM's OpenMP in place of GCC's")
-    } else if request.linkage(Linkage::HiddenEntities) == Some(true) {
+    } else if request.hidden_entities == Some(true) {
         Some("clang has no -device-entity-has-hidden-visibility")
     } else {
         None
@@ -99,14 +103,13 @@ pub(super) fn in_flags(request: &Request) -> Option<&'static str> {
 }
 
 /// What can be seen from the includes, and so without a compile.
-pub(super) fn in_libraries(request: &Request, plan: &Plan) -> Option<String> {
-    let architecture = |side: Side| if let Side::Device(Target::Sm(sm)) = side { Some(sm) } else { None };
-    let newest = plan.jobs.iter().filter_map(|job| architecture(job.side?)).max()?;
-    let mut folders = request.include_folders();
-    folders.extend(env::var_os("CPATH").iter().flat_map(env::split_paths));
-    let mut sources = request.inputs.iter().filter(|input| input.language == Language::Gpu(Vendor::Nvidia));
-    let trouble = sources.find_map(|source| libraries::troubles(&source.path, &folders, newest).pop())?;
-    Some(format!("under clang, {} {}", trouble.library, trouble.effect))
+pub(super) fn in_libraries(request: &Request, plan: &Plan, cpath: Option<&OsStr>) -> Option<&'static str> {
+    let is_new = |job: &Job| matches!(job.side, Some(Side::Device(Target::Sm(sm))) if sm.number >= 90);
+    plan.jobs.iter().find(|job| is_new(job))?;
+    let folders =
+        [request.include_folders(), cpath.into_iter().flat_map(env::split_paths).collect()].concat();
+    let mut sources = request.inputs.iter().filter(|input| input.language == Language::Gpu(Offloading::Cuda));
+    sources.any(|source| cutlass::is_included_by(&source.path, &folders)).then_some(CUTLASS)
 }
 
 /// The reason, and any word whose removal ends it.

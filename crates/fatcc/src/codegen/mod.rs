@@ -1,35 +1,33 @@
 //! `fatcc-nvcc`. It runs the toolkit's nvcc, unless the user has chosen clang and clang gives the same program.
 
-mod choice;
+mod cutlass;
 mod gaps;
 mod toolkit;
 
 use std::ffi::OsString;
-use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::OnceLock;
 
-use fatcc_options::{Dialect, Input, Language, NvccItem, nvcc_items, parse, response_file};
-use fatcc_run::{Handover, Jobserver};
+use fatcc_exec::{Handover, Severity};
+use fatcc_options::{Dialect, Input, Language, NvccItem, nvcc_items, response_file};
 
-use self::choice::Codegen;
 use self::gaps::Gap;
 use self::toolkit::NvccCommand;
 use crate::compile::{Planned, explanation_of};
 use crate::launcher::{Compiler, launch};
 use crate::machine::Finder;
+use crate::queries;
 use crate::report::{Result, print};
-use crate::{config, environment, queries};
+use crate::settings::{Codegen, Settings};
 
-pub(crate) fn run(args: &[OsString], jobserver: Option<Jobserver>) -> Result<ExitCode> {
-    config::load()?;
+pub(crate) fn run(args: &[OsString], settings: &Settings) -> Result<ExitCode> {
     let words = response_file::expand(args.to_vec())?;
     // It is for the compiler to complain of a file of options.
-    let items = nvcc_items(&words, &config::variable).unwrap_or_default();
-    let (sources, nvcc) = (sources_among(&items), NvccCommand::new(&words, &items));
-    let codegen = choice::for_sources(&sources)?;
-    let command = Command { words, sources, jobserver };
+    let items = nvcc_items(&words, &|name| settings.variable(name)).unwrap_or_default();
+    let (sources, nvcc) = (sources_among(&items), NvccCommand::new(&words, &items, settings));
+    let codegen = settings.codegen_for(&sources)?;
+    let command = NvccLine { words, sources, settings };
     match (codegen, nvcc) {
         (Codegen::Nvcc, Ok(nvcc)) => command.with_nvcc(&nvcc, None),
         (Codegen::Nvcc, Err(absence)) if !command.sources.is_empty() || items.contains(&NvccItem::Word("-".into())) => {
@@ -49,14 +47,13 @@ fn sources_among(items: &[NvccItem]) -> Vec<PathBuf> {
     words.map(PathBuf::from).filter(is_source).collect()
 }
 
-struct Command {
+struct NvccLine<'a> {
     words: Vec<OsString>,
     sources: Vec<PathBuf>,
-    jobserver: Option<Jobserver>,
+    settings: &'a Settings,
 }
 
-/// What has come of trying clang.
-enum Attempt {
+enum ClangAttempt {
     Ended(ExitCode),
     /// With the reason. Nothing has been compiled.
     Refused(String),
@@ -64,33 +61,31 @@ enum Attempt {
     Failed(&'static Gap),
 }
 
-impl Command {
+impl NvccLine<'_> {
     /// `gap` is what clang lacks, if the user had chosen it.
     fn with_nvcc(&self, nvcc: &NvccCommand, gap: Option<&str>) -> Result<ExitCode> {
         if nvcc.only_explains {
             return print(explanation_of(&nvcc.decisions(gap)));
         }
         let handover = gap.map(|gap| Handover { reason: gap.to_owned(), sources: self.sources.clone() });
-        launch(&Compiler::at(nvcc.program.clone()), &nvcc.args, self.jobserver.clone(), handover)
+        launch(&Compiler::at(nvcc.program.clone()), &nvcc.args, self.settings, handover)
     }
 
     fn with_clang(&self, nvcc: Result<NvccCommand>) -> Result<ExitCode> {
-        let store = environment::cache()?;
-        if let (Ok(nvcc), Some(gap)) =
-            (&nvcc, store.as_ref().and_then(|store| gaps::recall(store, &self.sources)))
-        {
+        let store = self.settings.run.store.as_ref();
+        if let (Ok(nvcc), Some(gap)) = (&nvcc, store.and_then(|store| gaps::recall(store, &self.sources))) {
             return self.with_nvcc(nvcc, Some(&gap));
         }
         match (self.try_clang(nvcc.is_ok())?, nvcc) {
-            (Attempt::Ended(code), _) => Ok(code),
-            (Attempt::Refused(reason), Ok(nvcc)) if nvcc.is_accepted() => {
+            (ClangAttempt::Ended(code), _) => Ok(code),
+            (ClangAttempt::Refused(reason), Ok(nvcc)) if nvcc.is_accepted() => {
                 self.with_nvcc(&nvcc, Some(&reason))
             }
-            (Attempt::Refused(reason), Ok(_)) => Err(reason.into()),
-            (Attempt::Refused(reason), Err(absence)) => {
+            (ClangAttempt::Refused(reason), Ok(_)) => Err(reason.into()),
+            (ClangAttempt::Refused(reason), Err(absence)) => {
                 Err(format!("{reason}; nvcc cannot take over, since {absence}").into())
             }
-            (Attempt::Failed(gap), nvcc) => {
+            (ClangAttempt::Failed(gap), nvcc) => {
                 let code = self.with_nvcc(&nvcc?, Some(gap.reason))?;
                 // A source that nvcc refuses too is only wrong.
                 store
@@ -101,28 +96,29 @@ impl Command {
         }
     }
 
-    fn try_clang(&self, has_nvcc: bool) -> Result<Attempt> {
-        let request = match parse(Dialect::Nvcc, self.words.clone(), &config::variable) {
+    fn try_clang(&self, has_nvcc: bool) -> Result<ClangAttempt> {
+        let request = match self.settings.parse(Dialect::Nvcc, &self.words) {
             Ok(request) => request,
-            Err(refusal) => return Ok(Attempt::Refused(refusal.to_string())),
+            Err(refusal) => return Ok(ClangAttempt::Refused(refusal.to_string())),
         };
-        let (store, paths) = (environment::cache()?, request.paths.clone());
-        let finder = Finder::new(&paths, store.as_ref());
+        let paths = request.paths.clone();
+        let finder = Finder::new(&paths, self.settings);
         if let Some(answer) = queries::answer(&request, &self.words, &finder) {
-            return answer.map(Attempt::Ended);
+            return answer.map(ClangAttempt::Ended);
         }
         if let Some(gap) = gaps::in_flags(&request) {
-            return Ok(Attempt::Refused(gap.to_owned()));
+            return Ok(ClangAttempt::Refused(gap.to_owned()));
         }
         let reads_stdin = request.inputs.iter().any(Input::is_stdin);
         let planned = match Planned::new(request, &finder) {
-            Err(refusal) if refusal.is::<fatcc_plan::Error>() => {
-                return Ok(Attempt::Refused(refusal.to_string()));
+            Err(refusal) if refusal.is::<fatcc_plan::PlanError>() => {
+                return Ok(ClangAttempt::Refused(refusal.to_string()));
             }
             planned => planned?,
         };
-        if let Some(gap) = gaps::in_libraries(planned.request(), planned.plan()) {
-            return Ok(Attempt::Refused(gap));
+        let cpath = self.settings.run.environment.get("CPATH");
+        if let Some(gap) = gaps::in_libraries(planned.request(), planned.plan(), cpath) {
+            return Ok(ClangAttempt::Refused(gap.to_owned()));
         }
 
         let (found, can_hand_over) = (OnceLock::new(), has_nvcc && !reads_stdin);
@@ -130,15 +126,15 @@ impl Command {
             let gap = gaps::in_messages(messages).map(|gap| *found.get_or_init(|| gap));
             gap.filter(|_| can_hand_over).map(|gap| gap.reason)
         };
-        let code = planned.carry_out(store, self.jobserver.clone(), &gives_up)?;
+        let code = planned.carry_out(self.settings, &gives_up)?;
         if let Some(&gap) = found.get() {
             if can_hand_over {
-                return Ok(Attempt::Failed(gap));
+                return Ok(ClangAttempt::Failed(gap));
             }
             let obstacle =
                 if has_nvcc { "standard input cannot be read again" } else { "the toolkit has no nvcc" };
-            let _ = writeln!(io::stderr(), "fatcc: note: nvcc would take this over, but {obstacle}");
+            Severity::Note.of(format!("nvcc would take this over, but {obstacle}")).print(false);
         }
-        Ok(Attempt::Ended(code))
+        Ok(ClangAttempt::Ended(code))
     }
 }

@@ -7,15 +7,15 @@ use std::process::{Command, Stdio};
 
 use bstr::ByteSlice;
 use fatcc_cache::{bytes_of, path_of};
-use fatcc_options::{Dialect, NvccItem, TargetEdit, ToolPaths, parse};
-use fatcc_plan::{Decision, quote};
-use fatcc_run::Role;
+use fatcc_exec::{Role, quote};
+use fatcc_options::{NvccItem, TargetEdit, ToolPaths};
+use fatcc_plan::Decision;
 use fatcc_target::{Sm, Suffix, Target, Vendor};
 
-use crate::config;
 use crate::launcher::take_trace;
 use crate::machine::Finder;
 use crate::report::Result;
+use crate::settings::Settings;
 
 pub(super) struct NvccCommand {
     pub program: PathBuf,
@@ -27,7 +27,7 @@ pub(super) struct NvccCommand {
 }
 
 impl NvccCommand {
-    pub(super) fn new(words: &[OsString], items: &[NvccItem]) -> Result<Self> {
+    pub(super) fn new(words: &[OsString], items: &[NvccItem], settings: &Settings) -> Result<Self> {
         let (mut cuda, mut only_explains, mut args, mut words) = (None, false, Vec::new(), words.iter());
         while let Some(word) = words.next() {
             let (name, joined) = bytes_of(word).split_once_str("=").unzip();
@@ -35,7 +35,7 @@ impl NvccCommand {
                 || joined.map(path_of).or_else(|| words.next().map(Path::new)).unwrap_or(Path::new(""));
             match name.unwrap_or(bytes_of(word)) {
                 b"--cuda-path" => cuda = Some(value().to_owned()),
-                b"--trace" => args.push(fatcc_plan::joined("--trace=", value())),
+                b"--trace" => args.push(fatcc_options::joined("--trace=", value())),
                 // These steer only clang.
                 b"-cuid" | b"--offload-arch-tool" => _ = value(),
                 b"--explain" => only_explains = true,
@@ -44,12 +44,12 @@ impl NvccCommand {
             }
         }
         let paths = ToolPaths { cuda, ..ToolPaths::default() };
-        let program = Finder::new(&paths, None).cuda()?.bin.join("nvcc");
+        let program = Finder::new(&paths, settings).cuda()?.bin.join("nvcc");
         if !program.is_file() || program.canonicalize().ok() == env::current_exe().ok() {
             let cure = "install it, or set CUDA_PATH to a toolkit that has it";
             return Err(format!("there is no nvcc of NVIDIA's at '{}'; {cure}", program.display()).into());
         }
-        let targets = default_targets(items)?;
+        let targets = default_targets(items, &settings.archs);
         // nvcc refuses the flag beside a list of images, which then says the same.
         if targets.iter().any(|flag| bytes_of(flag).contains_str("code=lto_")) {
             args.retain(|arg| !["-dlto", "-lto", "--dlink-time-opt", "--lto"].iter().any(|flag| arg == flag));
@@ -83,18 +83,15 @@ impl NvccCommand {
 }
 
 /// The setting `archs` as nvcc's flags, for a command that names no target.
-fn default_targets(items: &[NvccItem]) -> Result<Vec<OsString>> {
+fn default_targets(items: &[NvccItem], archs: &[TargetEdit]) -> Vec<OsString> {
     let has = |names: &[&str]| {
         items.iter().any(|item| matches!(item, NvccItem::Flag(name, _) if names.contains(name)))
     };
-    if has(&["--gpu-architecture", "--gpu-code", "--generate-code"])
-        || config::variable("FATCC_ARCHS").is_none()
-    {
-        return Ok(Vec::new());
+    if has(&["--gpu-architecture", "--gpu-code", "--generate-code"]) {
+        return Vec::new();
     }
-    let only_archs = |name: &str| config::variable(name).filter(|_| name == "FATCC_ARCHS");
     let (mut flags, mut targets) = (Vec::new(), Vec::new());
-    for edit in parse(Dialect::Clang, Vec::new(), &only_archs)?.default_targets {
+    for &edit in archs {
         match edit {
             TargetEdit::Add(target) => targets.push(target),
             TargetEdit::Native => flags.push("-arch=native".into()),
@@ -109,7 +106,7 @@ fn default_targets(items: &[NvccItem]) -> Result<Vec<OsString>> {
         targets.truncate(1);
     }
     if let ([target], []) = (&targets[..], &flags[..]) {
-        return Ok(vec![format!("-arch={target}").into()]);
+        return vec![format!("-arch={target}").into()];
     }
     // As under clang, later GPUs get the PTX of the newest target.
     let portable = |target: &Target| match *target {
@@ -126,5 +123,5 @@ fn default_targets(items: &[NvccItem]) -> Result<Vec<OsString>> {
             flags.push(format!("-gencode=arch={},code={code}", Target::Compute(sm)).into());
         }
     }
-    Ok(flags)
+    flags
 }

@@ -7,21 +7,22 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::{env, fs};
 
-use fatcc_cache::{Store, folder_of};
-use fatcc_options::{Dialect, Language, parse};
-use fatcc_plan::{Action, Arg, File, Plan, Step};
+use fatcc_cache::folder_of;
+use fatcc_exec::{Arg, File};
+use fatcc_options::{Dialect, Language};
+use fatcc_plan::{Action, Plan, Step};
 use serde::{Deserialize, Serialize};
 
 use crate::compile::Planned;
-use crate::machine::{Finder, search};
+use crate::machine::Finder;
 use crate::report::{Result, print};
-use crate::{config, environment, folders};
+use crate::settings::Settings;
 
 const DATABASE: &str = "compile_commands.json";
 const LAUNCHERS: [&str; 3] = ["fatcc", "ccache", "sccache"];
 
 #[derive(clap::Args)]
-pub(super) struct Arguments {
+pub(super) struct ClangdArgs {
     /// The build's compile_commands.json, or its folder
     #[arg(default_value = "build")]
     build: PathBuf,
@@ -31,7 +32,7 @@ pub(super) struct Arguments {
 }
 
 #[derive(Serialize, Deserialize)]
-struct Entry {
+struct DatabaseEntry {
     directory: PathBuf,
     file: PathBuf,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -42,7 +43,7 @@ struct Entry {
     output: Option<String>,
 }
 
-pub(super) fn run(arguments: &Arguments) -> Result<ExitCode> {
+pub(super) fn run(arguments: &ClangdArgs, settings: &Settings) -> Result<ExitCode> {
     let input =
         if arguments.build.is_dir() { arguments.build.join(DATABASE) } else { arguments.build.clone() };
     let (name, output) = (input.display(), std::path::absolute(&arguments.output)?);
@@ -55,15 +56,16 @@ pub(super) fn run(arguments: &Arguments) -> Result<ExitCode> {
         )
         .into());
     }
-    let mut entries: Vec<Entry> = serde_json::from_str(text.trim_start_matches('\u{feff}'))
+    let mut entries: Vec<DatabaseEntry> = serde_json::from_str(text.trim_start_matches('\u{feff}'))
         .map_err(|error| format!("'{name}' is not a compilation database: {error}"))?;
 
     // The flags name fatcc's headers, which must outlast a restart.
-    let views = folders::cache_folder().and_then(|folder| std::path::absolute(folder.join("editor")).ok());
-    let (store, mut translated) = (environment::cache()?, 0);
+    let views =
+        settings.cache_folder.as_ref().and_then(|folder| std::path::absolute(folder.join("editor")).ok());
+    let mut translated = 0;
     for entry in &mut entries {
         let failed = |error| format!("the command for '{}' in '{name}': {error}", entry.file.display());
-        if let Some(words) = translate(entry, store.as_ref(), views.as_deref()).map_err(failed)? {
+        if let Some(words) = translate(entry, settings, views.as_deref()).map_err(failed)? {
             (entry.arguments, entry.command, translated) = (Some(words), None, translated + 1);
         }
     }
@@ -84,7 +86,11 @@ pub(super) fn run(arguments: &Arguments) -> Result<ExitCode> {
 }
 
 /// `None` for a command that clangd can take as it is.
-fn translate(entry: &Entry, store: Option<&Store>, views: Option<&Path>) -> Result<Option<Vec<String>>> {
+fn translate(
+    entry: &DatabaseEntry,
+    settings: &Settings,
+    views: Option<&Path>,
+) -> Result<Option<Vec<String>>> {
     let words = entry
         .arguments
         .clone()
@@ -109,11 +115,11 @@ fn translate(entry: &Entry, store: Option<&Store>, views: Option<&Path>) -> Resu
     // Files of options, and the source, count from there.
     env::set_current_dir(&entry.directory)
         .map_err(|error| format!("cannot enter '{}': {error}", entry.directory.display()))?;
-    let mut request = parse(dialect, args.iter().map(OsString::from).collect(), &config::variable)?;
+    let mut request = settings.parse(dialect, &Vec::from_iter(args.iter().map(OsString::from)))?;
     if request.query.is_some() {
         return Ok(None);
     }
-    let nvcc = search()
+    let nvcc = Finder::new(&request.paths, settings)
         .program(compiler)
         .filter(|_| name_of(compiler) == "nvcc")
         .and_then(|nvcc| nvcc.canonicalize().ok());
@@ -122,7 +128,14 @@ fn translate(entry: &Entry, store: Option<&Store>, views: Option<&Path>) -> Resu
         .filter(|toolkit| toolkit.join("bin/ptxas").exists());
     request.paths.cuda = request.paths.cuda.or(toolkit);
     let paths = request.paths.clone();
-    let planned = Planned::new(request, &Finder { views, ..Finder::new(&paths, store) })?;
+    let planned = Planned::new(
+        request,
+        &Finder {
+            views: views.map(Path::to_owned).or_else(|| settings.runtime_folder()),
+            paths: &paths,
+            settings,
+        },
+    )?;
     Ok(host_command(planned.plan()))
 }
 
@@ -145,6 +158,6 @@ fn host_command(plan: &Plan) -> Option<Vec<String>> {
             _ => words.push(arg.resolve(|file| file.locate(Path::new("")))),
         }
     }
-    words.extend(["-x".into(), pass.language.clone().into(), pass.source.locate(Path::new("")).into()]);
+    words.extend(["-x".into(), pass.language.name().into(), pass.source.locate(Path::new("")).into()]);
     words.into_iter().map(|word| word.into_string().ok()).collect()
 }

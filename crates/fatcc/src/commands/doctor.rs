@@ -10,16 +10,15 @@ use fatcc_target::nvidia::ARCHITECTURES;
 use fatcc_target::{Target, TargetId, Vendor};
 use fatcc_toolchain::{Missing, Toolchain};
 
-use crate::config::{self, KEYS, Origin, Shape};
 use crate::machine::{self, Finder};
 use crate::report::{Result, print};
-use crate::{environment, folders};
+use crate::settings::{KEYS, Settings, Shape};
 
 const WIDTH: usize = 100;
 const INDENT: usize = 14;
 
 #[derive(clap::Args)]
-pub(super) struct Arguments {
+pub(super) struct DoctorArgs {
     /// The CUDA toolkit to look at
     #[arg(long, value_name = "FOLDER")]
     cuda_path: Option<PathBuf>,
@@ -32,13 +31,13 @@ pub(super) struct Arguments {
 }
 
 #[derive(Default)]
-struct Report {
+struct Diagnosis {
     text: String,
     /// Whether the language in hand lacks something that every compile needs.
     broken: bool,
 }
 
-impl Report {
+impl Diagnosis {
     fn row(&mut self, label: &str, value: impl Display) {
         let mut line = format!("  {label:<0$}", INDENT - 3);
         for word in value.to_string().split(' ') {
@@ -133,11 +132,10 @@ fn names(targets: Vec<Target>) -> String {
 }
 
 /// Each setting, and where it came from.
-fn settings() -> String {
+fn origins(Settings { layers, .. }: &Settings) -> String {
     let (mut text, mut unset) = ("Settings\n".to_owned(), Vec::new());
     for (key, shape) in KEYS {
-        let variable = config::variable_of(key);
-        let Some((value, origin)) = config::setting(&variable) else {
+        let Some((value, layer)) = layers.values(key).next() else {
             unset.push(key);
             continue;
         };
@@ -146,22 +144,18 @@ fn settings() -> String {
             Shape::Url => without_secrets(&value.to_string_lossy()),
             _ => value.display().to_string(),
         };
-        let origin = if origin == Origin::Variable { variable.clone() } else { origin.to_string() };
-        let caveat = if shape == Shape::Url && config::is_projects_server(&variable) {
-            "; it gets none of your credentials"
-        } else {
-            ""
-        };
-        text += &format!("  {key} = {value} ({origin}{caveat})\n");
+        let is_projects = shape == Shape::Url && layers.is_projects_server(key);
+        let caveat = if is_projects { "; it gets none of your credentials" } else { "" };
+        text += &format!("  {key} = {value} ({layer}{caveat})\n");
     }
-    for (origin, file) in config::files() {
+    for (layer, file) in layers.files() {
         text.extend(
             file.rules
                 .iter()
-                .map(|rule| format!("  codegen = {} for {} ({origin})\n", rule.codegen, rule.pattern)),
+                .map(|rule| format!("  codegen = {} for {} ({layer})\n", rule.codegen.name(), rule.pattern)),
         );
     }
-    let mut rest = Report { text, ..Report::default() };
+    let mut rest = Diagnosis { text, ..Diagnosis::default() };
     rest.row("by default", unset.join(" "));
     rest.text
 }
@@ -175,25 +169,25 @@ fn without_secrets(url: &str) -> String {
     format!("{scheme}{place}")
 }
 
-pub(super) fn run(arguments: &Arguments) -> Result<ExitCode> {
+pub(super) fn run(arguments: &DoctorArgs, settings: &Settings) -> Result<ExitCode> {
     let (cuda, rocm, device_libraries) =
         (arguments.cuda_path.clone(), arguments.rocm_path.clone(), arguments.rocm_device_lib_path.clone());
     let paths = ToolPaths { cuda, rocm, device_libraries, ..ToolPaths::default() };
-    let finder = Finder::new(&paths, None);
-    let mut report = Report::default();
+    let finder = Finder::new(&paths, settings);
+    let mut report = Diagnosis::default();
     let cuda =
         report.language(Vendor::Nvidia, finder.cuda().and_then(|cuda| finder.around(Some(cuda), None)));
     let hip = report.language(Vendor::Amd, finder.rocm().and_then(|rocm| finder.around(None, Some(rocm))));
 
     report.text += "This machine\n";
-    match machine::gpus(None, &[Vendor::Nvidia, Vendor::Amd]) {
+    match machine::gpus(settings, None, &[Vendor::Nvidia, Vendor::Amd]) {
         Ok(listing) if listing.gpus.is_empty() => report.row("GPUs", "none visible; compiling needs none"),
         Ok(listing) => report.row("GPUs", names(listing.gpus.iter().map(|gpu| gpu.target).collect())),
         Err(trouble) => report.row("GPUs", trouble),
     }
-    let folder = folders::cache_folder().unwrap_or_default();
+    let folder = settings.cache_folder.clone().unwrap_or_default();
     let folder = folder.display();
-    match environment::cache_is_on()?.then(environment::open_cache).transpose()? {
+    match settings.cache_is_on.then(|| settings.open_cache()) {
         None => report.row("cache", "off (FATCC_CACHE)"),
         Some(Ok(store)) => {
             report.row("cache", format!("{folder}, up to {}", fatcc_inspect::human_size(store.limit)))
@@ -204,13 +198,13 @@ pub(super) fn run(arguments: &Arguments) -> Result<ExitCode> {
         ),
     }
     let refusal =
-        if environment::may_observe()? { fatcc_observe::refusal() } else { Some("FATCC_OBSERVE is off") };
+        if settings.run.may_observe { fatcc_observe::refusal() } else { Some("FATCC_OBSERVE is off") };
     match refusal {
         None => report.row("freshness", "by observing the system calls of each tool"),
         Some(reason) => report
             .row("freshness", format!("by running the preprocessor every time, which is slower ({reason})")),
     }
-    report.text += &settings();
+    report.text += &origins(settings);
     print(report.text)?;
     Ok(if cuda || hip { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }

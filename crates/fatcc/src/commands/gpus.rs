@@ -9,11 +9,12 @@ use serde_json::json;
 
 use crate::machine;
 use crate::report::{Result, print};
+use crate::settings::Settings;
 
 const VENDORS: [Vendor; 2] = [Vendor::Nvidia, Vendor::Amd];
 
 #[derive(clap::Args)]
-pub(super) struct Arguments {
+pub(super) struct GpusArgs {
     /// Print JSON
     #[arg(long)]
     json: bool,
@@ -22,16 +23,16 @@ pub(super) struct Arguments {
     offload_arch_tool: Option<PathBuf>,
 }
 
-pub(super) fn machine() -> std::result::Result<Machine, String> {
-    let listing = machine::gpus(None, &VENDORS)?;
+pub(super) fn machine(settings: &Settings) -> std::result::Result<Machine, String> {
+    let listing = machine::gpus(settings, None, &VENDORS)?;
     Ok(Machine {
         gpus: listing.gpus.into_iter().map(|gpu| (gpu.name, gpu.target)).collect(),
         cuda_driver: listing.cuda_driver,
     })
 }
 
-pub(super) fn run(arguments: &Arguments) -> Result<ExitCode> {
-    let listing = machine::gpus(arguments.offload_arch_tool.as_deref(), &VENDORS)?;
+pub(super) fn run(arguments: &GpusArgs, settings: &Settings) -> Result<ExitCode> {
+    let listing = machine::gpus(settings, arguments.offload_arch_tool.as_deref(), &VENDORS)?;
     // Each vendor numbers its own devices.
     let numbered = VENDORS
         .iter()

@@ -5,48 +5,36 @@ mod clangd;
 mod doctor;
 mod gpus;
 
+use std::io;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand, ValueEnum};
 use clap_complete::Shell;
+use fatcc_inspect::Context;
 
-use crate::config;
 use crate::report::{Result, print};
-
-const WORDS: [&str; 11] = [
-    "doctor",
-    "gpus",
-    "cache",
-    "clangd",
-    "inspect",
-    "explain",
-    "extract",
-    "trim",
-    "bundle",
-    "unbundle",
-    "completions",
-];
+use crate::settings::{BUILD, Settings};
 
 /// A compiler driver for CUDA and HIP
 #[derive(Parser)]
 #[command(name = "fatcc", version, disable_help_subcommand = true)]
-struct Arguments {
+struct CommandLine {
     #[command(subcommand)]
-    command: Command,
+    command: FatccCommand,
 }
 
 #[derive(Subcommand)]
-enum Command {
+enum FatccCommand {
     /// Show the toolchains that were found, what they can build, and how to get what is missing
-    Doctor(doctor::Arguments),
+    Doctor(doctor::DoctorArgs),
     /// List the GPUs that programs see on this machine
-    Gpus(gpus::Arguments),
+    Gpus(gpus::GpusArgs),
     /// Report on the last build; show, explain, trim or empty the cache
-    Cache(cache::Arguments),
+    Cache(cache::CacheArgs),
     /// Write a compile_commands.json that clangd understands, from that of a build with nvcc's flags
-    Clangd(clangd::Arguments),
+    Clangd(clangd::ClangdArgs),
     #[command(flatten)]
-    Binary(fatcc_inspect::Command),
+    Binary(fatcc_inspect::BinaryCommand),
     /// Print completions for a shell, or the man page
     Completions { kind: Completions },
 }
@@ -60,7 +48,7 @@ enum Completions {
 }
 
 pub(crate) fn is_subcommand(word: &str) -> bool {
-    WORDS.contains(&word)
+    FatccCommand::has_subcommand(word)
 }
 
 /// A line for each subcommand.
@@ -68,20 +56,37 @@ pub(crate) fn summary() -> String {
     let line = |command: &clap::Command| {
         format!("  {:<12} {}\n", command.get_name(), command.get_about().unwrap_or_default())
     };
-    Arguments::command().get_subcommands().map(line).collect()
+    CommandLine::command().get_subcommands().map(line).collect()
 }
 
-pub(crate) fn run() -> Result<ExitCode> {
-    let command = Arguments::parse().command;
-    config::load()?;
+/// The number of the release, and the digest of its source, since commits share a number.
+pub(crate) fn version() -> String {
+    format!("{} (build {:.12})", env!("CARGO_PKG_VERSION"), BUILD.to_string())
+}
+
+pub(crate) fn run(settings: impl FnOnce() -> Result<Settings>) -> Result<ExitCode> {
+    let (command, settings) = (CommandLine::parse().command, settings()?);
     match command {
-        Command::Doctor(arguments) => doctor::run(&arguments),
-        Command::Gpus(arguments) => gpus::run(&arguments),
-        Command::Cache(arguments) => cache::run(&arguments),
-        Command::Clangd(arguments) => clangd::run(&arguments),
-        Command::Binary(command) => Ok(fatcc_inspect::run(command, &gpus::machine)),
-        Command::Completions { kind } => print(completions(kind)?),
+        FatccCommand::Doctor(arguments) => doctor::run(&arguments, &settings),
+        FatccCommand::Gpus(arguments) => gpus::run(&arguments, &settings),
+        FatccCommand::Cache(arguments) => cache::run(&arguments, &settings),
+        FatccCommand::Clangd(arguments) => clangd::run(&arguments, &settings.for_build()),
+        FatccCommand::Binary(command) => Ok(run_on_binaries(command, &settings)),
+        FatccCommand::Completions { kind } => print(completions(kind)?),
     }
+}
+
+fn run_on_binaries(command: fatcc_inspect::BinaryCommand, settings: &Settings) -> ExitCode {
+    let variable = &|name: &str| settings.variable(name)?.into_string().ok();
+    // Shells keep COLUMNS to themselves.
+    let width = || {
+        Some(usize::from(rustix::termios::tcgetwinsize(io::stdout()).ok()?.ws_col)).filter(|&width| width > 0)
+    };
+    let columns = variable("COLUMNS").map_or_else(width, |text| text.parse().ok());
+    let (machine, stdout, stderr) = (&|| gpus::machine(settings), &mut io::stdout(), &mut io::stderr());
+    ExitCode::from(
+        fatcc_inspect::run(command, &mut Context { machine, variable, columns, stdout, stderr }) as u8
+    )
 }
 
 fn completions(kind: Completions) -> Result<Vec<u8>> {
@@ -100,7 +105,7 @@ fn completions(kind: Completions) -> Result<Vec<u8>> {
         .num_args(0..)
         .value_hint(clap::ValueHint::FilePath)
         .help("Sources, objects and libraries");
-    let mut command = Arguments::command().subcommand_required(false).args(flags).arg(files);
+    let mut command = CommandLine::command().subcommand_required(false).args(flags).arg(files);
     let mut text = Vec::new();
     match kind {
         Completions::Bash => clap_complete::generate(Shell::Bash, &mut command, "fatcc", &mut text),

@@ -11,9 +11,9 @@ use fatcc_options::{Language, LinkItem, Request, Scope, joined};
 use fatcc_plan::Facts;
 
 /// The objects and static libraries of the link, each once.
-pub(super) fn link_files(request: &Request, facts: &Facts) -> Vec<PathBuf> {
+pub(super) fn link_files(request: &Request, facts: &Facts, library_path: &OsStr) -> Vec<PathBuf> {
     let items: Vec<LinkItem> = request.link.iter().flat_map(unwrapped).collect();
-    let folders = library_folders(&items);
+    let folders = library_folders(&items, library_path);
     let mut only_static = request
         .flags
         .iter()
@@ -59,15 +59,15 @@ fn unwrapped(item: &LinkItem) -> Vec<LinkItem> {
     }
 }
 
-fn library_folders(items: &[LinkItem]) -> Vec<PathBuf> {
+fn library_folders(items: &[LinkItem], library_path: &OsStr) -> Vec<PathBuf> {
     let named = items
         .iter()
         .filter_map(|item| if let LinkItem::Folder(folder) = item { Some(folder.clone()) } else { None });
-    let from_variable = env::var_os("LIBRARY_PATH").unwrap_or_default();
+
     let system =
         ["/usr/local/lib", &format!("/usr/lib/{}-linux-gnu", env::consts::ARCH), "/usr/lib64", "/usr/lib"]
             .map(PathBuf::from);
-    named.chain(env::split_paths(&from_variable)).chain(system).collect()
+    named.chain(env::split_paths(library_path)).chain(system).collect()
 }
 
 fn find_library(name: &OsStr, folders: &[PathBuf], only_static: bool) -> Option<PathBuf> {

@@ -1,6 +1,7 @@
 //! What the objects and archives of a link hold: device code that is still relocatable, and calls to a runtime.
 
 use std::collections::{BTreeSet, HashSet};
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
@@ -33,7 +34,7 @@ pub(crate) fn unresolved_hip_symbols(object: &[u8]) -> Result<Vec<Vec<u8>>> {
 }
 
 /// An object with relocatable device code.
-struct Found {
+struct FoundObject {
     object: Relocatable,
     /// The object or archive that the link line names.
     named: PathBuf,
@@ -45,15 +46,15 @@ struct Found {
 struct Survey {
     runtimes: BTreeSet<Vendor>,
     openmp: BTreeSet<Option<Vendor>>,
-    found: Vec<Found>,
+    found: Vec<FoundObject>,
     /// The strong symbols of the objects so far.
     defined: HashSet<Vec<u8>>,
     /// The contents of the objects so far that have device code.
     taken: HashSet<Digest>,
 }
 
-pub(super) fn survey(request: &Request, facts: &mut Facts) -> Result<()> {
-    let mut files = link_files(request, facts);
+pub(super) fn survey(request: &Request, facts: &mut Facts, library_path: &OsStr) -> Result<()> {
+    let mut files = link_files(request, facts, library_path);
     // Of two copies, the one outside any archive counts.
     files.sort_by_cached_key(|path| map_file(path).is_ok_and(|bytes| archive::is_archive(&bytes)));
     let mut survey = Survey::default();
@@ -65,7 +66,8 @@ pub(super) fn survey(request: &Request, facts: &mut Facts) -> Result<()> {
     }
     let Survey { runtimes, openmp, found, defined, .. } = survey;
     // What an earlier device link has registered needs no second one, nor does the rest of its archive.
-    let is_linked = |found: &&Found| found.registration.as_ref().is_some_and(|name| defined.contains(name));
+    let is_linked =
+        |found: &&FoundObject| found.registration.as_ref().is_some_and(|name| defined.contains(name));
     let linked: HashSet<PathBuf> = found.iter().filter(is_linked).map(|found| found.named.clone()).collect();
     facts.relocatable =
         found.into_iter().filter(|found| !linked.contains(&found.named)).map(|found| found.object).collect();
@@ -115,7 +117,7 @@ impl Survey {
             Container::Bundle | Container::Offloading => path.to_owned(),
         };
         let object = Relocatable { path: holder, member, container, images };
-        self.found.push(Found { object, named: path.to_owned(), registration });
+        self.found.push(FoundObject { object, named: path.to_owned(), registration });
         Ok(())
     }
 }
@@ -147,8 +149,12 @@ fn relocatable_code(object: &[u8]) -> Result<Option<(Container, Vec<RelocatableI
         (Container::Offloading, ours.filter_map(|found| image(found.arch, found.arch, found.bytes)).collect())
     } else if let Some(section) = elf::section(object, "__nv_relfatbin")? {
         let entries = fatbin::read(section)?.into_iter().flat_map(|fatbin| fatbin.entries);
-        let target = |entry: fatbin::Entry<'_>| {
-            if entry.kind == fatbin::Kind::Ptx { Target::Compute(entry.sm) } else { Target::Sm(entry.sm) }
+        let target = |entry: fatbin::FatbinEntry<'_>| {
+            if entry.kind == fatbin::EntryKind::Ptx {
+                Target::Compute(entry.sm)
+            } else {
+                Target::Sm(entry.sm)
+            }
         };
         (
             Container::Fatbin,

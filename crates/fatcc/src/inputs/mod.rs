@@ -6,19 +6,19 @@ mod objects;
 mod overwrite;
 mod staged;
 
+use std::ffi::OsStr;
 use std::fs::File;
 use std::io::Read;
 
 use fatcc_options::{Language, Request, Sides, Stage};
 use fatcc_plan::Facts;
-
-use crate::report::Result;
-
 pub(crate) use linkable::unresolved_hip_symbols;
 pub(crate) use objects::Objects;
 pub(crate) use overwrite::check_outputs;
 
-pub(crate) fn examine(request: &Request) -> Result<Facts> {
+use crate::report::Result;
+
+pub(crate) fn examine(request: &Request, library_path: &OsStr) -> Result<Facts> {
     let mut facts = Facts::default();
     for (index, input) in request.inputs.iter().enumerate().filter(|(_, input)| !input.is_stdin()) {
         let path = &input.path;
@@ -51,7 +51,7 @@ pub(crate) fn examine(request: &Request) -> Result<Facts> {
         }
     }
     if request.stage > Stage::Object && request.stage != Stage::Archive && request.sides != Sides::Device {
-        linkable::survey(request, &mut facts)?;
+        linkable::survey(request, &mut facts, library_path)?;
     }
     Ok(facts)
 }

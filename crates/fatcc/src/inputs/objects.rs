@@ -16,10 +16,10 @@ pub(crate) struct Objects {
     path: PathBuf,
     bytes: Mmap,
     /// `None` if the file is no archive.
-    members: Option<Vec<Member>>,
+    members: Option<Vec<MemberPlace>>,
 }
 
-struct Member {
+struct MemberPlace {
     name: BString,
     /// `None` in a thin archive.
     range: Option<Range<usize>>,
@@ -30,7 +30,10 @@ impl Objects {
         let bytes = map_file(path).map_err(|error| about(path, error))?;
         let place = |member: archive::Member<'_>| {
             let start = member.offset as usize;
-            Member { name: member.name.into(), range: member.bytes.map(|bytes| start..start + bytes.len()) }
+            MemberPlace {
+                name: member.name.into(),
+                range: member.bytes.map(|bytes| start..start + bytes.len()),
+            }
         };
         let members = archive::members(&bytes).map_err(|error| about(path, error))?;
         let members = members.map(|members| members.into_iter().map(place).collect());
@@ -45,7 +48,7 @@ impl Objects {
     /// The file that holds an object, which for a thin archive is not the archive.
     pub(crate) fn file_of(&self, number: Option<usize>) -> PathBuf {
         match self.member(number) {
-            Some(Member { name, range: None }) => self.path.with_file_name("").join(path_of(name)),
+            Some(MemberPlace { name, range: None }) => self.path.with_file_name("").join(path_of(name)),
             _ => self.path.clone(),
         }
     }
@@ -65,7 +68,7 @@ impl Objects {
         result.map_err(|error| about(&self.path, format!("member {}: {error}", member.name)).into())
     }
 
-    fn member(&self, number: Option<usize>) -> Option<&Member> {
+    fn member(&self, number: Option<usize>) -> Option<&MemberPlace> {
         self.members.as_ref()?.get(number?)
     }
 }

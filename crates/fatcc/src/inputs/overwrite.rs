@@ -5,8 +5,9 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use fatcc_cache::{bytes_of, path_of};
-use fatcc_options::{Flag, Request, Role};
-use fatcc_plan::{File, Plan};
+use fatcc_exec::File;
+use fatcc_options::{Flag, FlagRole, Request};
+use fatcc_plan::Plan;
 
 use crate::report::Result;
 
@@ -38,7 +39,9 @@ fn identity(path: &Path) -> Option<(u64, u64)> {
 /// The outputs, and what clang writes in place because it names other files after it.
 fn written_by(plan: &Plan) -> Vec<PathBuf> {
     let mut paths: Vec<PathBuf> = plan.outputs.iter().filter_map(|output| output.path.clone()).collect();
-    for file in plan.jobs.iter().flat_map(|job| job.files().1) {
+    for file in
+        plan.jobs.iter().flat_map(|job| Vec::from_iter(job.command("fatcc".as_ref()).writes().cloned()))
+    {
         if let File::Given(path) = file {
             paths.push(path);
         }
@@ -49,7 +52,7 @@ fn written_by(plan: &Plan) -> Vec<PathBuf> {
 /// The name of a flag that tells clang to write a file of its own, and that file.
 fn side_output(flag: &Flag) -> Option<(&str, &Path)> {
     match &flag.args[..] {
-        _ if flag.role != Role::SideOutput => None,
+        _ if flag.role != FlagRole::SideOutput => None,
         [_, path] => Some((flag.text(), Path::new(path))),
         [word] => ["-MJ", "-ftime-trace=", "-foptimization-record-file="].into_iter().find_map(|name| {
             let path = bytes_of(word).strip_prefix(name.as_bytes())?;

@@ -6,10 +6,11 @@ use bstr::ByteSlice;
 use fatcc_cache::path_of;
 use fatcc_container::bundle::{self, EntryId};
 use fatcc_container::{bitcode, elf};
-use fatcc_options::{Input, Language, Request, Stage};
-use fatcc_plan::{Form, Side, Staged, StagedPart};
+use fatcc_headers::LineMarker;
+use fatcc_options::{Input, Offloading, Request, Stage};
+use fatcc_plan::{Form, Staged, StagedPart};
 use fatcc_target::amd::Feature;
-use fatcc_target::{Target, Vendor};
+use fatcc_target::{Side, Target, Vendor};
 
 use crate::report::Result;
 
@@ -22,7 +23,7 @@ pub(super) fn recognize(request: &Request, input: &Input, bytes: &[u8]) -> Resul
         "none" if request.stage <= Stage::Object && bytes.starts_with(elf::MAGIC) => None,
         _ => return Ok(None),
     };
-    let vendor = if let Language::GpuPreprocessed(vendor) = input.language { Some(vendor) } else { None };
+    let kind = input.language.offloading();
 
     if let Some(entries) = text_form.map(|_| bundle::read(bytes)).transpose()?.flatten() {
         let mut parts = Vec::new();
@@ -39,10 +40,10 @@ pub(super) fn recognize(request: &Request, input: &Input, bytes: &[u8]) -> Resul
             }));
         }
         let source = entries.first().and_then(|entry| source_of(&entry.bytes));
-        let of_devices = parts
-            .iter()
-            .find_map(|part| if let Side::Device(target) = part.side { Some(target.vendor()) } else { None });
-        return Ok(of_devices.or(vendor).map(|vendor| Staged { vendor, parts, source }));
+        let of_devices = parts.iter().find_map(|part| {
+            if let Side::Device(target) = part.side { Some(kind_for(target)) } else { None }
+        });
+        return Ok(of_devices.or(kind).map(|kind| Staged { kind, parts, source }));
     }
 
     let Some(form) = form_of(bytes, text_form) else { return Ok(None) };
@@ -50,25 +51,29 @@ pub(super) fn recognize(request: &Request, input: &Input, bytes: &[u8]) -> Resul
         .filter(|_| form <= Form::Bitcode)
         .or_else(|| target_in(bytes, form))
     {
-        Some(target) => Some((target.vendor(), Side::Device(target))),
-        None if form == Form::Preprocessed => vendor.zip(side_of_pass(request, &input.path)),
+        Some(target) => Some((kind_for(target), Side::Device(target))),
+        None if form == Form::Preprocessed => kind.zip(side_of_pass(request, &input.path)),
         None if bytes.contains_str("__cuda_fatbin_wrapper") && !bytes.starts_with(elf::MAGIC) => {
-            Some((Vendor::Nvidia, Side::Host))
+            Some((Offloading::Cuda, Side::Host))
         }
         None if bytes.contains_str("__hip_fatbin_wrapper") && !bytes.starts_with(elf::MAGIC) => {
-            Some((Vendor::Amd, Side::Host))
+            Some((Offloading::Hip, Side::Host))
         }
         // Bitcode does not show its target without being decoded.
         None => match side_of_pass(request, &input.path).filter(|_| form == Form::Bitcode) {
-            Some(side @ Side::Device(target)) => Some((target.vendor(), side)),
+            Some(side @ Side::Device(target)) => Some((kind_for(target), side)),
             _ => None,
         },
     };
-    Ok(found.map(|(vendor, side)| Staged {
-        vendor,
+    Ok(found.map(|(kind, side)| Staged {
+        kind,
         parts: vec![StagedPart { side, form, entry: None }],
         source: source_of(bytes),
     }))
+}
+
+fn kind_for(target: Target) -> Offloading {
+    Offloading::usual_for(target.vendor())
 }
 
 /// The one pass that a file with no target in its name is for, if the command line tells.
@@ -138,5 +143,6 @@ fn target_in(bytes: &[u8], form: Form) -> Option<Target> {
 
 /// The source that preprocessed text came from, by its first line marker.
 fn source_of(bytes: &[u8]) -> Option<PathBuf> {
-    Some(path_of(bytes.strip_prefix(b"# 1 \"")?.split_once_str("\"\n")?.0).to_owned())
+    let marker = LineMarker::parse(bytes.lines().next()?).filter(|marker| marker.line == 1)?;
+    Some(path_of(&marker.path()).to_owned())
 }

@@ -7,13 +7,10 @@ use std::path::Path;
 use fatcc_cache::path_of;
 use fatcc_headers::depfile;
 
-use crate::folders::runtime_folder;
-
 /// The files that any of `depfiles` lists. make must not look in `scratch` or the runtime folder,
 /// which may be gone by then. A header there is named by where it really is, or else left out.
-pub(super) fn union(depfiles: &[Vec<u8>], scratch: Option<&Path>) -> Vec<Vec<u8>> {
-    let runtime = runtime_folder();
-    let temporary: Vec<&Path> = runtime.as_deref().into_iter().chain(scratch).collect();
+pub(super) fn union(depfiles: &[Vec<u8>], scratch: Option<&Path>, runtime: Option<&Path>) -> Vec<Vec<u8>> {
+    let temporary: Vec<&Path> = runtime.into_iter().chain(scratch).collect();
     let real_temporary: Vec<_> = temporary.iter().filter_map(|folder| folder.canonicalize().ok()).collect();
     let (mut files, mut seen) = (Vec::new(), HashSet::new());
     for mut file in depfiles.iter().flat_map(|text| depfile::prerequisites(text)) {

@@ -3,7 +3,6 @@
 //! The runtime finds a kernel by the address of its stub. Where the linker or the loader merges two stubs of
 //! one name, a launch runs the other unit's code.
 
-use std::collections::BTreeSet;
 use std::mem::offset_of;
 
 use bstr::ByteSlice;
@@ -11,14 +10,12 @@ use fatcc_cache::Key;
 use fatcc_container::elf::is_object;
 use object::elf::Sym64;
 use object::read::elf::ElfFile64;
-use object::{LittleEndian, Object, ObjectSection, ObjectSymbol, RelocationTarget};
+use object::{LittleEndian, ObjectSymbol};
 
 use crate::report::Result;
 
 /// clang puts this before a kernel's name to name its stub.
 const STUB: &str = "__device_stub__";
-/// The functions that hand each kernel and variable to the runtime. The first may be inlined in the second.
-const REGISTRARS: [&str; 2] = ["__cuda_register_globals", "__cuda_module_ctor"];
 
 /// The visibilities of ELF, which are the low bits of `st_other`.
 const VISIBILITY: u8 = 3;
@@ -68,22 +65,9 @@ fn entities(bytes: &[u8]) -> Result<Vec<Entity>> {
 
 fn registered(bytes: &[u8]) -> object::Result<Vec<Entity>> {
     let file = ElfFile64::<LittleEndian>::parse(bytes)?;
-    let mut indices = BTreeSet::new();
-    for function in file.symbols().filter(|symbol| symbol.name().is_ok_and(|name| REGISTRARS.contains(&name)))
-    {
-        let Some(section) = function.section_index() else { continue };
-        let code = function.address()..function.address().saturating_add(function.size());
-        for (place, relocation) in file.section_by_index(section)?.relocations() {
-            if let (true, RelocationTarget::Symbol(index)) = (code.contains(&place), relocation.target()) {
-                indices.insert(index.0);
-            }
-        }
-    }
-
     let offset = |part: *const u8| part.addr() - bytes.as_ptr().addr();
     let mut entities = Vec::new();
-    for index in indices {
-        let symbol = file.symbol_by_index(object::SymbolIndex(index))?;
+    for (symbol, _) in fatcc_container::registration::referents(&file)? {
         let name = symbol.name_bytes()?;
         if symbol.is_global() && !symbol.is_undefined() && !name.starts_with(b"__fatbinwrap") {
             let entry = offset(std::ptr::from_ref(symbol.elf_symbol()).cast());

@@ -13,32 +13,38 @@ use std::process::ExitCode;
 use std::{fs, mem};
 
 use bstr::ByteSlice;
-use fatcc_container::bundle::{self, Entry};
+use fatcc_container::bundle::{self, BundleEntry};
 use fatcc_container::offload_binary::{self, image_kind, offload_kind};
 use fatcc_container::{bitcode, elf, fatbin};
-use fatcc_plan::{Container, Edit, Layout, Pack};
+use fatcc_plan::{BundleLayout, Container, Edit, Pack};
 use fatcc_target::Target;
 
 use crate::inputs::{Objects, unresolved_hip_symbols};
 use crate::report::Result;
+use crate::settings::Settings;
 
 /// `fatcc --pack HOW OUTPUT INPUT...`, as `-###` prints it.
-pub(crate) fn from_command_line(args: &[OsString]) -> Result<ExitCode> {
+pub(crate) fn from_command_line(args: &[OsString], settings: &Settings) -> Result<ExitCode> {
     let [how, output, inputs @ ..] = args else {
         return Err("--pack is for the commands that -### prints; paste one whole".into());
     };
     let how = serde_json::from_str(&how.to_string_lossy())
         .map_err(|error| format!("--pack does not know this step: {error}"))?;
-    pack(&how, &inputs.iter().map(PathBuf::from).collect::<Vec<_>>(), Path::new(output))?;
+    pack(&how, &inputs.iter().map(PathBuf::from).collect::<Vec<_>>(), Path::new(output), settings)?;
     Ok(ExitCode::SUCCESS)
 }
 
-pub(crate) fn pack(how: &Pack, inputs: &[PathBuf], output: &Path) -> std::result::Result<(), String> {
-    let bytes = packed(how, inputs).map_err(|error| error.to_string())?;
+pub(crate) fn pack(
+    how: &Pack,
+    inputs: &[PathBuf],
+    output: &Path,
+    settings: &Settings,
+) -> std::result::Result<(), String> {
+    let bytes = packed(how, inputs, settings).map_err(|error| error.to_string())?;
     fs::write(output, bytes).map_err(|error| format!("cannot write '{}': {error}", output.display()))
 }
 
-fn packed(how: &Pack, paths: &[PathBuf]) -> Result<Vec<u8>> {
+fn packed(how: &Pack, paths: &[PathBuf], settings: &Settings) -> Result<Vec<u8>> {
     let read = || {
         paths
             .iter()
@@ -49,26 +55,24 @@ fn packed(how: &Pack, paths: &[PathBuf]) -> Result<Vec<u8>> {
         Pack::Placeholder(Container::Fatbin) => fatbin::create(&[]),
         Pack::Placeholder(Container::Bundle) => bundle::write_binary(&[], 1),
         Pack::Placeholder(Container::Offloading) => offloading("", &[String::new()], &[Vec::new()]),
-        Pack::Embed(section) => match (&mut read()?[..], how.unit_id(), how.edit()) {
-            ([object], Some(id), _) => module_id::make_unique(mem::take(object), id)?,
-            ([ptx], _, Some(Edit::Ptx)) => ptx::edited(ptx)?,
-            ([object], _, Some(Edit::StaticStubs)) => linkage::with_static_stubs(mem::take(object))?,
-            ([object], _, Some(Edit::ProtectEntities)) => {
-                linkage::with_protected_entities(mem::take(object))?
-            }
-            ([object, blob], None, None) => embed(mem::take(object), section, blob)?,
+        Pack::Embed(section) => match &mut read()?[..] {
+            [object, blob] => embed(mem::take(object), section, blob)?,
             _ => return Err("embedding takes an object and a fat binary".into()),
         },
+        Pack::ModuleId(unit_id) => module_id::make_unique(read()?.concat(), unit_id)?,
+        Pack::Edit(Edit::Ptx) => ptx::edited(&read()?.concat())?,
+        Pack::Edit(Edit::StaticStubs) => linkage::with_static_stubs(read()?.concat())?,
+        Pack::Edit(Edit::ProtectEntities) => linkage::with_protected_entities(read()?.concat())?,
         Pack::Bundle { ids, layout, compression } => {
             let contents = read()?;
             let contents =
                 std::iter::repeat_n(Vec::new(), ids.len().saturating_sub(contents.len())).chain(contents);
-            let entries: Vec<Entry<'_>> =
-                ids.iter().zip(contents).map(|(id, bytes)| Entry::new(id, bytes)).collect();
+            let entries: Vec<BundleEntry<'_>> =
+                ids.iter().zip(contents).map(|(id, bytes)| BundleEntry::new(id, bytes)).collect();
             let plain = match layout {
-                Layout::Binary(alignment) => bundle::write_binary(&entries, *alignment),
-                Layout::Text(comment) => bundle::write_text(&entries, comment),
-                Layout::Object => bundle::write_object(&entries)?,
+                BundleLayout::Binary(alignment) => bundle::write_binary(&entries, *alignment),
+                BundleLayout::Text(comment) => bundle::write_text(&entries, comment),
+                BundleLayout::Object => bundle::write_object(&entries)?,
             };
             match *compression {
                 Some((version, level)) => bundle::compress(&plain, version, level)?,
@@ -81,7 +85,11 @@ fn packed(how: &Pack, paths: &[PathBuf]) -> Result<Vec<u8>> {
         Pack::Offloading { triple, targets } => offloading(triple, targets, &read()?),
         Pack::Fatbin(targets) => own_fatbin(targets, &read()?),
         Pack::Depfile { targets, phony } => {
-            let files = depfile::union(&read()?, paths.first().and_then(|first| first.parent()));
+            let files = depfile::union(
+                &read()?,
+                paths.first().and_then(|first| first.parent()),
+                settings.run.runtime_folder.as_deref(),
+            );
             fatcc_headers::depfile::write(targets, &files, *phony)
         }
         Pack::HipSymbols => {
@@ -94,7 +102,7 @@ fn packed(how: &Pack, paths: &[PathBuf]) -> Result<Vec<u8>> {
             }
             stubs::hip_symbols(symbols).into()
         }
-        Pack::Registration { api, suffix } => stubs::registration(api, suffix).into(),
+        Pack::Registration { kind, suffix } => stubs::registration(*kind, suffix).into(),
         Pack::PartialLinkScript { suffix } => stubs::partial_link_script(suffix).into(),
     })
 }
@@ -132,8 +140,8 @@ fn own_fatbin(targets: &[String], contents: &[Vec<u8>]) -> Vec<u8> {
     let images =
         targets.iter().zip(contents).filter_map(|(target, bytes)| {
             match Target::parse_or_unlisted(target).ok()? {
-                Target::Sm(sm) => Some((fatbin::Kind::Cubin, sm, &bytes[..])),
-                Target::Compute(sm) => Some((fatbin::Kind::Ptx, sm, &bytes[..])),
+                Target::Sm(sm) => Some((fatbin::EntryKind::Cubin, sm, &bytes[..])),
+                Target::Compute(sm) => Some((fatbin::EntryKind::Ptx, sm, &bytes[..])),
                 Target::Amd(_) => None,
             }
         });
@@ -145,7 +153,7 @@ fn offloading(triple: &str, targets: &[String], contents: &[Vec<u8>]) -> Vec<u8>
     let images = targets.iter().zip(contents).map(|(arch, bytes)| {
         let image_kind =
             if bytes.starts_with(bitcode::MAGIC) { image_kind::BITCODE } else { image_kind::OBJECT };
-        offload_binary::Image { image_kind, offload_kind, triple, arch, bytes }
+        offload_binary::OffloadImage { image_kind, offload_kind, triple, arch, bytes }
     });
     offload_binary::write(&images.collect::<Vec<_>>())
 }

@@ -3,6 +3,8 @@
 
 use std::fmt::Write;
 
+use fatcc_options::Offloading;
+
 /// Every relocatable HIP unit has its own names for the one fat binary and its handle.
 pub(super) fn hip_symbols(mut symbols: Vec<Vec<u8>>) -> String {
     symbols.sort();
@@ -23,8 +25,8 @@ pub(super) fn hip_symbols(mut symbols: Vec<Vec<u8>>) -> String {
     text + ".section .note.GNU-stack,\"\",@progbits\n"
 }
 
-pub(super) fn registration(api: &str, suffix: &str) -> String {
-    let is_cuda = u8::from(api == "cuda");
+pub(super) fn registration(kind: Offloading, suffix: &str) -> String {
+    let is_cuda = u8::from(kind == Offloading::Cuda);
     format!("#define IS_CUDA {is_cuda}\n#define SUFFIX \"{suffix}\"\n{}", include_str!("registration.c"))
 }
 

@@ -29,6 +29,23 @@ fn a_whole_command_is_replayed_without_a_temporary_folder() {
 }
 
 #[test]
+fn each_source_of_a_command_is_replayed_by_itself() {
+    let space = Space::new().with_clang(19);
+    space.write("other.cu", "#include \"bare.h\"\n#warning kept\n__global__ void other() {}\n");
+    let line = format!("{HIP} -cuid=unit -c other.cu k.cu");
+    space.fatcc(&line).ok();
+    let object = space.read("other.o");
+    space.run("rm other.o").ok();
+
+    space.append("k.cu", "__global__ void more() {}\n").fatcc(&line).ok().says("kept");
+    assert!(space.read("other.o") == object);
+    space.clang(19, &format!("{HIP} -cuid=unit -c k.cu -o clang.o")).ok();
+    space.assert_same("k.o", "clang.o");
+    space.run(&format!("env TMPDIR=absent fatcc {line}")).ok().says("kept");
+    assert_eq!([space.counter("hits", "host pass"), space.counter("misses", "host pass")], [3, 3]);
+}
+
+#[test]
 fn an_edit_to_host_code_runs_no_back_end() {
     for (major, language) in [(22, CUDA), (19, HIP)] {
         let space = Space::new().with_clang(major);

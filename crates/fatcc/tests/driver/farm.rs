@@ -1,7 +1,7 @@
 //! Build farms: the same results from a real one, and no harm from one that is full or faulty.
 
 use fatcc_testkit::servers;
-use fatcc_testkit::simulation::{Conduct, Fault, SimulatedFarm};
+use fatcc_testkit::simulation::{Conduct, SimulatedFarm, WorkerFault};
 use rustix::process::Signal;
 
 use crate::faults::{INTERRUPTIBLE, assert_dies_of, eventually, is_clean};
@@ -105,7 +105,9 @@ fn steps_of_nvcc_and_plain_compiles_give_the_same() {
 #[test]
 fn a_faulty_worker_costs_a_build_one_warning() {
     let farm = SimulatedFarm::start(Conduct::with(4));
-    for fault in [Fault::Dies, Fault::Hangs, Fault::RunsOutOfMemory, Fault::CutsOutputsShort] {
+    for fault in
+        [WorkerFault::Dies, WorkerFault::Hangs, WorkerFault::RunsOutOfMemory, WorkerFault::CutsOutputsShort]
+    {
         farm.state().reset(Conduct { fault: Some(fault), ..Conduct::with(4) });
         let space = sending_all(Space::new().with_clang(22), &format!("{}?action-timeout=2", farm.url));
         space.write("Makefile", format!("%.o:\n\t@fatcc {CUDA} -DNAME=$* -cuid=unit -c k.cu -o $@\n"));
@@ -149,7 +151,7 @@ fn an_interrupt_cancels_the_actions() {
 
 #[test]
 fn idle_cores_do_the_work_that_a_full_or_hung_farm_has() {
-    for conduct in [Conduct::with(0), Conduct { fault: Some(Fault::Hangs), ..Conduct::with(8) }] {
+    for conduct in [Conduct::with(0), Conduct { fault: Some(WorkerFault::Hangs), ..Conduct::with(8) }] {
         let farm = SimulatedFarm::start(conduct);
         // Were it to wait for the farm, a time limit would end that, with a warning.
         let space = Space::new().with_clang(22).with("FATCC_REMOTE_EXEC", &farm.url).with("FATCC_JOBS", "1");

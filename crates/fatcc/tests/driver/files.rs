@@ -12,7 +12,7 @@ fn utf16(text: &str) -> Vec<u8> {
 
 #[test]
 fn sources() {
-    let space = Space::new().with_clang(22).with("MAKELEVEL", "1");
+    let space = Space::new().with_clang(22).with("FATCC_PREAMBLE", "project").with("MAKELEVEL", "1");
     space.append("bare.h", &ballast()).write("sibling.cu", KERNEL);
     let variants = [
         format!("\u{feff}{KERNEL}").into_bytes(),

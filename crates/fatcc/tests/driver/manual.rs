@@ -9,15 +9,9 @@ use fatcc_testkit::{cuda12, cuda13, installed, llvm};
 use crate::space::Space;
 
 #[test]
-fn the_table_of_nvccs_flags_is_current_and_complete() {
+fn the_help_has_every_flag_of_nvcc() {
     let space = Space::new();
     let help = space.run("env FATCC_CODEGEN=clang fatcc-nvcc --help").ok().stdout;
-    let table = &help[help.find("| Flag").unwrap()..];
-    assert!(
-        include_str!("../../../../docs/nvcc.md").ends_with(table),
-        "replace the table in docs/nvcc.md with that of 'fatcc-nvcc --help'"
-    );
-
     let toolkits = [cuda12(), cuda13(), installed("cuda-newest/nvidia/cu13")];
     let nvccs = toolkits
         .map(|toolkit| space.run(&format!("{}/bin/nvcc --help", toolkit.display())).ok().stdout)
@@ -30,6 +24,7 @@ fn the_table_of_nvccs_flags_is_current_and_complete() {
             .find(|flag| Some(flag.long) == line.split(' ').next())
             .unwrap_or_else(|| panic!("not in the table: {line}"));
         assert!(!line.contains('(') || line.contains(&format!("({})", flag.short)), "{line}");
+        assert!(help.contains(flag.long), "{line}");
     }
 }
 
@@ -90,4 +85,13 @@ fn every_link_leads_to_a_page_and_a_heading() {
         }
     }
     assert!(links > 40);
+}
+
+#[test]
+fn the_manual_is_short() {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
+    let pages = fs::read_dir(root.join("docs")).unwrap().map(|file| file.unwrap().path());
+    let pages = pages.filter(|path| path.extension() == Some("md".as_ref())).chain([root.join("README.md")]);
+    let words: usize = pages.map(|page| fs::read_to_string(page).unwrap().split_whitespace().count()).sum();
+    assert!(words < 12_000, "{words} words");
 }

@@ -114,7 +114,14 @@ impl Project {
             );
         }
         space.write("chosen", "host/lib/gcc/x86_64-linux-gnu/8");
-        Self { space, sources: [[0; 3]; 2], major: 19, flags: "-O2", targets: TARGETS[0], preambles: "on" }
+        Self {
+            space,
+            sources: [[0; 3]; 2],
+            major: 19,
+            flags: "-O2",
+            targets: TARGETS[0],
+            preambles: "project",
+        }
     }
 
     fn toggle(&self, name: &str, text: String) {
@@ -181,7 +188,7 @@ impl Project {
                 }
             }
             // Building them takes most of the time.
-            15 => self.preambles = if random.usize(..4) == 0 { "on" } else { "off" },
+            15 => self.preambles = if random.usize(..4) == 0 { "project" } else { "off" },
             _ => {}
         }
     }

@@ -122,7 +122,7 @@ fn amds_new_triples_and_module_flags() {
 
     let id = "hip-amdgpu12.50s-amd-amdhsa--gfx1250-strict";
     let entries = [id, "hip-amdgpu9.50-amd-amdhsa--"]
-        .map(|id| fatcc_container::bundle::Entry::new(id, b"code".as_slice()));
+        .map(|id| fatcc_container::bundle::BundleEntry::new(id, b"code".as_slice()));
     space.write("bundle", fatcc_container::bundle::write_binary(&entries, 1));
     assert_eq!(space.targets("bundle"), ["gfx1250-strict", "gfx950"]);
 }

@@ -6,7 +6,7 @@ use crate::space::{CUDA, HIP, Space};
 
 #[test]
 fn ggml_with_clang_22_through_preambles() {
-    let space = Space::new().with_clang(22).with("MAKELEVEL", "1");
+    let space = Space::new().with_clang(22).with("FATCC_PREAMBLE", "project").with("MAKELEVEL", "1");
     for name in ["acc", "norm"] {
         space.like_clang(
             22,

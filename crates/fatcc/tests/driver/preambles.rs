@@ -161,7 +161,7 @@ fn an_eager_preamble_can_miss_an_overload_which_verifying_shows() {
 
 #[test]
 fn a_lone_compile_builds_none_until_it_is_repeated() {
-    let space = Space::new();
+    let space = Space::new().with("FATCC_PREAMBLE", "project");
     space.append("bare.h", &ballast());
     let preambles = || space.append("k.cu", "// edited\n").work(&format!("{CUDA} -c k.cu")).count("survey");
     assert_eq!([preambles(), preambles(), preambles()], [0, 3, 0]);

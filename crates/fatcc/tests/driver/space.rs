@@ -243,12 +243,17 @@ impl Space {
     /// Runs fatcc, and returns the tools that it ran.
     #[track_caller]
     pub fn work(&self, args: &str) -> Work {
-        self.fatcc(&format!("{args} --trace=.tmp/trace.json")).ok();
+        self.traced(args).1
+    }
+
+    #[track_caller]
+    pub fn traced(&self, args: &str) -> (Ran, Work) {
+        let ran = self.fatcc(&format!("{args} --trace=.tmp/trace.json")).ok();
         let trace: Value = serde_json::from_slice(&self.read(".tmp/trace.json")).unwrap();
         fs::remove_file(self.path(".tmp/trace.json")).unwrap();
         let events =
             trace["traceEvents"].as_array().unwrap().iter().filter(|event| event["cat"] != "cache hit");
-        Work(events.map(|event| event["name"].as_str().unwrap().to_owned()).collect())
+        (ran, Work(events.map(|event| event["name"].as_str().unwrap().to_owned()).collect()))
     }
 
     pub fn counter(&self, group: &str, name: &str) -> u64 {
@@ -276,7 +281,7 @@ impl Space {
         let mut images = Vec::new();
         for unit in fatcc_container::scan(&bytes).unwrap() {
             let contents = unit.open().unwrap();
-            let loadable = unit.images.iter().filter(|image| image.kind != fatcc_container::Kind::Ptx);
+            let loadable = unit.images.iter().filter(|image| image.kind != fatcc_container::ImageKind::Ptx);
             images
                 .extend(loadable.map(|image| (image.name.clone(), contents.bytes(image).unwrap().to_vec())));
         }
@@ -326,10 +331,14 @@ impl Space {
         assert!(output.contains("kernel ") && output.contains("launch"), "{output}");
         for (file, kernel) in output.lines().filter_map(|line| line.strip_prefix("kernel ")?.split_once(' '))
         {
-            let found = fatcc_inspect::kernel_names(&self.read(file)).unwrap();
+            let (bytes, mut found) = (self.read(file), Vec::new());
+            for unit in fatcc_container::scan(&bytes).unwrap() {
+                let contents = unit.open().unwrap();
+                found.extend(unit.images.iter().map(|image| contents.kernels(image).unwrap()));
+            }
             assert_eq!(found.len(), images, "{found:?}");
             assert!(
-                found.iter().all(|image| image.kernels.iter().any(|name| name == kernel)),
+                found.iter().all(|image| image.iter().any(|it| it.name == kernel)),
                 "{kernel} is not in all of {found:?}"
             );
         }

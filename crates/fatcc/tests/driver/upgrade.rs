@@ -57,7 +57,7 @@ fn a_wrong_object_of_its_is_not_served() {
 fn its_journal_is_read() {
     let space = Space::new();
     released(space.write("a.c", "int a;\n"), "gcc -c a.c");
-    space.fatcc("cache report").ok().says("a.c");
+    space.fatcc("cache report").ok().says("a.c").says("it had not been compiled before");
 }
 
 #[test]
@@ -69,4 +69,12 @@ fn its_objects_link_with_new_ones() {
         space.fatcc("a.o b.o runtime.o --cudart=none -no-hip-rt -o program").ok();
         assert_eq!(space.run_registered("program", 2).matches("kernel ").count(), 2);
     }
+}
+
+#[test]
+fn its_version_differs() {
+    let space = Space::new();
+    let first_line = |ran: Ran| ran.stdout.lines().next().unwrap().to_owned();
+    let ours = first_line(space.fatcc("--version").ok());
+    assert!(ours != first_line(released(&space, "--version")) && ours.contains(" (build "), "{ours}");
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use fatcc_run::{Tool, variables};
+use fatcc_exec::Tool;
 use fatcc_testkit::simulation::{Conduct, SimulatedFarm};
 use fatcc_testkit::{cuda_newest, cuda12, cuda13, llvm};
 
@@ -19,7 +19,7 @@ fn reads_only_listed(space: &Space, line: &str, tool_of: impl Fn(&str) -> Tool) 
     let log = space.text("log");
     let is_unlisted = |line: &&str| {
         let (program, name) = line.split_once(' ').unwrap();
-        program != "sh" && variables::read_by(tool_of(program)).all(|(_, listed)| listed != name)
+        program != "sh" && tool_of(program).variables().all(|(_, listed)| listed != name)
     };
     assert!(log.lines().count() > 5, "nothing was logged: {line}");
     assert_eq!(BTreeSet::from_iter(log.lines().filter(is_unlisted)), [].into(), "{line}");
@@ -33,23 +33,25 @@ fn the_lists_have_each_that_a_tool_looks_up() {
         .write("a.c", "#warning w\nconst char *date = __DATE__;\n");
     space.run(&format!("gcc -shared -fPIC '-DLOG=\"{}/log\"' log.c -o log.so", space.root())).ok();
     for flags in ["-g -gsplit-dwarf -MD", "-O2 -flto --coverage -x c++"] {
-        reads_only_listed(&space, &format!("gcc {flags} -c a.c"), |_| Tool::Gcc);
+        reads_only_listed(&space, &format!("gcc {flags} -c a.c"), |_| fatcc_tools::GCC);
         for major in [19, 22] {
             reads_only_listed(&space, &format!("{} {flags} -c a.c", llvm(major, "clang").display()), |_| {
-                Tool::Clang
+                fatcc_tools::CLANG
             });
         }
     }
     for major in [19, 22] {
-        let tool_of = |program: &str| if program.starts_with("clang++") { Tool::Clang } else { Tool::Llvm };
+        let tool_of = |program: &str| {
+            if program.starts_with("clang++") { fatcc_tools::CLANG } else { fatcc_tools::LLVM }
+        };
         let line = format!("{} {HIP} -c k.cu", llvm(major, "clang++").display());
         reads_only_listed(&space, &line, tool_of);
     }
     for toolkit in [cuda12(), cuda13(), cuda_newest()] {
         let tool_of = |program: &str| match program {
-            "nvcc" => Tool::Nvcc,
-            "cudafe++" | "cicc" | "ptxas" | "fatbinary" | "nvlink" => Tool::Nvidia,
-            _ => Tool::Gcc,
+            "nvcc" => fatcc_tools::NVCC,
+            "cudafe++" | "cicc" | "ptxas" | "fatbinary" | "nvlink" => fatcc_tools::NVIDIA,
+            _ => fatcc_tools::GCC,
         };
         let nvcc = format!("{}/bin/nvcc -arch=sm_80", toolkit.display());
         reads_only_listed(&space, &format!("{nvcc} -MD -dc -lineinfo n.cu"), tool_of);

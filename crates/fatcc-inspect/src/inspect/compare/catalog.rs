@@ -4,12 +4,12 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::path::PathBuf;
 use std::rc::Rc;
 
-use fatcc_container::kernels::Digest;
-use fatcc_container::{Kind, Role, Unit};
+use fatcc_container::kernels::CodeDigest;
+use fatcc_container::{ImageKind, Unit, UnitRole};
 
-use crate::error::{About, Error};
+use crate::error::{About, InspectError};
 use crate::input;
-use crate::inspect::arguments::Arguments;
+use crate::inspect::arguments::InspectArgs;
 use crate::inspect::figures::Figures;
 use crate::inspect::selection::{Digested, Selection};
 
@@ -18,17 +18,17 @@ pub(super) struct Kernels {
     /// Several units may have a kernel of one name.
     pub copies: BTreeMap<Rc<str>, Vec<Figures>>,
     /// The code and data outside them.
-    pub rest: BTreeSet<Digest>,
+    pub rest: BTreeSet<CodeDigest>,
     /// Whether some of the target's code does not reveal its kernels, as bitcode does not.
     pub is_partial: bool,
 }
 
-pub(super) type Catalog = BTreeMap<String, Kernels>;
+pub(super) type Inventory = BTreeMap<String, Kernels>;
 
 /// For each image of a unit, its kernels, if its target is wanted.
 type Read = Vec<Option<Digested<Rc<str>>>>;
 
-pub(super) struct Reader<'a> {
+pub(super) struct InventoryReader<'a> {
     selection: Selection<'a>,
     /// A name is kept once, for all targets and both builds.
     names: HashSet<Rc<str>>,
@@ -36,13 +36,13 @@ pub(super) struct Reader<'a> {
     known: HashMap<blake3::Hash, Rc<Read>>,
 }
 
-impl<'a> Reader<'a> {
-    pub(super) fn new(arguments: &'a Arguments) -> Self {
+impl<'a> InventoryReader<'a> {
+    pub(super) fn new(arguments: &'a InspectArgs) -> Self {
         Self { selection: Selection::new(arguments), names: HashSet::new(), known: HashMap::new() }
     }
 
-    pub(super) fn read(&mut self, paths: &[PathBuf], errors: &mut Vec<Error>) -> Catalog {
-        let mut catalog = Catalog::new();
+    pub(super) fn read(&mut self, paths: &[PathBuf], errors: &mut Vec<InspectError>) -> Inventory {
+        let mut catalog = Inventory::new();
         for path in paths {
             input::walk(path, errors, &mut |binary| {
                 for unit in &binary.units {
@@ -55,7 +55,7 @@ impl<'a> Reader<'a> {
         catalog
     }
 
-    fn unit(&mut self, unit: &Unit) -> fatcc_container::Result<Rc<Read>> {
+    fn unit(&mut self, unit: &Unit) -> fatcc_container::FormatResult<Rc<Read>> {
         let digest = unit.stored().map(blake3::hash);
         if let Some(known) = digest.and_then(|digest| self.known.get(&digest)) {
             return Ok(Rc::clone(known));
@@ -80,17 +80,20 @@ impl<'a> Reader<'a> {
     }
 }
 
-fn add(catalog: &mut Catalog, unit: &Unit, read: &Read) {
+fn add(catalog: &mut Inventory, unit: &Unit, read: &Read) {
     for (image, list) in
         unit.images.iter().zip(read).filter_map(|(image, list)| Some((image, list.as_ref()?)))
     {
         let kernels = catalog.entry(image.name.clone()).or_default();
         // The device link that took these in has the same kernels, as they are really run.
-        if unit.role == Role::Reserve && image.kind == Kind::Cubin {
+        if unit.role == UnitRole::Reserve && image.kind == ImageKind::Cubin {
             continue;
         }
         kernels.is_partial |= !image.is_readable()
-            || matches!(image.kind, Kind::Bitcode | Kind::LtoIr | Kind::Text | Kind::Other);
+            || matches!(
+                image.kind,
+                ImageKind::Bitcode | ImageKind::LtoIr | ImageKind::Text | ImageKind::Other
+            );
         kernels.rest.extend(&list.rest);
         for (name, figures) in &list.kernels {
             kernels.copies.entry(Rc::clone(name)).or_default().push(*figures);

@@ -7,15 +7,19 @@ mod report;
 use std::path::Path;
 use std::slice;
 
-use self::catalog::Reader;
+use self::catalog::InventoryReader;
 use self::pairing::Comparison;
-use super::arguments::Arguments;
-use crate::error::Result;
-use crate::text::Report;
-use crate::{Context, Outcome, json};
+use super::arguments::InspectArgs;
+use crate::error::InspectResult;
+use crate::text::TextReport;
+use crate::{CommandStatus, Context, json};
 
-pub(super) fn run(arguments: &Arguments, old: &Path, context: &mut Context) -> Result<Outcome> {
-    let (mut reader, mut errors) = (Reader::new(arguments), Vec::new());
+pub(super) fn run(
+    arguments: &InspectArgs,
+    old: &Path,
+    context: &mut Context,
+) -> InspectResult<CommandStatus> {
+    let (mut reader, mut errors) = (InventoryReader::new(arguments), Vec::new());
     let [old, new] =
         [slice::from_ref(&old.to_owned()), &arguments.files].map(|paths| reader.read(paths, &mut errors));
     // A file that could not be read would pass for kernels that are lost.
@@ -26,9 +30,9 @@ pub(super) fn run(arguments: &Arguments, old: &Path, context: &mut Context) -> R
     if arguments.json {
         context.print(json::document(&comparison)?)?;
     } else {
-        let mut report = Report::for_terminal((context.variable)("COLUMNS"), arguments.wide);
+        let mut report = TextReport::for_terminal(context.columns, arguments.wide);
         report::write(&mut report, &comparison, arguments.top.unwrap_or(20));
         context.print(report)?;
     }
-    Ok(if comparison.passes { Outcome::Yes } else { Outcome::No })
+    Ok(if comparison.passes { CommandStatus::Yes } else { CommandStatus::No })
 }

@@ -6,8 +6,8 @@ use std::rc::Rc;
 
 use serde::Serialize;
 
-use super::catalog::{Catalog, Kernels};
-use crate::inspect::arguments::Arguments;
+use super::catalog::{Inventory, Kernels};
+use crate::inspect::arguments::InspectArgs;
 use crate::inspect::figures::{Figure, Figures};
 use crate::names::{comparable, demangle, template_of};
 
@@ -20,9 +20,9 @@ pub(super) struct Comparison {
     /// Those that both have.
     pub targets: Vec<TargetTotals>,
     /// Each list has the worst first.
-    pub lost: Vec<Change>,
-    pub gained: Vec<Change>,
-    pub changed: Vec<Change>,
+    pub lost: Vec<KernelDiff>,
+    pub gained: Vec<KernelDiff>,
+    pub changed: Vec<KernelDiff>,
 }
 
 #[derive(Serialize)]
@@ -32,18 +32,18 @@ pub(super) struct TargetTotals {
     pub complete: bool,
     /// Whether its functions or data outside the kernels differ.
     pub rest_differs: bool,
-    pub old: Totals,
-    pub new: Totals,
+    pub old: CodeTotals,
+    pub new: CodeTotals,
 }
 
 #[derive(Serialize)]
-pub(super) struct Totals {
+pub(super) struct CodeTotals {
     pub kernels: usize,
     pub code_size: u64,
 }
 
 #[derive(Serialize)]
-pub(super) struct Change {
+pub(super) struct KernelDiff {
     pub target: String,
     /// Mangled. Of a changed kernel, the new one.
     pub name: String,
@@ -56,7 +56,7 @@ pub(super) struct Change {
     pub exceeds: Vec<String>,
 }
 
-impl Change {
+impl KernelDiff {
     pub(super) fn both(&self, figure: Figure) -> Option<(u64, u64)> {
         self.old?.get(figure).zip(self.new?.get(figure))
     }
@@ -69,7 +69,7 @@ impl Change {
 type Copies = Vec<(Figures, Rc<str>)>;
 
 impl Comparison {
-    pub(super) fn of(old: Catalog, mut new: Catalog, arguments: &Arguments) -> Self {
+    pub(super) fn of(old: Inventory, mut new: Inventory, arguments: &InspectArgs) -> Self {
         let (mut comparison, mut keys) = (Self::default(), HashMap::new());
         for (target, old) in old {
             match new.remove(&target) {
@@ -108,7 +108,7 @@ impl Comparison {
 
     /// `keys` remembers the comparable form of each name.
     fn add_target(&mut self, target: String, sides: [Kernels; 2], keys: &mut HashMap<Rc<str>, String>) {
-        let [old, new] = sides.each_ref().map(|side| Totals {
+        let [old, new] = sides.each_ref().map(|side| CodeTotals {
             kernels: side.copies.values().map(Vec::len).sum(),
             code_size: side
                 .copies
@@ -161,7 +161,7 @@ impl Comparison {
                 (None, _) => &mut self.gained,
             };
             let [old, new] = [&old, &new].map(|copy| copy.as_ref().map(|(figures, _)| *figures));
-            list.push(Change {
+            list.push(KernelDiff {
                 target: target.to_owned(),
                 name: name.to_string(),
                 demangled: String::new(),

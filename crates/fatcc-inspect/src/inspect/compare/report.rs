@@ -1,12 +1,12 @@
 //! A comparison for people.
 
-use super::pairing::{Change, Comparison, TargetTotals};
+use super::pairing::{Comparison, KernelDiff, TargetTotals};
 use crate::inspect::figures::{Figure, Figures};
 use crate::table::{table, table_of_names};
-use crate::text::{Report, count, size};
+use crate::text::{TextReport, count, size};
 
 /// With at most `most` kernels in each list.
-pub(super) fn write(report: &mut Report, comparison: &Comparison, most: usize) {
+pub(super) fn write(report: &mut TextReport, comparison: &Comparison, most: usize) {
     let Comparison { lost_targets, gained_targets, targets, lost, gained, changed, .. } = comparison;
     for (verb, names) in [("lost", lost_targets), ("gained", gained_targets)]
         .into_iter()
@@ -75,7 +75,7 @@ pub(super) fn write(report: &mut Report, comparison: &Comparison, most: usize) {
     report.line(0, verdict(comparison));
 }
 
-fn row(change: &Change) -> Vec<String> {
+fn row(change: &KernelDiff) -> Vec<String> {
     let [old, new] = [change.old.or(change.new), change.new.or(change.old)]
         .map(|figures| figures.unwrap_or_default().cells());
     let cells =

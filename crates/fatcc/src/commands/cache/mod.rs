@@ -7,26 +7,25 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use fatcc_cache::{Counters, Store, Usage};
+use fatcc_exec::last_source;
 use fatcc_inspect::human_size;
 use fatcc_journal::Journal;
-use fatcc_run::last_source;
 use serde_json::{Value, json};
 
-use crate::environment::{self, A_SIZE};
-use crate::folders;
 use crate::report::{Result, print};
+use crate::settings::{A_SIZE, Settings, size};
 
 #[derive(clap::Args)]
-pub(super) struct Arguments {
+pub(super) struct CacheArgs {
     #[command(subcommand)]
-    action: Action,
+    action: CacheCommand,
     /// Print JSON
     #[arg(long, global = true)]
     json: bool,
 }
 
 #[derive(clap::Subcommand)]
-enum Action {
+enum CacheCommand {
     /// Show its size, and its hits and misses by step
     Stats {
         /// Then set the counters back to zero
@@ -38,11 +37,11 @@ enum Action {
     /// Remove the least recently used entries
     Prune {
         /// What to shrink it to [default: FATCC_CACHE_SIZE]
-        #[arg(long, value_name = "SIZE", value_parser = |text: &str| environment::size(text).ok_or(format!("expected {A_SIZE}")))]
+        #[arg(long, value_name = "SIZE", value_parser = |text: &str| size(text).ok_or(format!("expected {A_SIZE}")))]
         size: Option<u64>,
     },
     /// Show where the time of a build went, and what would save most
-    Report(report::Arguments),
+    Report(report::ReportArgs),
     /// Say why each step of a file's last compile ran, and for how long
     Why {
         /// The source [default: the last one compiled]
@@ -50,31 +49,31 @@ enum Action {
     },
 }
 
-pub(super) fn run(arguments: &Arguments) -> Result<ExitCode> {
-    let folder = folders::cache_folder().unwrap_or_default();
+pub(super) fn run(arguments: &CacheArgs, settings: &Settings) -> Result<ExitCode> {
+    let folder = settings.cache_folder.clone().unwrap_or_default();
     let unusable = |error| format!("cannot use the cache folder '{}': {error}", folder.display());
-    let store = environment::open_cache()?.map_err(unusable)?;
+    let store = settings.open_cache().map_err(unusable)?;
     let (text, value) = match &arguments.action {
-        Action::Stats { zero } => {
+        CacheCommand::Stats { zero } => {
             let counters = store.count(&Counters::new()).map_err(unusable)?;
             if *zero {
                 store.reset_counters().map_err(unusable)?;
             }
             stats(&store, &folder, &counters)
         }
-        Action::Clear => store
+        CacheCommand::Clear => store
             .reset_counters()
             .and_then(|()| Journal::within(store.folder()).clear())
             .and_then(|()| prune(&store, 0))
             .map_err(unusable)?,
-        Action::Prune { size } => prune(&store, size.unwrap_or(store.limit)).map_err(unusable)?,
-        Action::Report(asked) => match report::run(&store, asked)? {
+        CacheCommand::Prune { size } => prune(&store, size.unwrap_or(store.limit)).map_err(unusable)?,
+        CacheCommand::Report(asked) => match report::run(&store, asked)? {
             Some(report) => report,
             None => {
                 return nothing(arguments, "The cache remembers no such build.", json!({ "commands": 0 }));
             }
         },
-        Action::Why { file } => {
+        CacheCommand::Why { file } => {
             match file.clone().or_else(|| last_source(&store)).and_then(|file| why::run(&store, &file)) {
                 Some(why) => why,
                 None => {
@@ -90,12 +89,12 @@ pub(super) fn run(arguments: &Arguments) -> Result<ExitCode> {
     answer(arguments, text, value)
 }
 
-fn answer(arguments: &Arguments, text: String, mut value: Value) -> Result<ExitCode> {
+fn answer(arguments: &CacheArgs, text: String, mut value: Value) -> Result<ExitCode> {
     value["version"] = 1.into();
     print(if arguments.json { format!("{value:#}\n") } else { text })
 }
 
-fn nothing(arguments: &Arguments, sentence: &str, value: Value) -> Result<ExitCode> {
+fn nothing(arguments: &CacheArgs, sentence: &str, value: Value) -> Result<ExitCode> {
     answer(arguments, format!("{sentence}\n"), value).map(|_| ExitCode::FAILURE)
 }
 

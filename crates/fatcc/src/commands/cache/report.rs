@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use crate::report::Result;
 
 #[derive(clap::Args)]
-pub(super) struct Arguments {
+pub(super) struct ReportArgs {
     /// Which build: 1 is the latest, 2 the one before it
     #[arg(long, value_name = "N", default_value = "1")]
     build: NonZeroUsize,
@@ -27,7 +27,7 @@ pub(super) struct Arguments {
 }
 
 /// `None` if there is no such build.
-pub(super) fn run(store: &Store, arguments: &Arguments) -> Result<Option<(String, Value)>> {
+pub(super) fn run(store: &Store, arguments: &ReportArgs) -> Result<Option<(String, Value)>> {
     let Some(commands) = Journal::within(store.folder()).builds().nth(arguments.build.get() - 1) else {
         return Ok(None);
     };

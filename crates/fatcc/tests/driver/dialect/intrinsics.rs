@@ -1,7 +1,7 @@
 //! Each function that the toolkit declares for the device, and each attribute.
 
 use super::declarations::{Function, declared};
-use super::pair::{Pair, clangs, is_thorough};
+use super::pair::{Pair, clangs, is_thorough, slice};
 use super::ptx::differences;
 
 const INCLUDES: &str = "#include <cuda_fp16.h>\n#include <cuda_bf16.h>\n";
@@ -9,7 +9,7 @@ const INCLUDES: &str = "#include <cuda_fp16.h>\n#include <cuda_bf16.h>\n";
 /// Before sm_80 the toolkit writes these in C, and the compilers reach the same value by other instructions.
 const OTHERWISE_EQUAL: &[&str] = &["__bfloat162char_rz", "__bfloat162uchar_rz", "__hneg", "__hneg2"];
 
-fn sweep(pair: &Pair, architecture: &str, mode: &str) {
+fn sweep(pair: &Pair, architecture: &str, mode: &str, most: usize) {
     let flags = format!("-arch=compute_{architecture} {mode}");
     let mut functions = declared(&pair.space, &format!("{} {flags}", pair.nvcc), INCLUDES);
     functions.retain(|function| !function.is_numeric() || function.is_missing());
@@ -17,6 +17,7 @@ fn sweep(pair: &Pair, architecture: &str, mode: &str) {
     functions.retain(|function| !["all", "any", "ballot"].contains(&function.name.trim_start_matches('_')));
     let (missing, functions): (Vec<_>, Vec<Function>) = functions.into_iter().partition(Function::is_missing);
     assert!(functions.len() > 1000);
+    let functions = slice(functions, most);
     // What a function does besides must happen when nobody reads its result.
     let count = functions.len();
     let discarded = functions.iter().filter(|function| function.result != "void" && !function.is_on_halves());
@@ -62,20 +63,23 @@ fn sweep(pair: &Pair, architecture: &str, mode: &str) {
 
 #[test]
 fn each_device_function_means_what_it_does_under_nvcc() {
-    sweep(&Pair::with_clang(22), "100", "");
+    sweep(&Pair::with_clang(22), "100", "", 10_000);
 }
 
 #[test]
-#[ignore = "scripts/sweep runs it"]
 fn intrinsics_with_other_compilers_targets_and_flags() {
-    sweep(&Pair::with_clang(19), "90", "");
-    sweep(&Pair::with_clang(22), "75", "");
-    sweep(&Pair::cuda13(), "100", "");
-    sweep(&Pair::with_clang(22), "100", "--use_fast_math");
+    let cases = [
+        (Pair::with_clang(19), "90", ""),
+        (Pair::with_clang(22), "75", ""),
+        (Pair::cuda13(), "100", ""),
+        (Pair::with_clang(22), "100", "--use_fast_math"),
+    ];
+    for (pair, architecture, mode) in slice(cases, 1) {
+        sweep(&pair, architecture, mode, 100);
+    }
 }
 
 #[test]
-#[ignore = "scripts/sweep runs it"]
 fn the_host_has_the_functions_that_nvcc_gives_it() {
     let pair = Pair::with_clang(22);
     let mut functions = declared(&pair.space, &format!("{} -arch=sm_90", pair.nvcc), "");
@@ -83,6 +87,7 @@ fn the_host_has_the_functions_that_nvcc_gives_it() {
     let is_left_out = |name: &str| ["printf", "__assert_fail"].contains(&name) || name.starts_with("__vi");
     functions.retain(|function| function.on_host && !is_left_out(&function.name));
     assert!(functions.len() > 250);
+    let functions = slice(functions, 40);
     let callers =
         functions.iter().enumerate().map(|(number, it)| it.caller("", &format!("k{number}")) + "\n");
     let main = "int main(int one, char **) {\n\
@@ -140,7 +145,6 @@ fn the_atomic_builtins_have_nvccs_operations_and_scopes() {
 }
 
 #[test]
-#[ignore = "scripts/sweep runs it"]
 fn an_atomic_builtin_has_the_fences_of_its_order() {
     let Pair { space, ours, .. } = Pair::with_clang(19);
     space.write(
@@ -150,16 +154,19 @@ fn an_atomic_builtin_has_the_fences_of_its_order() {
            __nv_atomic_store_n(c, 1, __NV_ATOMIC_RELEASE, __NV_THREAD_SCOPE_BLOCK);\n\
            __nv_atomic_add(p, 1, __NV_ATOMIC_SEQ_CST);\n}\n",
     );
-    for (target, expected) in [
-        (
-            "sm_80",
-            "ld.relaxed.gpu.b32 fence.acq_rel.gpu; fence.acq_rel.cta; st.relaxed.cta.b8 fence.sc.sys; atom.relaxed.sys.add.s32 fence.acq_rel.sys;",
-        ),
-        (
-            "sm_60",
-            "ld.volatile.b32 membar.gl; membar.cta; st.volatile.b8 membar.sys; atom.sys.add.s32 membar.sys;",
-        ),
-    ] {
+    for (target, expected) in slice(
+        [
+            (
+                "sm_80",
+                "ld.relaxed.gpu.b32 fence.acq_rel.gpu; fence.acq_rel.cta; st.relaxed.cta.b8 fence.sc.sys; atom.relaxed.sys.add.s32 fence.acq_rel.sys;",
+            ),
+            (
+                "sm_60",
+                "ld.volatile.b32 membar.gl; membar.cta; st.volatile.b8 membar.sys; atom.sys.add.s32 membar.sys;",
+            ),
+        ],
+        1,
+    ) {
         space.run(&format!("{ours} -arch={target} -keep -cubin order.cu")).ok();
         let ptx = space.run(&format!("{ours} -arch={target} -ptx order.cu -o -")).ok().stdout;
         let marks = ["relaxed", "volatile", "fence", "membar", "atom."];

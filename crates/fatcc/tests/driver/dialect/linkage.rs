@@ -1,6 +1,6 @@
 //! Which kernel a launch runs, and which variable a name means, where several units have one of that name.
 
-use super::pair::{Pair, is_thorough};
+use super::pair::{Pair, is_thorough, slice};
 
 /// `UNIT` returns the addresses by which the runtime would find two kernels.
 const UNIT: &str = "template <class T> __global__ void instance(T *) {}
@@ -51,17 +51,19 @@ fn cuda_13_keeps_the_kernels_of_units_and_of_libraries_apart() {
 }
 
 #[test]
-#[ignore = "scripts/sweep runs it"]
 fn the_flags_for_linkage_outrank_the_toolkits_default() {
     let (stubs, hidden) = ("-static-global-template-stub", "-device-entity-has-hidden-visibility");
     let cases = |is_on: bool| [format!("{stubs}={is_on}"), format!("{hidden}={is_on}")];
     let ([no_stubs, not_hidden], [stubs, _]) = (cases(false), cases(true));
-    check(Pair::cuda13(), &[(&no_stubs, "UNIT", false, false), (&not_hidden, "PLAIN", true, false)]);
+    let mut all = vec![
+        (Pair::cuda13(), (&*no_stubs, "UNIT", false, false)),
+        (Pair::cuda13(), (&not_hidden, "PLAIN", true, false)),
+    ];
     for clang in [19, 22] {
-        let defaults = [("", "UNIT", false, false), ("", "PLAIN", true, false)];
-        let asked = [(&*stubs, "UNIT", false, true)];
-        check(Pair::with_clang(clang), &[&defaults[..], &asked].concat());
+        let cases = [("", "UNIT", false, false), ("", "PLAIN", true, false), (&*stubs, "UNIT", false, true)];
+        all.extend(cases.map(|case| (Pair::with_clang(clang), case)));
     }
+    slice(all, 2).into_iter().for_each(|(pair, case)| check(pair, &[case]));
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::pair::{Pair, is_thorough};
+use super::pair::{Pair, is_thorough, slice};
 
 /// Those that would promise what only nvcc has: its extensions, `#pragma nv_*`, and its way to launch.
 const WITHHELD: &[&str] = &["__NVCC__", "__NVCC_DIAG_PRAGMA_SUPPORT__", "__NV_LEGACY_LAUNCH"];
@@ -86,7 +86,6 @@ fn each_pass_has_nvccs_macros() {
 }
 
 #[test]
-#[ignore = "scripts/sweep runs it"]
 fn macros_for_every_kind_of_target_and_flag() {
     let others = [
         "-arch=sm_75",
@@ -96,9 +95,12 @@ fn macros_for_every_kind_of_target_and_flag() {
         "-arch=sm_80 -Xcompiler -fno-pie,-march=haswell,-ffinite-math-only",
     ];
     let newest = ["-arch=sm_103a", "-arch=sm_121a"];
-    sweep(&Pair::with_clang(22), &[&others[..], &newest].concat());
-    sweep(&Pair::with_clang(19), &[&others[..3], &["-arch=sm_90a"]].concat());
-    sweep(&Pair::cuda13(), &[LINES, &["-arch=sm_110a"]].concat());
+    let cases = [
+        (Pair::with_clang(22), [&others[..], &newest].concat()),
+        (Pair::with_clang(19), [&others[..3], &["-arch=sm_90a"]].concat()),
+        (Pair::cuda13(), [LINES, &["-arch=sm_110a"]].concat()),
+    ];
+    cases.into_iter().for_each(|(pair, lines)| sweep(&pair, &slice(lines, 1)));
 }
 
 #[test]

@@ -1,5 +1,5 @@
 //! nvcc's dialect under clang, in sweeps with nvcc as the oracle. Each prints its count with `--nocapture`.
-//! `scripts/sweep` also runs the ignored ones, which repeat them for other clangs, toolkits and flags.
+//! Those that repeat a sweep for other clangs, toolkits and flags run a seeded slice, and `scripts/sweep` runs them whole.
 
 mod declarations;
 mod flags;

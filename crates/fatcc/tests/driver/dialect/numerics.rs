@@ -3,7 +3,7 @@
 use fatcc_testkit::cuda12;
 
 use super::declarations::declared;
-use super::pair::Pair;
+use super::pair::{Pair, slice};
 use super::ptx::differences;
 
 const EXPRESSIONS: &[&str] = &[
@@ -32,9 +32,11 @@ const INEXACT_WITH_OLD_CLANGS: &[&str] = &["acosh", "asinh", "hypot", "std::hypo
 /// With `--use_fast_math`, nvcc gives the divisions inside these their full range, and clang cannot.
 const WITH_FASTER_DIVISION: &[&str] = &["atan2f", "jn", "y1", "yn"];
 
-fn sweep(pair: &Pair, modes: &[&str]) {
+fn sweep(pair: &Pair, modes: &[&str], most: usize) {
     let mut functions = declared(&pair.space, &format!("{} -arch=sm_80", pair.nvcc), "");
     functions.retain(|function| function.is_numeric() && !function.is_missing());
+    assert!(functions.len() > 366);
+    let functions = slice(functions, most);
     let mut kernels: Vec<(String, String)> = Vec::new();
     for function in &functions {
         kernels.push((function.signature(), function.caller("__global__", &format!("k{}", kernels.len()))));
@@ -48,7 +50,7 @@ fn sweep(pair: &Pair, modes: &[&str]) {
         );
         kernels.push((format!("{expression} in {kind}"), text));
     }
-    assert!(kernels.len() > 400);
+
     for (name, text) in &mut kernels {
         if pair.clang < 21 && INEXACT_WITH_OLD_CLANGS.iter().any(|start| name.starts_with(start)) {
             text.clear();
@@ -85,29 +87,25 @@ const OTHER_MODES: &[&str] = &[
 
 #[test]
 fn exact_and_fast_math_round_as_under_nvcc() {
-    sweep(&Pair::with_clang(22), &["", "--use_fast_math"]);
+    sweep(&Pair::with_clang(22), &["", "--use_fast_math"], 10_000);
 }
 
 #[test]
-#[ignore = "scripts/sweep runs it"]
 fn every_other_numeric_flag() {
-    sweep(&Pair::with_clang(22), OTHER_MODES);
+    sweep(&Pair::with_clang(22), &slice(OTHER_MODES.to_vec(), 1), 40);
 }
 
 #[test]
-#[ignore = "scripts/sweep runs it"]
 fn numerics_with_clang_19() {
-    sweep(&Pair::with_clang(19), &[&["", "--use_fast_math"], OTHER_MODES].concat());
+    sweep(&Pair::with_clang(19), &slice([&["", "--use_fast_math"], OTHER_MODES].concat(), 1), 40);
 }
 
 #[test]
-#[ignore = "scripts/sweep runs it"]
 fn numerics_with_cuda_13() {
-    sweep(&Pair::cuda13(), &["", "--use_fast_math"]);
+    sweep(&Pair::cuda13(), &slice(["", "--use_fast_math"], 1), 40);
 }
 
 #[test]
-#[ignore = "scripts/sweep runs it"]
 fn only_what_nvcc_would_fuse_is_fused() {
     let pair = Pair::with_clang(22);
     let expressions =

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use fastrand::Rng;
 use fatcc_testkit::{cuda12, cuda13};
 
 use crate::space::{Space, setting};
@@ -9,6 +10,18 @@ use crate::space::{Space, setting};
 /// `scripts/sweep` sets the variable, and so adds the slower half of some tests.
 pub fn is_thorough() -> bool {
     setting("FATCC_SWEEP", 0) == 1
+}
+
+/// All of the cases under `scripts/sweep`, and otherwise the `count` that `FATCC_SWEEP_SEED` draws, in their order.
+pub fn slice<T>(cases: impl IntoIterator<Item = T>, count: usize) -> Vec<T> {
+    let cases = Vec::from_iter(cases);
+    let drawn = Rng::with_seed(setting("FATCC_SWEEP_SEED", 1)).choose_multiple(0..cases.len(), count);
+    cases
+        .into_iter()
+        .enumerate()
+        .filter(|(index, _)| is_thorough() || drawn.contains(index))
+        .map(|(_, case)| case)
+        .collect()
 }
 
 pub fn clangs() -> Vec<u32> {

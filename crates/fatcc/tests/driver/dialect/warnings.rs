@@ -1,6 +1,6 @@
 //! Warnings, and the advice for what clang cannot do.
 
-use super::pair::Pair;
+use super::pair::{Pair, slice};
 
 /// clang warns of several things here, and nvcc of none.
 const CLEAN: &str = "static __global__ void unrolled(int *p, int n) {
@@ -43,7 +43,6 @@ fn a_source_that_is_clean_under_nvcc_builds() {
 }
 
 #[test]
-#[ignore = "scripts/sweep runs it"]
 fn what_becomes_an_error_is_one_under_nvcc() {
     let pair = Pair::with_clang(22);
     let faults = [
@@ -57,7 +56,7 @@ fn what_becomes_an_error_is_one_under_nvcc() {
         "int negative(int x) { return x << -1; }",
         "int large(int x) { return x << 40; }",
     ];
-    for fault in faults {
+    for fault in slice(faults, 2) {
         pair.space.write("w.cu", format!("{fault}\n"));
         pair.space.run(&format!("{} -Werror all-warnings -ptx w.cu", pair.nvcc)).fails("error");
     }

@@ -11,10 +11,10 @@ use std::collections::BTreeMap;
 use std::fs;
 
 use fastrand::Rng;
+use program::{Composer, Items};
 
 use crate::preambles::ballast;
 use crate::space::{Space, setting};
-use program::{Composer, Items};
 
 /// Which headers the preambles hold.
 #[derive(Clone, Copy, PartialEq)]
@@ -51,7 +51,8 @@ struct Seen {
 enum Same {
     Object,
     Failure,
-    AsFarAsClangRepeatsItself,
+    /// The object is that of another plain compile.
+    InAnotherOrder,
 }
 
 impl Program {
@@ -87,22 +88,38 @@ impl Program {
         let (plain, ours) = (self.compile(space, "off"), self.compile(space, "on"));
         // Which pass of a faulty source is the first to fail, and so is heard, is a matter of timing.
         let compiles = plain.status == Some(0);
-        // clang orders some device variables by their addresses, so that plain compiles differ too.
-        let varies = || (0..30).any(|_| self.compile(space, "off").object != plain.object);
-        if plain.status == ours.status && plain.object != ours.object && varies() {
-            return Ok(Same::AsFarAsClangRepeatsItself);
-        }
+        let is_reordered =
+            compiles && plain.object != ours.object && self.sometimes_gives(space, &plain, &ours);
         let differences = [
             ("exit status", plain.status != ours.status),
-            ("object", plain.object != ours.object),
+            ("object", plain.object != ours.object && !is_reordered),
             ("message", compiles && plain.messages != ours.messages),
             ("depfile", plain.depfile != ours.depfile),
         ];
         let aspect = std::env::var("FATCC_GENERATED_ASPECT").unwrap_or_default();
+        let same = match compiles {
+            true if is_reordered => Same::InAnotherOrder,
+            true => Same::Object,
+            false => Same::Failure,
+        };
         differences
             .into_iter()
             .find(|(what, differs)| *differs && what.contains(&aspect))
-            .map_or(Ok(if compiles { Same::Object } else { Same::Failure }), |(what, _)| Err(what))
+            .map_or(Ok(same), |(what, _)| Err(what))
+    }
+
+    /// clang orders the device variables that host code uses by their addresses. That excuses an object only if a plain
+    /// compile gives the very same.
+    fn sometimes_gives(&self, space: &Space, plain: &Seen, ours: &Seen) -> bool {
+        let mut varies = false;
+        for tries in 0..300 {
+            let again = self.compile(space, "off").object;
+            varies |= again != plain.object;
+            if again == ours.object || (tries == 30 && !varies) {
+                return again == ours.object;
+            }
+        }
+        false
     }
 
     fn report(&self) -> String {
@@ -149,11 +166,18 @@ fn settings(random: &mut Rng, reach: Reach) -> (u32, String, &'static str) {
     let (folder, search) =
         [(".", ""), ("include", "-IROOT/include -I."), ("system", "-isystem system -I.")][random.usize(..3)];
     let mut pick = |choices: &[&'static str]| choices[random.usize(..choices.len())];
+    // Under ROCm's headers these have no preamble on the device, and real headers are too slow to waste on -Werror.
+    let is_real_hip = reach == Reach::Toolchain && target.contains("hip");
+    let werror = if reach == Reach::Project || pick(&["", "", "", "yes"]) == "yes" {
+        "-Wall -Werror"
+    } else {
+        "-Wall"
+    };
     let flags = [
-        pick(&["-O0", "-O2", "-O2"]),
+        pick(&[if is_real_hip { "-O1" } else { "-O0" }, "-O2", "-O2"]),
         pick(&["", "", "-g", "-gline-tables-only"]),
-        pick(&["", "", "-fgpu-rdc"]),
-        pick(&["", "", "-Wall", "-Wall -Werror"]),
+        pick(&["", "", if is_real_hip { "" } else { "-fgpu-rdc" }]),
+        pick(&["", "", "-Wall", werror]),
         pick(&["-std=c++17", "-std=c++20"]),
         pick(&["-MD", "-MMD"]),
         pick(&["", "-fPIC"]),
@@ -171,12 +195,20 @@ fn a_preamble_of_the_toolchains_headers_changes_nothing() {
     run(Reach::Toolchain, setting("FATCC_GENERATED_PROGRAMS", 5), 5);
 }
 
-/// Each header is shared by this many `sources`.
+/// Each header is shared by this many `sources`. It goes on past `programs` until enough have compiled with a preamble.
 fn run(reach: Reach, programs: u64, sources: u64) {
     let first = setting("FATCC_GENERATED_SEED", 41);
     let (mut same, mut differences) = (BTreeMap::<Same, u64>::new(), 0);
     let mut counts = BTreeMap::<String, u64>::new();
-    for seed in first..first + programs / sources {
+    let (mut tried, mut with_preamble) = (0, 0);
+    for seed in first.. {
+        if tried >= programs && (differences > 0 || with_preamble > programs / 3) {
+            break;
+        }
+        assert!(
+            tried < 5 * programs + 200,
+            "only {with_preamble} of {tried} programs have had a preamble: {counts:#?}"
+        );
         let (mut random, space) = (Rng::with_seed(seed), Space::new());
         let (clang, flags, folder) = settings(&mut random, reach);
         let libraries = if reach == Reach::Toolchain {
@@ -203,7 +235,12 @@ fn run(reach: Reach, programs: u64, sources: u64) {
                 header: header.clone(),
                 source,
             };
-            match program.compare(&space) {
+            let used_before = space.counter("preambles", "used");
+            let result = program.compare(&space);
+            tried += 1;
+            with_preamble +=
+                u64::from(result == Ok(Same::Object) && space.counter("preambles", "used") > used_before);
+            match result {
                 Ok(kind) => *same.entry(kind).or_default() += 1,
                 Err(difference) => {
                     differences += 1;
@@ -214,16 +251,13 @@ fn run(reach: Reach, programs: u64, sources: u64) {
         }
         let stats: serde_json::Value =
             serde_json::from_str(&space.fatcc("cache stats --json").ok().stdout).unwrap();
+        println!("seed {seed}: clang {clang} {flags}: {}", stats["preambles"]);
         for (name, count) in stats["preambles"].as_object().into_iter().flatten() {
             *counts.entry(name.clone()).or_default() += count.as_u64().unwrap();
         }
     }
     println!(
-        "{programs} programs: {differences} differ. The same: {same:?}. Preambles, by pass: {counts:#?}"
+        "{tried} programs, {with_preamble} of them compiled with a preamble: {differences} differ. The same: {same:?}. Preambles, by pass: {counts:#?}"
     );
     assert_eq!(differences, 0);
-    assert!(
-        same[&Same::Object] > programs / 2 && counts["used"] > programs / 4,
-        "the run should try preambles in earnest"
-    );
 }

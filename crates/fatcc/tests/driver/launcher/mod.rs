@@ -10,11 +10,12 @@ mod reuse;
 mod wrappers;
 
 use std::collections::BTreeMap;
-use std::fs;
+use std::sync::LazyLock;
 
 use fatcc_testkit::cuda12;
+use regex::Regex;
 
-use crate::space::Space;
+use crate::space::{Ran, Space};
 
 /// A source for nvcc whose code shows the macros `ON_DEVICE` and `ON_HOST`.
 const SOURCE: &str = "#include \"values.h\"
@@ -50,16 +51,20 @@ pub struct Outcome {
 impl Outcome {
     /// Runs a command, and removes the files that it adds.
     fn of(space: &Space, line: &str) -> Self {
+        Self::of_action(space, line, || space.run(line))
+    }
+
+    fn of_action(space: &Space, line: &str, run: impl FnOnce() -> Ran) -> Self {
         let (mut ran, mut files) = (None, BTreeMap::new());
         let before = space.files();
         space.added_by(|| {
-            ran = Some(space.run(line));
+            ran = Some(run());
             for name in space.files().into_iter().filter(|name| !before.contains(name)) {
                 files.insert(name.clone(), comparable(space, &name, line));
             }
         });
         let ran = ran.unwrap();
-        Self { status: ran.code, stdout: ran.stdout, stderr: ran.stderr, files }
+        Self { status: ran.code, stdout: ran.stdout, stderr: without_temporary_names(&ran.stderr), files }
     }
 
     #[track_caller]
@@ -75,13 +80,25 @@ impl Outcome {
     }
 }
 
-/// nvcc's objects name a temporary file, in a symbol and in debug information. Stripping takes out just those.
+/// nvcc's objects name a temporary file in a symbol, which stripping takes out. The debug information is compared as text.
 fn comparable(space: &Space, name: &str, line: &str) -> Vec<u8> {
     if !(name.ends_with(".o") && line.contains("nvcc")) {
         return space.read(name);
     }
     space.run(&format!("objcopy --strip-debug '{name}' .tmp/stripped")).ok();
-    fs::read(space.path(".tmp/stripped")).unwrap()
+    let dwarf = space.run(&format!("readelf --debug-dump=info,decodedline -W '{name}'")).ok().stdout;
+    // Where a string lies depends on the lengths of those names.
+    let dwarf = Regex::new(r"\(offset: \w+\)").unwrap().replace_all(&dwarf, "");
+    [space.read(".tmp/stripped"), without_temporary_names(&dwarf).into()].concat()
+}
+
+/// Each name of a temporary file becomes its extension, as in `TEMPORARY.ptx`.
+fn without_temporary_names(text: &str) -> String {
+    static NAME: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r#"[^\s"]*(tmpxft_[^\s",]*|\b(?:compute_\d+\w?|cudafe1(?:\.stub)?|fatbin))(\.\w+) *"#)
+            .unwrap()
+    });
+    NAME.replace_all(text, "TEMPORARY$2 ").into_owned()
 }
 
 /// Runs a compiler's command by itself, and then behind fatcc, twice. Returns the compiler's own result.

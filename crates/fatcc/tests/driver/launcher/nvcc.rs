@@ -65,16 +65,7 @@ fn warnings_and_errors_of_each_step() {
         assert_eq!(expected.status == Some(0), succeeds, "{line}\n{}", expected.stderr);
         assert!(!expected.stderr.is_empty());
         for _ in 0..2 {
-            let ours = Outcome::of(space, &format!("fatcc {line}"));
-            // ptxas names its input, which is a temporary file.
-            let from_line = |text: &str| text.split_once(", line").unzip().1.unwrap_or(text).to_owned();
-            let [ours, expected] = [&ours, &expected].map(|result| Outcome {
-                stderr: from_line(&result.stderr),
-                stdout: result.stdout.clone(),
-                files: result.files.clone(),
-                status: result.status,
-            });
-            ours.assert_equals(&expected, &line);
+            Outcome::of(space, &format!("fatcc {line}")).assert_equals(&expected, &line);
         }
         assert_eq!(passed_through(space), [""; 0], "{line}");
     });

@@ -2,16 +2,24 @@
 
 use serde_json::Value;
 
-use super::{TWO_TARGETS, is_transparent, nvcc_space, values};
+use super::{Outcome, TWO_TARGETS, is_transparent, nvcc_space, values};
 use crate::space::Space;
 
 /// Builds `n.cu`, checks it against nvcc's, and returns how often cudafe++, cicc, ptxas and the host compiler ran.
 #[track_caller]
 fn steps(space: &Space, flags: &str) -> [usize; 4] {
     let line = format!("nvcc {flags} -c n.cu");
-    let work = space.work(&line);
-    std::fs::remove_file(space.path("n.o")).unwrap();
+    let expected = Outcome::of(space, &line);
+    let mut work = None;
+    // This is the compile that takes shortcuts; the later ones are hits.
+    let ours = Outcome::of_action(space, &line, || {
+        let (ran, done) = space.traced(&line);
+        work = Some(done);
+        ran
+    });
+    ours.assert_equals(&expected, &line);
     is_transparent(space, &line);
+    let work = work.unwrap();
     ["cudafe++", "cicc", "ptxas", "host compile"].map(|step| work.count(step))
 }
 
@@ -42,7 +50,11 @@ fn a_wrong_guess_of_the_module_id_is_not_used() {
     steps(&space, "-arch=sm_80 -rdc=true");
     // The id is made from the first external name.
     space.write("n.cu", format!("int first() {{ return 1; }}\n{}", space.text("n.cu")));
-    steps(&space, "-arch=sm_80 -rdc=true");
+    assert_eq!(
+        steps(&space, "-arch=sm_80 -rdc=true")[1],
+        2,
+        "cicc should have run with the old id, and then with the new"
+    );
 }
 
 #[test]

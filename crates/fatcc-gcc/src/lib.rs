@@ -1,0 +1,15 @@
+//! Compiles by gcc, or by a compiler with gcc's command line, such as clang.
+
+mod commands;
+mod compile;
+mod flags;
+mod launcher;
+mod remote;
+mod sharing;
+mod unobserved;
+mod words;
+
+pub use compile::{GCC_CONVENTIONS, HostCompile};
+pub use flags::PlainFlags;
+pub use launcher::run;
+pub use words::Words;
