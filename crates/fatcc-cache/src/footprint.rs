@@ -6,7 +6,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use crate::found::{FoundPath, Look, Outside};
+use crate::found::{FileKind, FoundPath, Look, Outside};
 use crate::missing::MissingPaths;
 use crate::search_path::ProgramSearch;
 use crate::stamp::Inode;
@@ -24,6 +24,8 @@ pub struct Footprint {
     /// Which of its paths lead to one file or folder, which `#pragma once` and `#include_next` can tell.
     /// After a merge it is learnt by the next check.
     pub(crate) aliases: Option<Digest>,
+    /// The same, among its files alone.
+    pub(crate) aliases_of_files: Option<Digest>,
     pub(crate) twins: Vec<Twins>,
     /// The roots that may not move.
     pub(crate) ties: Vec<Root>,
@@ -69,7 +71,7 @@ impl fmt::Display for Change {
 }
 
 /// Sums up which entries of a list are the same inode.
-pub(crate) fn aliases_among(inodes: &[Option<Inode>]) -> Digest {
+fn aliases_among(inodes: &[Option<Inode>]) -> Digest {
     let mut first = HashMap::with_capacity(inodes.len());
     let original = |(index, inode): (usize, &Option<Inode>)| {
         inode.map_or(index, |inode| *first.entry(inode).or_insert(index))
@@ -94,7 +96,7 @@ impl Footprint {
         let known: HashSet<&FoundPath> = self.found.iter().collect();
         let new: Vec<FoundPath> = other.found.into_iter().filter(|found| !known.contains(found)).collect();
         if !new.is_empty() {
-            self.aliases = None;
+            (self.aliases, self.aliases_of_files) = (None, None);
         }
         self.found.extend(new);
         self.missing.merge(other.missing);
@@ -107,6 +109,16 @@ impl Footprint {
     /// Whether only a check is needed before it is stored.
     pub fn was_merged(&self) -> bool {
         self.aliases.is_none()
+    }
+
+    /// `inodes` are those of `found`.
+    pub(crate) fn learn_aliases(&mut self, inodes: &[Option<Inode>]) -> Result<(), Change> {
+        let of_files =
+            self.found.iter().zip(inodes).filter(|(found, _)| found.outside.kind == FileKind::File);
+        let (all, of_files) =
+            (aliases_among(inodes), aliases_among(&Vec::from_iter(of_files.map(|(_, inode)| *inode))));
+        let known = (*self.aliases.get_or_insert(all), *self.aliases_of_files.get_or_insert(of_files));
+        if known == (all, of_files) { Ok(()) } else { Err(Change::Aliases) }
     }
 
     /// Checks that every answer would be the same now.
@@ -143,10 +155,7 @@ impl Footprint {
         if let Some(name) = self.searches.iter().find_map(|search| search.changed(files)) {
             return Err(Change::Program(shown(name)));
         }
-        let aliases = aliases_among(&inodes);
-        if *self.aliases.get_or_insert(aliases) != aliases {
-            return Err(Change::Aliases);
-        }
+        self.learn_aliases(&inodes)?;
         match self.twins.iter().find_map(|twins| twins.changed(roots)) {
             Some(path) => Err(Change::Different(shown(&path))),
             None => Ok(if has_learnt { Validity::Restamped } else { Validity::Unchanged }),

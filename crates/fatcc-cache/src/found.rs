@@ -82,7 +82,7 @@ impl Look {
 pub(crate) struct Outside {
     /// With roots hidden.
     link: Option<ByteBuf>,
-    kind: FileKind,
+    pub kind: FileKind,
     is_executable: bool,
     date_and_size: Option<(i64, u64)>,
     inode: Option<Inode>,

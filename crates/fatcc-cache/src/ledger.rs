@@ -117,12 +117,16 @@ impl Ledger {
 
     /// Removes the least recently used entries until at most `size` bytes are left, and returns what is.
     pub(crate) fn evict(&self, size: u64) -> Usage {
+        self.evict_older(size, SystemTime::UNIX_EPOCH)
+    }
+
+    pub(crate) fn evict_older(&self, size: u64, since: SystemTime) -> Usage {
         let mut files = self.files();
         let mut usage =
             Usage { entries: files.len() as u64, bytes: files.iter().map(|(_, bytes, _)| bytes).sum() };
         files.sort_unstable();
-        for (_, bytes, path) in files {
-            if usage.bytes > size && fs::remove_file(path).is_ok() {
+        for (used, bytes, path) in files {
+            if (usage.bytes > size || used < since) && fs::remove_file(path).is_ok() {
                 usage = Usage { entries: usage.entries - 1, bytes: usage.bytes - bytes };
             }
         }
@@ -130,7 +134,7 @@ impl Ledger {
     }
 
     /// Every entry, and every temporary file that a killed process left.
-    fn files(&self) -> Vec<(SystemTime, u64, PathBuf)> {
+    pub(crate) fn files(&self) -> Vec<(SystemTime, u64, PathBuf)> {
         let shards =
             (0..=u8::MAX).filter_map(|shard| fs::read_dir(self.folder.join(format!("{shard:02x}"))).ok());
         let describe = |file: fs::DirEntry| {

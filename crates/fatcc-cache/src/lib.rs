@@ -16,6 +16,7 @@
 mod digest;
 mod effects;
 pub mod entry;
+mod export;
 mod files;
 mod footprint;
 mod found;
@@ -23,6 +24,8 @@ mod ledger;
 mod machine;
 mod mentions;
 mod missing;
+mod moves;
+mod packing;
 mod record;
 mod recording;
 mod roots;
@@ -34,6 +37,7 @@ mod twins;
 
 pub use digest::{Digest, Key};
 pub use effects::{Effect, Manner};
+pub use export::Imported;
 pub use files::Files;
 pub use footprint::{Change, Footprint, Validity};
 pub use ledger::{Counters, Usage};

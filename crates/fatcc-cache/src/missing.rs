@@ -72,6 +72,10 @@ impl MissingPaths {
         Ok(has_learnt)
     }
 
+    pub(crate) fn folders_mut(&mut self) -> impl Iterator<Item = &mut Vec<u8>> {
+        self.folders.iter_mut().map(|folder| &mut folder.path)
+    }
+
     pub(crate) fn forget_stamps(&mut self) {
         self.folders.iter_mut().for_each(|folder| folder.stamp = None);
     }

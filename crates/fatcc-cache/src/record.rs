@@ -10,7 +10,7 @@ use fatcc_headers::Hazard;
 use fatcc_observe::Use;
 
 use crate::effects::{self, Effect};
-use crate::footprint::{Footprint, aliases_among};
+use crate::footprint::Footprint;
 use crate::found::{ContentsAsked, FileKind, FoundPath, Look, Outside, Question};
 use crate::mentions::Mentions;
 use crate::recording::{Incomplete, READS, Recording, Touch};
@@ -35,6 +35,8 @@ pub struct Record {
 pub struct Habits {
     /// Whether it puts the time of day in its output if a source asks for that.
     pub reads_clock: bool,
+    /// The names of its programs that learn the time whether or not they need it.
+    pub always_read_clock: &'static [&'static str],
     pub preprocesses: bool,
     /// The files whose dates it may record.
     pub dates: Dates,
@@ -68,7 +70,9 @@ impl Recording<'_> {
     /// Call this once the step has ended.
     pub fn finish(mut self, habits: &Habits) -> Result<Record, Incomplete> {
         self.incomplete.map_or(Ok(()), Err)?;
-        if habits.reads_clock && self.reads_time_zone {
+        let is_excused =
+            |name: &Vec<u8>| habits.always_read_clock.iter().any(|known| name == known.as_bytes());
+        if habits.reads_clock && !self.time_zone_readers.iter().all(is_excused) {
             return Err(Incomplete::Hazard(Hazard::Clock));
         }
         let mut touched = std::mem::take(&mut self.touched);
@@ -256,13 +260,13 @@ impl Recording<'_> {
             let outside = Outside::of(&look, &question, &files.roots);
             footprint.found.push(FoundPath { path: hidden, question, outside, digest, stamp: trusted });
         }
-        (footprint.aliases, footprint.twins) = (Some(aliases_among(&inodes)), Twins::among(read_once));
-        Ok(())
+        footprint.twins = Twins::among(read_once);
+        footprint.learn_aliases(&inodes).or(Err(Incomplete::Edited))
     }
 }
 
 /// Sources are executable too, on file systems that have no modes.
-fn is_program(path: &Path) -> bool {
+pub(crate) fn is_program(path: &Path) -> bool {
     let mut start = [0; 4];
     File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok()
         && (start == *b"\x7fELF" || start.starts_with(b"#!"))

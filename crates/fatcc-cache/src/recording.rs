@@ -1,6 +1,6 @@
 //! What a step does with paths, as it happens.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::fmt;
 use std::path::{Path, PathBuf};
 
@@ -11,7 +11,7 @@ use fatcc_observe::{Event, Use};
 use crate::found::{FileKind, Look};
 use crate::mentions::Mentions;
 use crate::missing::Collector;
-use crate::text::is_within;
+use crate::text::{is_within, split};
 use crate::{Digest, Files, bytes_of, path_of};
 
 /// What the kernel has to say of a process and of the room that it has. No output depends on it.
@@ -94,7 +94,9 @@ pub struct Recording<'a> {
     pub(crate) missing: Collector,
     /// Of its arguments.
     pub(crate) mentions: Vec<Mentions>,
-    pub(crate) reads_time_zone: bool,
+    /// The names of the programs that were the last to start when the time zone was read.
+    pub(crate) time_zone_readers: HashSet<Vec<u8>>,
+    last_program: Vec<u8>,
     pub(crate) depends_on_cpu: bool,
     pub(crate) incomplete: Option<Incomplete>,
     events: usize,
@@ -109,7 +111,8 @@ impl<'a> Recording<'a> {
             touched: HashMap::new(),
             missing: Collector::default(),
             mentions: Vec::new(),
-            reads_time_zone: false,
+            time_zone_readers: HashSet::new(),
+            last_program: Vec::new(),
             depends_on_cpu: false,
             incomplete: None,
             events: 0,
@@ -172,6 +175,9 @@ impl<'a> Recording<'a> {
         if path.is_empty() || self.is_the_machines(usage, path) {
             return;
         }
+        if usage == Use::Run {
+            self.last_program = split(path).1.to_vec();
+        }
         let is_private = self.is_private(path);
         let touch = match self.touched.get_mut(path) {
             Some(touch) if touch.has(&[usage]) => return,
@@ -196,7 +202,7 @@ impl<'a> Recording<'a> {
     /// Deals with the paths that are no files of anyone's.
     fn is_the_machines(&mut self, usage: Use, path: &[u8]) -> bool {
         if path == b"/etc/localtime" || (path.starts_with(b"/") && path.contains_str("/share/zoneinfo/")) {
-            self.reads_time_zone = true;
+            self.time_zone_readers.insert(self.last_program.clone());
         } else if path == b"/proc/cpuinfo" {
             self.tie_to_cpu();
         } else if !["/proc", "/sys", "/dev"].iter().any(|top| is_within(path, top.as_bytes()))

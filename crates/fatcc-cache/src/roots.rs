@@ -9,6 +9,8 @@ use serde::{Deserialize, Serialize};
 use crate::text::is_within;
 use crate::{bytes_of, path_of};
 
+const WORKING_FOLDER: &[u8] = b"\0.\0";
+
 /// A folder, and the marker that stands for it. No path can hold a marker.
 ///
 /// A result that depends on where the folder is keeps this as a tie.
@@ -30,6 +32,15 @@ impl Root {
 
     pub fn folder(&self) -> &Path {
         path_of(&self.folder)
+    }
+
+    pub(crate) fn is_working_folder(&self) -> bool {
+        self.marker == WORKING_FOLDER
+    }
+
+    pub(crate) fn reveal(&self, path: &[u8]) -> Vec<u8> {
+        path.strip_prefix(&self.marker[..])
+            .map_or_else(|| path.to_vec(), |rest| [&self.folder, rest].concat())
     }
 
     /// Tools escape odd characters, and gcc makes one name of a path by turning `/` into `#`.
@@ -57,7 +68,7 @@ impl Roots {
         named.sort_by_key(|root| std::cmp::Reverse(root.folder.len()));
         let folder = bytes_of(&env::current_dir().unwrap_or_default()).to_vec();
         let is_held = named.iter().any(|root| is_within(&folder, &root.folder));
-        Self { named, working_folder: (!is_held).then(|| Root { marker: b"\0.\0".into(), folder }) }
+        Self { named, working_folder: (!is_held).then(|| Root { marker: WORKING_FOLDER.into(), folder }) }
     }
 
     /// A path with a marker for the named root that it lies in.
@@ -106,6 +117,16 @@ impl Roots {
         }
         revealed.extend_from_slice(rest);
         revealed
+    }
+
+    /// The same, with `...` for a root that is none here, and for the temporary folder.
+    pub fn for_people(&self, text: &[u8]) -> String {
+        let revealed = self.reveal(text);
+        let mut parts = Vec::from_iter(revealed.split_str("\0"));
+        if parts.len() % 2 == 1 {
+            parts = parts.into_iter().step_by(2).collect();
+        }
+        String::from_utf8_lossy(&bstr::join("...", parts)).into_owned()
     }
 
     pub fn named_in(&self, output: &[u8]) -> Vec<Root> {

@@ -11,16 +11,18 @@ use serde::de::DeserializeOwned;
 use tempfile::NamedTempFile;
 
 use crate::ledger::{Counters, Ledger, Usage, on_disk};
-use crate::{Digest, Key, entry};
+use crate::{Digest, Key, bytes_of, entry, packing};
 
 /// The folder of this layout; another layout gets another, and both can share a cache folder.
 const LAYOUT: &str = "v1";
+/// Text shrinks about eightfold by itself. Where a base does not do much better, the text becomes the base.
+const LEAST_GAIN_FROM_BASE: usize = 16;
 
 #[derive(Clone, Debug)]
 pub struct Store {
     folder: PathBuf,
-    ledger: Ledger,
-    build: Digest,
+    pub(crate) ledger: Ledger,
+    pub(crate) build: Digest,
     /// The most bytes that it keeps.
     pub limit: u64,
 }
@@ -68,19 +70,51 @@ impl Store {
         self.folder.join(&name[..2]).join(&name[2..])
     }
 
+    pub(crate) fn name_at(path: &Path) -> Option<Digest> {
+        let digits = [path.parent()?.file_name()?, path.file_name()?].map(bytes_of).concat();
+        Some(Digest(blake3::Hash::from_hex(digits).ok()?.into()))
+    }
+
     /// The body of an entry. Reading it makes it the most recently used.
     pub fn get(&self, key: Digest) -> Option<Vec<u8>> {
-        let key = self.name_of(key);
-        let (mut file, mut sealed) = (File::open(self.path(key)).ok()?, Vec::new());
-        file.read_to_end(&mut sealed).ok()?;
+        self.read(self.name_of(key), |base| self.read(base, |_| None))
+    }
+
+    fn read(&self, name: Digest, base: impl FnOnce(Digest) -> Option<Vec<u8>>) -> Option<Vec<u8>> {
+        let (mut file, mut packed) = (File::open(self.path(name)).ok()?, Vec::new());
+        file.read_to_end(&mut packed).ok()?;
         let _ = file.set_modified(SystemTime::now());
-        entry::open(key, sealed)
+        entry::open(name, packing::unpack(packed, base)?)
     }
 
     /// Stores an entry, or drops it if the folder will not take it.
     pub fn put(&self, key: Digest, body: &[u8]) {
-        let key = self.name_of(key);
-        let _ = self.install(key, body.len() as u64, |file| file.write_all(&entry::seal(key, body)));
+        let name = self.name_of(key);
+        let _ = self.install_bytes(name, &packing::pack(&entry::seal(name, body)));
+    }
+
+    /// The same for bulk: text that is mostly that of headers, and so much like other text of its `kind`.
+    /// It is kept as its differences from the first, and `key` must follow from `body`.
+    pub fn put_bulk(&self, key: Digest, body: &[u8], kind: &str) {
+        let (name, base_key) = (self.name_of(key), Key::new("base of bulk").field("kind", kind).finish());
+        // An entry that is there may be a base, and must stay one.
+        if self.get(key).is_some_and(|known| known == body) {
+            return;
+        }
+        let sealed = entry::seal(name, body);
+        let base = self.load(base_key).and_then(|base| Some((base, self.read(base, |_| None)?)));
+        let differences = base.and_then(|(name, base)| packing::pack_bulk(&sealed, Some((name, &base))));
+        if let Some(file) = differences.filter(|file| file.len() < body.len() / LEAST_GAIN_FROM_BASE) {
+            let _ = self.install_bytes(name, &file);
+        } else if packing::pack_bulk(&sealed, None)
+            .is_some_and(|file| self.install_bytes(name, &file).is_ok())
+        {
+            self.save(base_key, &name);
+        }
+    }
+
+    pub(crate) fn install_bytes(&self, name: Digest, contents: &[u8]) -> io::Result<()> {
+        self.install(name, contents.len() as u64, |file| file.write_all(contents))
     }
 
     pub fn load<T: DeserializeOwned>(&self, key: Digest) -> Option<T> {
@@ -154,10 +188,10 @@ impl Store {
         self.ledger.update(self.limit, |totals| totals.counters.clear())
     }
 
-    /// Removes the least recently used entries until at most `size` bytes are left, and returns what is.
-    pub fn prune(&self, size: u64) -> io::Result<Usage> {
+    /// Removes the entries that have not been used `since`, and the least recently used until at most `size` bytes are left.
+    pub fn prune(&self, size: u64, since: SystemTime) -> io::Result<Usage> {
         self.ledger.update(self.limit, |totals| {
-            let left = self.ledger.evict(size);
+            let left = self.ledger.evict_older(size, since);
             totals.bytes = left.bytes;
             left
         })

@@ -11,7 +11,7 @@ use crate::{Digest, Roots, Stamp, path_of};
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Twins {
     /// With roots hidden.
-    paths: Vec<Vec<u8>>,
+    pub paths: Vec<Vec<u8>>,
     /// For each, the first that has its date.
     dates: Vec<usize>,
 }

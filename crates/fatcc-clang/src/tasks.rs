@@ -43,7 +43,7 @@ pub fn run_listed(
     clang: ClangOptions<'_>,
 ) -> Result<Outcome, Unsuited> {
     let words = Words::expand(args)?;
-    words.unobservable().map_or(Ok(()), Err)?;
+    words.check_observable()?;
     let Some((plan, warnings)) = listed::plan(options, program, args) else {
         return fatcc_gcc::run(program, program.as_os_str(), args, options);
     };
@@ -146,7 +146,7 @@ impl Driver for ClangDriver<'_> {
             // Under a time limit, a step that was ended must not be started again without one.
             MessageStyle::AsClangs(_) => self.options.timeout.is_none().then_some("the compile fails"),
         };
-        reason.map_or_else(|| Ok(text(color)), Err)
+        reason.map_or_else(|| Ok(text(color)), |reason| Err(reason.into()))
     }
 
     fn manner(&self, output: &Output) -> Manner {
@@ -188,7 +188,7 @@ fn work_of_tool<'a>(step: Step, command: &Command) -> Work<'a> {
             dated_files: Some(files_dated_by_ptxas),
             ..run
         })),
-        Step::Offloading => Work::Cached(Box::new(HostCompile { step: run.step, is_shortcut: false })),
+        Step::Offloading => Work::Cached(Box::new(HostCompile { step: run.step, ..HostCompile::default() })),
         Step::Lld | Step::Fatbinary | Step::Bundle => Work::Cached(Box::new(run)),
         _ if run.is_closed || (step == Step::DeviceLink && !goes_through_clang(command)) => {
             Work::Cached(Box::new(run))

@@ -33,6 +33,8 @@ pub struct Command {
     pub context: Vec<OsString>,
     /// Whether it gets our standard input, and a terminal for its messages if we have one.
     pub shares_terminal: bool,
+    /// Whether it writes text that is mostly that of headers, and that only other steps read.
+    pub writes_bulk: bool,
     pub conventions: Conventions,
 }
 

@@ -3,12 +3,15 @@
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
-use std::process;
 use std::sync::Arc;
+use std::{fs, io, process};
 
-use fatcc_cache::{Roots, bytes_of};
+use bstr::ByteSlice;
+use fatcc_cache::{Roots, bytes_of, path_of};
 
 use crate::tool::{Influence, Tool};
+
+const LIBRARY_PATH: &str = "LD_LIBRARY_PATH";
 
 #[derive(Clone, Debug, Default)]
 pub struct Environment(pub Arc<BTreeMap<OsString, OsString>>);
@@ -73,7 +76,17 @@ impl Environment {
             self.values(variables, &[Influence::Result, Influence::Places, Influence::Hidden], overrides);
         all.extend((!overrides.path_prefix.is_empty()).then_some(("PATH", &*overrides.path_prefix)));
         all.iter()
-            .map(|(name, value)| [name.as_bytes(), b"=", &roots.hide_in_text(bytes_of(value))].concat())
+            .map(|(&name, &value)| {
+                (
+                    name,
+                    if name == LIBRARY_PATH {
+                        folders_with_libraries(value)
+                    } else {
+                        bytes_of(value).to_vec()
+                    },
+                )
+            })
+            .map(|(name, value)| [name.as_bytes(), b"=", &roots.hide_in_text(&value)].concat())
             .collect()
     }
 
@@ -88,4 +101,28 @@ impl Environment {
         let all = self.values(tool.variables(), &[Influence::Result], overrides).into_iter();
         all.map(|(name, value)| Some((name.to_owned(), value.to_str()?.to_owned()))).collect()
     }
+}
+
+/// The list without the folders in which the loader can find nothing. Cargo adds some of its target folder for each build script.
+fn folders_with_libraries(list: &OsStr) -> Vec<u8> {
+    // No tool asks for one of Cargo's libraries, whose names end in a hash.
+    let is_of_rust = |name: &[u8]| {
+        let hash = name.strip_suffix(b".so").and_then(|stem| stem.rsplit_str("-").next());
+        hash.is_some_and(|hash| hash.len() == 16 && hash.iter().all(u8::is_ascii_hexdigit))
+    };
+    // The loader also looks in folders with names such as these.
+    let may_hold_one = |name: &[u8]| {
+        ["glibc-hwcaps", "tls", "haswell", "x86_64", "aarch64"].iter().any(|own| name == own.as_bytes())
+    };
+    let may_serve = |folder: &[u8], name: &[u8]| {
+        (name.contains_str(".so") && !(folder.ends_with(b"/deps") && is_of_rust(name))) || may_hold_one(name)
+    };
+    let matters = |folder: &&[u8]| match fs::read_dir(path_of(folder)) {
+        _ if !folder.starts_with(b"/") || folder.find_byteset("$;").is_some() => true,
+        Ok(mut entries) => {
+            entries.any(|entry| entry.map_or(true, |entry| may_serve(folder, bytes_of(&entry.file_name()))))
+        }
+        Err(error) => error.kind() != io::ErrorKind::NotFound,
+    };
+    bstr::join(":", bytes_of(list).split_str(":").filter(matters))
 }

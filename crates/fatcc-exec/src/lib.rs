@@ -35,16 +35,16 @@ pub use arg::{Arg, File, SCRATCH, quote};
 pub use command::{Command, WorkingFolder, can_replace};
 pub use environment::{Environment, Overrides};
 pub use label::{Cost, Label, StepName};
-pub use options::{Handover, RunOptions};
+pub use options::RunOptions;
 pub use process::{
     Conventions, Finished, Launch, Printed, Remark, Severity, janitor, prepare_signals, response_file,
-    without_color,
+    signals_that_interrupt, without_color,
 };
-pub use program::{identify, interception, locate};
+pub use program::{NO_LIBRARY, identify, interception, locate};
 pub use question::{Answer, Asker};
 pub use remote::FarmJob;
-pub use reuse::written::is_executable;
-pub use reuse::{Cache, History, Inputs, KeyBuilder, Verdict, last_source};
+pub use reuse::written::{is_executable, new_file_beside, write_as_tool};
+pub use reuse::{Cache, History, Inputs, KeyBuilder, Kinship, Relative, Trait, Verdict, last_source};
 pub use role::{Role, wrappers_so_far, wrappers_variable};
 pub use schedule::run;
 pub use sync::lock;

@@ -5,18 +5,12 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use fatcc_cache::{Files, Roots, Store};
+use fatcc_journal::BuildId;
 use fatcc_remote::ServerAddress;
 
 use crate::environment::Environment;
 use crate::role::Role;
 use crate::tool::Catalog;
-
-/// Why sources go to another compiler than the user has chosen.
-#[derive(Clone)]
-pub struct Handover {
-    pub reason: String,
-    pub sources: Vec<PathBuf>,
-}
 
 #[derive(Clone)]
 pub struct RunOptions {
@@ -47,7 +41,8 @@ pub struct RunOptions {
     pub remote_exec: Option<ServerAddress>,
     /// Whether a step that can go to the farm does, even if it would end sooner here.
     pub always_remote: bool,
-    pub handover: Option<Handover>,
+    /// Why the sources go to another compiler than the user has chosen.
+    pub handover: Option<String>,
     pub trace: Option<PathBuf>,
     pub color: bool,
     pub progress: bool,
@@ -88,6 +83,10 @@ impl RunOptions {
 
     pub fn files(&self, roots: Roots) -> Files<'_> {
         Files::new(self.store.as_ref(), roots, self.environment.search_path())
+    }
+
+    pub fn build(&self) -> BuildId {
+        BuildId::current(self.environment.get(BuildId::VARIABLE))
     }
 
     /// Whether the system calls of tools can be seen.

@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::options::RunOptions;
 use crate::process::Launch;
-use crate::program::{identify, is_fatcc, vouch_for_programs};
+use crate::program::{identify, vouch_for_programs};
 use crate::role::Role;
 use crate::tool::Tool;
 
@@ -134,14 +134,12 @@ impl<'a> Asker<'a> {
         ignored: &[PathBuf],
     ) -> Option<(Output, Option<Footprint>)> {
         fatcc_observe::refusal().is_none().then_some(())?;
-        // A driver may start another by way of a shell.
-        let is_excused = |program: &Path| program == "/bin/sh" || is_fatcc(program);
         let (mut recording, mut has_stranger) = (Recording::new(&self.files, Vec::new()), false);
         let mut on_event = |event: Event<'_>| {
             // A wrapper could start a server, which must not be left behind under the filter.
             if let Event::Path(Use::Run, program) = event {
                 has_stranger |=
-                    program.is_file() && !is_excused(program) && identify(self.options, program).is_none();
+                    program.is_file() && !tool.excuses(program) && identify(self.options, program).is_none();
             }
             recording.note(event);
             !has_stranger
@@ -153,7 +151,7 @@ impl<'a> Asker<'a> {
         }
 
         launch.args.iter().for_each(|word| recording.note_argument(bytes_of(word)));
-        vouch_for_programs(&mut recording, self.options, tool, is_excused);
+        vouch_for_programs(&mut recording, self.options, tool);
         let temporary = self.options.environment.temporary_folder();
         let ignored = ignored.iter().cloned().chain(temporary.ancestors().map(Path::to_owned)).collect();
         let record = recording.finish(&Habits { dates: Dates::Ignored, ignored, ..Habits::default() }).ok();

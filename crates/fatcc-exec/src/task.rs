@@ -1,5 +1,6 @@
 //! What the executor is given: tasks as data, and the ways in which their results can be reused.
 
+use std::fmt;
 use std::path::{Path, PathBuf};
 
 use fatcc_cache::{Digest, Footprint, Incomplete, Manner, Record};
@@ -9,14 +10,32 @@ use crate::arg::File;
 use crate::command::Command;
 use crate::label::{Cost, Label};
 use crate::process::Printed;
-use crate::reuse::{Cache, Inputs};
+use crate::reuse::{Cache, Inputs, Kinship, Relative, Trait};
 use crate::worker::{Failure, Shortcuts, Worker};
 
 /// The temporary file that holds fatcc's standard input, if a task reads it.
 pub const STDIN: &str = "stdin";
 
 /// Why a command must be run in another way. Nothing has been printed for it.
-pub type Unsuited = &'static str;
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Unsuited {
+    pub reason: &'static str,
+    /// The one that is the cause, if one is.
+    pub flag: Option<String>,
+}
+
+impl From<&'static str> for Unsuited {
+    fn from(reason: &'static str) -> Self {
+        Self { reason, flag: None }
+    }
+}
+
+impl fmt::Display for Unsuited {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.reason)?;
+        self.flag.iter().try_for_each(|flag| write!(f, " ({flag})"))
+    }
+}
 
 /// One command line of a compiler.
 pub trait Driver: Sync {
@@ -24,6 +43,11 @@ pub trait Driver: Sync {
 
     /// What to print on standard error once the tasks of one source have ended. They are in the recipe's order.
     fn report(&self, ended: &[Ended], color: bool) -> Result<Vec<u8>, Unsuited>;
+
+    /// What to exit with after a tool has failed with this code.
+    fn exit_code(&self, code: u8) -> u8 {
+        code
+    }
 
     /// What becomes of a file that is in the place of one of its outputs.
     fn manner(&self, _output: &Output) -> Manner {
@@ -160,6 +184,21 @@ pub trait Compile {
     }
 
     fn run(&self, worker: &mut Worker<'_>) -> Result<Compiled, Declined>;
+
+    /// What it has in common with other work whose result may serve it, though their keys differ.
+    fn kinship(&self, _worker: &Worker<'_>) -> Option<Kinship> {
+        None
+    }
+
+    /// Puts the result of such work in place, if there is evidence that this would give the same. `traits` are its own.
+    fn adopt(
+        &self,
+        _worker: &mut Worker<'_>,
+        _traits: &[Trait],
+        _relative: Relative,
+    ) -> Result<Option<Record>, Failure> {
+        Ok(None)
+    }
 
     /// Completes a hit, from the notes of the run that made it. `None` if they do not serve this compile.
     fn restore(&self, _worker: &Worker<'_>, _notes: &[u8]) -> Option<()> {

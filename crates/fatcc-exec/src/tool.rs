@@ -34,6 +34,8 @@ pub struct Tool {
     pub variables: &'static [VariableList],
     /// The beginnings of its flags that name a folder to search.
     pub folder_flags: &'static [&'static str],
+    /// Whether it starts other tools by way of `/bin/sh`, with lines that read no variable but its own.
+    pub uses_shell: bool,
 }
 
 impl PartialEq for Tool {
@@ -44,7 +46,7 @@ impl PartialEq for Tool {
 
 impl Tool {
     /// What every program has in common.
-    pub const ANY: Self = Self { name: "", variables: &[], folder_flags: &[] };
+    pub const ANY: Self = Self { name: "", variables: &[], folder_flags: &[], uses_shell: false };
 
     pub fn variables(self) -> impl Iterator<Item = (Influence, &'static str)> {
         let lists = [COMMON].into_iter().chain(self.variables.iter().copied());

@@ -9,8 +9,7 @@ use fatcc_cache::{Counters, Digest, Store};
 use fatcc_exec::*;
 use tempfile::TempDir;
 
-const SORT: Tool =
-    Tool { name: "sort", variables: &[&[(Influence::Result, &["LC_ALL"])]], folder_flags: &[] };
+const SORT: Tool = Tool { name: "sort", variables: &[&[(Influence::Result, &["LC_ALL"])]], ..Tool::ANY };
 static CATALOG: Catalog = Catalog {
     signatures: &[Signature { hint: "sort", words: "Write sorted concatenation", tool: SORT, asks_cpu: &[] }],
     least_size: |_, _| 0,
@@ -118,7 +117,7 @@ impl Driver for Sorting {
 
     fn report(&self, ended: &[Ended], _: bool) -> Result<Vec<u8>, Unsuited> {
         if self.gives_up && ended.iter().any(|task| task.fault.is_some()) {
-            Err("sort has failed")
+            Err("sort has failed".into())
         } else {
             Ok(Vec::new())
         }
@@ -164,7 +163,7 @@ fn a_shortcut_that_proves_unsound_is_not_taken_again() {
 
 #[test]
 fn a_failure_writes_nothing_and_may_be_left_to_another() {
-    for (gives_up, expected) in [(false, Ok(Outcome::Failure(2))), (true, Err("sort has failed"))] {
+    for (gives_up, expected) in [(false, Ok(Outcome::Failure(2))), (true, Err("sort has failed".into()))] {
         let sorting = Sorting { gives_up, flags: vec!["--no-such-flag"], ..Sorting::of(&["a\n"]) };
         assert_eq!(run(&sorting, &sorting.options), expected);
         assert!(!sorting.folder.path().join("out").exists());

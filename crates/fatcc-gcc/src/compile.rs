@@ -1,4 +1,4 @@
-//! One run of the driver of gcc or clang, as the cache sees it. The command runs just as it is written.
+//! One run of the driver of gcc, clang or nvcc, as the cache sees it. The command runs just as it is written.
 
 use std::ffi::OsString;
 use std::os::unix::fs::PermissionsExt;
@@ -11,13 +11,15 @@ use fatcc_cache::{
 };
 use fatcc_exec::{
     Arg, Cache, Cacheable, Compile, Compiled, Conventions, Declined, Failure, File, Inputs, KeyBuilder,
-    Printed, Role, Tool, UNOBSERVED, UNREADABLE, Worker, is_executable, wherever_sooner,
+    Kinship, Printed, Relative, Role, Tool, Trait, UNOBSERVED, UNREADABLE, Worker, is_executable,
+    wherever_sooner,
 };
 use fatcc_headers::depfile::DepfileLayout;
 use fatcc_journal::SpanKind;
-use fatcc_tools::{CLANG, preprocessors_habits};
+use fatcc_tools::{CLANG, NVCC, preprocessors_habits};
 
 use crate::flags::{Goal, PlainFlags};
+use crate::kin::{self, Likeness};
 use crate::remote::RemoteCompile;
 use crate::sharing::{Searchability, derives_names_from};
 use crate::unobserved;
@@ -36,11 +38,13 @@ pub const GCC_CONVENTIONS: Conventions = Conventions {
     gains_from_huge_pages: false,
 };
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct HostCompile {
     pub step: &'static str,
     /// Whether it writes a temporary file in place of the user's. If that could show, the build starts over.
     pub is_shortcut: bool,
+    /// Whether one of its tools may record the date of a file that another reads.
+    pub records_dates: bool,
 }
 
 impl Cacheable for HostCompile {
@@ -60,8 +64,9 @@ impl Cacheable for HostCompile {
         let (command, tool) = (worker.command, worker.tool().ok_or(UNOBSERVED)?);
         let words = Words::expand(&command.launch(&worker.build.scratch.path).args)
             .map_err(Declined::NotCacheable)?;
-        words.unobservable().map_or(Ok(()), |reason| Err(Declined::NotCacheable(reason)))?;
-        let flags = PlainFlags::parse(&words.0).filter(|_| !cache.options.environment.steers_unseen(tool));
+        words.check_observable().map_err(|unsuited| Declined::NotCacheable(unsuited.reason))?;
+        let flags = PlainFlags::parse(&words.0)
+            .filter(|_| tool != NVCC && !cache.options.environment.steers_unseen(tool));
         let evidence = match worker.build.options.observes() {
             true => None,
             false => Some(unobserved::evidence(worker, cache, flags.as_ref().ok_or(UNOBSERVED)?)?),
@@ -166,7 +171,11 @@ impl Compile for PreparedCompile<'_> {
     }
 
     fn depfile_layout(&self) -> Option<DepfileLayout> {
-        Some(if self.tool == CLANG { DepfileLayout::Clang } else { DepfileLayout::Gcc })
+        (self.tool != NVCC).then_some(if self.tool == CLANG {
+            DepfileLayout::Clang
+        } else {
+            DepfileLayout::Gcc
+        })
     }
 
     fn run(&self, worker: &mut Worker<'_>) -> Result<Compiled, Declined> {
@@ -188,6 +197,22 @@ impl Compile for PreparedCompile<'_> {
         Ok(Compiled { is_owned, reused_work, notes, ..Compiled::new(printed, record) })
     }
 
+    fn kinship(&self, worker: &Worker<'_>) -> Option<Kinship> {
+        let flags =
+            self.flags.as_ref().filter(|flags| kin::may_have_kin(flags) && self.evidence.is_none())?;
+        Likeness::of(flags, &worker.build.scratch.path).kinship(worker, self.cache, self.tool)
+    }
+
+    fn adopt(
+        &self,
+        worker: &mut Worker<'_>,
+        traits: &[Trait],
+        relative: Relative,
+    ) -> Result<Option<Record>, Failure> {
+        let Some(flags) = &self.flags else { return Ok(None) };
+        kin::adopt(worker, self.cache, (flags, self.manner_of(flags, &flags.output)), traits, relative)
+    }
+
     /// The notes say which products are programs.
     fn restore(&self, _: &Worker<'_>, notes: &[u8]) -> Option<()> {
         let mut programs = self.products.iter().zip(notes).filter(|(_, is_program)| **is_program != 0);
@@ -196,6 +221,15 @@ impl Compile for PreparedCompile<'_> {
 }
 
 impl PreparedCompile<'_> {
+    fn manner_of(&self, flags: &PlainFlags, path: &Path) -> Manner {
+        match self.tool {
+            _ if path != flags.output => Manner::Overwrite,
+            tool if tool == CLANG => Manner::Replace,
+            _ if flags.action == Goal::Object => Manner::ReplaceUnlessEmpty,
+            _ => Manner::Overwrite,
+        }
+    }
+
     fn declared_record(
         &self,
         worker: &mut Worker<'_>,
@@ -207,15 +241,9 @@ impl PreparedCompile<'_> {
             Err(Declined::Failed(failure)) => return Err(failure),
             _ => return Ok(Err(Incomplete::Edited)),
         }
-        let manner = |path: &Path| match self.tool {
-            _ if path != flags.output => Manner::Overwrite,
-            tool if tool == CLANG => Manner::Replace,
-            _ if flags.action == Goal::Object => Manner::ReplaceUnlessEmpty,
-            _ => Manner::Overwrite,
-        };
         let users = flags.written().filter(|path| !path.starts_with(&worker.build.scratch.path));
         let effects: Vec<Effect> =
-            users.map(|path| Effect { path: path.to_owned(), manner: manner(path) }).collect();
+            users.map(|path| Effect { path: path.to_owned(), manner: self.manner_of(flags, path) }).collect();
         let are_files =
             effects.iter().all(|effect| effect.path.symlink_metadata().is_ok_and(|found| found.is_file()));
         Ok(if are_files { Ok(Record { effects, ..Record::default() }) } else { Err(Incomplete::SpecialFile) })
@@ -236,8 +264,8 @@ impl PreparedCompile<'_> {
             .map(|path| Searchability::of(path))
             .chain((!printed.stdout.is_empty()).then_some(Searchability::Opaque))
             .max();
-        // clang makes the id of such a unit from the source's real path and the whole command.
-        let least = if self.tool == CLANG && self.words.has_gpu_source() {
+        // nvcc and clang make the id of a unit from the source's real path.
+        let least = if self.tool == NVCC || (self.tool == CLANG && self.words.has_gpu_source()) {
             Searchability::Opaque
         } else {
             Searchability::Plain
@@ -266,10 +294,19 @@ impl PreparedCompile<'_> {
                 || derives_names_from(output, &texts, &recording)
         });
 
-        let dates = if form == Searchability::Unknown { Dates::OfAll } else { Dates::OfFilesNotRead };
+        let dates = if self.task.records_dates || (form == Searchability::Unknown && self.tool != NVCC) {
+            Dates::OfAll
+        } else {
+            Dates::OfFilesNotRead
+        };
         let reads_inodes = !self.words.sources().is_empty()
             && contents.iter().any(|output| output.contains_str("__omp_offloading_"));
-        let habits = Habits { reads_inodes, ..preprocessors_habits(worker, dates) };
+        // nvcc lists the folder of its temporary files, to remove them.
+        let ignored = Vec::from_iter(
+            (self.tool == NVCC)
+                .then(|| self.cache.options.environment.temporary_folder().components().collect()),
+        );
+        let habits = Habits { reads_inodes, ignored, ..preprocessors_habits(worker, dates) };
         let record = worker.finish_recording(Some(recording), &habits).map(|mut record| {
             record.footprint.tie_to(self.ties(worker, form, printed));
             record

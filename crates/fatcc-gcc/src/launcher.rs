@@ -12,6 +12,7 @@ use fatcc_tools::typed_args;
 use crate::compile::{GCC_CONVENTIONS, HostCompile};
 use crate::words::Words;
 
+const CACHE_IS_OFF: &str = "the cache is off";
 const STEP: &str = "C or C++";
 
 /// Runs a compile just as it is written, through the cache. The program is given `name` as its own.
@@ -24,15 +25,28 @@ pub fn run(
     fatcc_exec::run(&GccDriver::new(program, name, args, options)?, options)
 }
 
+/// The same for any command of any driver. `inputs` are the files that it is about.
+pub fn run_whole(
+    command: Command,
+    work: HostCompile,
+    inputs: Vec<PathBuf>,
+    options: &RunOptions,
+) -> Result<Outcome, Unsuited> {
+    options.store.as_ref().ok_or(CACHE_IS_OFF)?;
+    let command = Command { also_reads: inputs.iter().cloned().map(File::Given).collect(), ..command };
+    fatcc_exec::run(&GccDriver { command, work, sources: inputs, roots: Vec::new() }, options)
+}
+
 struct GccDriver {
     command: Command,
+    work: HostCompile,
     sources: Vec<PathBuf>,
     roots: Vec<(String, PathBuf)>,
 }
 
 impl GccDriver {
     fn new(program: &Path, name: &OsStr, args: &[OsString], options: &RunOptions) -> Result<Self, Unsuited> {
-        options.store.as_ref().ok_or("the cache is off")?;
+        options.store.as_ref().ok_or(CACHE_IS_OFF)?;
         let words = Words::expand(args)?;
         let (mut sources, mut roots) = (words.sources(), words.roots());
         match &options.role {
@@ -41,14 +55,15 @@ impl GccDriver {
                 sources.extend(words.files_in(scratch));
                 roots.push(("temporary".into(), scratch.to_owned()));
             }
-            _ if !words.has(&["-c", "-S"]) || words.has(&["-E", "-M", "-MM"]) => {
-                return Err("it is not a compile");
+            // A header becomes a precompiled one without `-c`.
+            _ if !(words.has(&["-c", "-S", "-M", "-MM"]) || words.precompiles()) || words.has(&["-E"]) => {
+                return Err("it is not a compile".into());
             }
             _ => {}
         }
-        words.unobservable().map_or(Ok(()), Err)?;
+        words.check_observable()?;
         if sources.is_empty() {
-            return Err("it names no source");
+            return Err("it names no source".into());
         }
 
         let mut typed = typed_args(args);
@@ -64,17 +79,17 @@ impl GccDriver {
             conventions: GCC_CONVENTIONS,
             ..Command::default()
         };
-        Ok(Self { command, sources, roots })
+        Ok(Self { command, work: HostCompile { step: STEP, ..HostCompile::default() }, sources, roots })
     }
 }
 
 impl Driver for GccDriver {
     fn recipe(&self, _: Shortcuts) -> Recipe<'_> {
         let task = Task {
-            label: Label { step: STEP, unit: Some(0), side: None },
+            label: Label { step: self.work.step, unit: Some(0), side: None },
             cost: Cost { time: 100, memory: 500 << 20 },
             command: self.command.clone(),
-            work: Work::Cached(Box::new(HostCompile { step: STEP, is_shortcut: false })),
+            work: Work::Cached(Box::new(self.work)),
         };
         Recipe {
             tasks: vec![task],

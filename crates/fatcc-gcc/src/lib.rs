@@ -3,6 +3,7 @@
 mod commands;
 mod compile;
 mod flags;
+mod kin;
 mod launcher;
 mod remote;
 mod sharing;
@@ -11,5 +12,5 @@ mod words;
 
 pub use compile::{GCC_CONVENTIONS, HostCompile};
 pub use flags::PlainFlags;
-pub use launcher::run;
+pub use launcher::{run, run_whole};
 pub use words::Words;

@@ -30,9 +30,12 @@ pub(crate) enum Searchability {
 
 impl Searchability {
     pub(crate) fn of(path: &Path) -> Self {
-        let bytes = fs::read(path).unwrap_or_default();
-        let Ok(object) = object::File::parse(&bytes[..]) else {
-            return match &bytes[..] {
+        Self::of_bytes(&fs::read(path).unwrap_or_default())
+    }
+
+    pub(crate) fn of_bytes(bytes: &[u8]) -> Self {
+        let Ok(object) = object::File::parse(bytes) else {
+            return match bytes {
                 [b'B', b'C', 0xc0, 0xde, ..] => Self::Opaque,
                 text if text.contains(&0) => Self::Unknown,
                 // Assembly spells the bytes of any section, and has a directive for each.

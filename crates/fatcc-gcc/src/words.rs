@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
 use fatcc_cache::{bytes_of, path_of};
+use fatcc_exec::Unsuited;
 use fatcc_options::Language;
 
 /// The beginnings of flags whose effect comes from no file.
@@ -28,20 +29,27 @@ impl Words {
             .or(Err("a response file cannot be read"))
     }
 
-    pub(crate) fn has(&self, flags: &[&str]) -> bool {
+    pub fn has(&self, flags: &[&str]) -> bool {
         self.0.iter().any(|word| flags.iter().any(|flag| word == flag))
     }
 
-    pub(crate) fn any_begins_with(&self, starts: &[&str]) -> bool {
+    pub fn any_begins_with(&self, starts: &[&str]) -> bool {
         self.0.iter().any(|word| starts.iter().any(|start| bytes_of(word).starts_with(start.as_bytes())))
     }
 
-    pub fn unobservable(&self) -> Option<&'static str> {
-        if self.has(&["-"]) {
-            return Some("it uses standard input or output");
+    pub fn check_observable(&self) -> Result<(), Unsuited> {
+        for word in self.0.iter().map(|word| word.to_string_lossy()) {
+            let listed =
+                UNOBSERVABLE.iter().find(|(_, starts)| starts.iter().any(|start| word.starts_with(start)));
+            let reason = match (&*word, listed) {
+                ("-", _) => return Err("it uses standard input or output".into()),
+                ("-v" | "-Q", _) => REPORT,
+                (_, Some((reason, _))) => reason,
+                _ => continue,
+            };
+            return Err(Unsuited { reason, flag: Some(word.into_owned()) });
         }
-        let listed = UNOBSERVABLE.iter().find(|(_, starts)| self.any_begins_with(starts));
-        listed.map(|(reason, _)| *reason).or(self.has(&["-v", "-Q"]).then_some(REPORT))
+        Ok(())
     }
 
     /// The words that name files and are no outputs. Keying on their contents only keeps more versions of them.
@@ -58,11 +66,15 @@ impl Words {
         named.map(|(word, _)| Path::new(word))
     }
 
-    pub(crate) fn sources(&self) -> Vec<PathBuf> {
+    pub fn sources(&self) -> Vec<PathBuf> {
         let is_source = |path: &&Path| {
             (self.any_begins_with(&["-x"]) || Language::of_file(path) != Language::Linker) && path.is_file()
         };
         self.files().filter(is_source).map(Path::to_owned).collect()
+    }
+
+    pub(crate) fn precompiles(&self) -> bool {
+        self.has(&["c-header", "c++-header", "-xc-header", "-xc++-header"])
     }
 
     pub(crate) fn has_gpu_source(&self) -> bool {

@@ -40,8 +40,7 @@ fn for_targets(summary: &Summary) -> Option<Advice> {
     let targets = Vec::from_iter(summary.targets.iter().filter_map(gpu_of));
     let (costliest, _) = targets.first()?;
     let saves: f64 = targets.iter().filter(|(gpu, _)| gpu != costliest).map(|(_, time)| time).sum();
-    let text =
-        "Build for one GPU while you develop, as with --offload-arch=native or -arch=native.".to_owned();
+    let text = "Build for one GPU while you develop, with FATCC_ONLY_ARCHS=native.".to_owned();
     Some(Advice { saves, text })
 }
 

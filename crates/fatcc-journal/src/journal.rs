@@ -24,7 +24,7 @@ impl Journal {
     }
 
     pub fn append(&self, build: &BuildId, command: &CommandRecord) -> io::Result<()> {
-        let path = self.folders[0].join(format!("{}.jsonl", build.name));
+        let path = self.file_of(build);
         let open = || File::options().append(true).create(true).open(&path);
         let mut file = open().or_else(|_| fs::create_dir_all(&self.folders[0]).and_then(|()| open()))?;
         match file.metadata()?.len() {
@@ -38,11 +38,15 @@ impl Journal {
 
     /// The commands of each build, the latest build first.
     pub fn builds(&self) -> impl Iterator<Item = Vec<CommandRecord>> {
-        let read = |path: PathBuf| -> Vec<CommandRecord> {
-            let text = fs::read(path).unwrap_or_default();
-            text.split(|&byte| byte == b'\n').filter_map(|line| serde_json::from_slice(line).ok()).collect()
-        };
         self.files().into_iter().map(read).filter(|commands| !commands.is_empty())
+    }
+
+    pub fn commands_of(&self, build: &BuildId) -> Vec<CommandRecord> {
+        read(self.file_of(build))
+    }
+
+    fn file_of(&self, build: &BuildId) -> PathBuf {
+        self.folders[0].join(format!("{}.jsonl", build.name))
     }
 
     pub fn clear(&self) -> io::Result<()> {
@@ -56,4 +60,9 @@ impl Journal {
         files.sort_by_cached_key(|path| Reverse(path.metadata().and_then(|file| file.modified()).ok()));
         files
     }
+}
+
+fn read(path: PathBuf) -> Vec<CommandRecord> {
+    let text = fs::read(path).unwrap_or_default();
+    text.split(|&byte| byte == b'\n').filter_map(|line| serde_json::from_slice(line).ok()).collect()
 }

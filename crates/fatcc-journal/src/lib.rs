@@ -5,6 +5,7 @@
 
 mod advice;
 mod build_id;
+mod compiles;
 mod html;
 mod journal;
 mod reasons;
@@ -16,11 +17,12 @@ mod timeline;
 
 pub use advice::{Advice, advise};
 pub use build_id::BuildId;
+pub use compiles::Compiles;
 pub use html::page;
 pub use journal::Journal;
 pub use reasons::{Miss, PreambleFate};
-pub use record::{CommandRecord, Lookup, Micros, Span, SpanKind, TaskRecord};
+pub use record::{CommandRecord, Lookup, Micros, PREPROCESS, Span, SpanKind, TaskRecord};
 pub use summary::{Summary, seconds};
 pub use tables::duration;
-pub use text::report;
+pub use text::{one_line, report};
 pub use timeline::{trace_of_build, trace_of_command};

@@ -2,9 +2,13 @@
 
 use serde::{Deserialize, Deserializer, Serialize};
 
+use crate::compiles::Compiles;
 use crate::reasons::{Miss, PreambleFate};
 
 pub type Micros = u64;
+
+/// The name of a step that only preprocesses.
+pub const PREPROCESS: &str = "preprocess";
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct CommandRecord {
@@ -19,6 +23,9 @@ pub struct CommandRecord {
     /// What clang lacks, if the user had chosen it and nvcc has taken over.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub handover: Option<String>,
+    /// Why the compiler ran by itself, if it did.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub passed_through: Option<String>,
     pub tasks: Vec<TaskRecord>,
 }
 
@@ -111,6 +118,23 @@ impl TaskRecord {
 }
 
 impl CommandRecord {
+    pub fn compiles(&self) -> Compiles {
+        let (all, hits) = (
+            self.sources.len() as u64,
+            (0..self.sources.len()).filter(|&source| self.is_hit(source)).count() as u64,
+        );
+        let passed_through = if self.passed_through.is_some() { all } else { 0 };
+        Compiles { hits, misses: all - hits - passed_through, passed_through }
+    }
+
+    /// Whether nothing but the preprocessor ran for a source.
+    pub(crate) fn is_hit(&self, source: usize) -> bool {
+        let lookups =
+            || self.tasks.iter().filter(|task| task.source == Some(source)).flat_map(|task| &task.lookups);
+        lookups().any(|lookup| lookup.miss.is_none())
+            && lookups().all(|lookup| lookup.miss.is_none() || lookup.step == PREPROCESS)
+    }
+
     pub fn source_of(&self, task: &TaskRecord) -> Option<&str> {
         self.sources.get(task.source?).map(String::as_str)
     }

@@ -5,6 +5,7 @@ use std::path::Path;
 
 use serde::{Serialize, Serializer};
 
+use crate::compiles::Compiles;
 use crate::reasons::{Miss, PreambleFate};
 use crate::record::{CommandRecord, Micros, Span, SpanKind, TaskRecord};
 
@@ -25,6 +26,8 @@ pub struct Summary {
     pub waited_for_slots: f64,
     pub waited_for_memory: f64,
     pub waited_for_preambles: f64,
+    pub compiles: Compiles,
+    /// These count steps.
     pub hits: usize,
     pub misses: usize,
     /// Each list has the costliest first.
@@ -38,6 +41,10 @@ pub struct Summary {
     pub preambles: BTreeMap<PreambleFate, usize>,
     /// The sources that went to nvcc though clang was chosen, by the reason.
     pub given_to_nvcc: BTreeMap<String, BTreeSet<String>>,
+    /// The sources that their compiler compiled by itself, by the reason.
+    pub passed_through: BTreeMap<String, BTreeSet<String>>,
+    /// The reason that most compiles had for being no hit, with their number.
+    pub commonest_reason: Option<(String, usize)>,
 }
 
 /// The work that goes under one name.
@@ -91,16 +98,19 @@ impl Summary {
             failed_commands: commands.iter().filter(|command| command.failed).count(),
             cores: commands.iter().map(|command| command.cores).max().unwrap_or(1),
             wall_time: seconds(end - start),
+            compiles: commands.iter().map(CommandRecord::compiles).sum(),
+            commonest_reason: commonest_reason(commands),
             ..Self::default()
         };
         let [mut files, mut targets, mut steps, mut reasons] = [(); 4].map(|()| Shares::default());
         for command in commands {
-            if let Some(reason) = &command.handover {
-                summary
-                    .given_to_nvcc
-                    .entry(reason.clone())
-                    .or_default()
-                    .extend(command.sources.iter().cloned());
+            for (list, reason) in [
+                (&mut summary.given_to_nvcc, &command.handover),
+                (&mut summary.passed_through, &command.passed_through),
+            ] {
+                if let Some(reason) = reason {
+                    list.entry(reason.clone()).or_default().extend(command.sources.iter().cloned());
+                }
             }
             for task in &command.tasks {
                 summary.add(task);
@@ -110,13 +120,7 @@ impl Summary {
                     targets.add(task.target.as_deref().unwrap_or("no target"), &file, span);
                     steps.add(&span.activity, &file, span);
                     if let Some(reason) = reason {
-                        // The sources that were edited count together.
-                        let name = if let Miss::SourceChanged(_) = reason {
-                            "the source changed".into()
-                        } else {
-                            reason.to_string()
-                        };
-                        reasons.add(&name, &file, span).miss = Some(reason.clone());
+                        reasons.add(&name_of(reason), &file, span).miss = Some(reason.clone());
                     }
                 }
             }
@@ -156,4 +160,21 @@ pub(crate) fn file_of(command: &CommandRecord, task: &TaskRecord) -> String {
 fn first_miss(command: &CommandRecord, source: Option<usize>) -> Option<&Miss> {
     let tasks = command.tasks.iter().filter(|task| source.is_some() && task.source == source);
     tasks.flat_map(|task| &task.lookups).find_map(|lookup| lookup.miss.as_ref())
+}
+
+/// The sources that were edited count together.
+fn name_of(reason: &Miss) -> String {
+    if let Miss::SourceChanged(_) = reason { "the source changed".into() } else { reason.to_string() }
+}
+
+fn commonest_reason(commands: &[CommandRecord]) -> Option<(String, usize)> {
+    let mut counts = BTreeMap::<String, usize>::new();
+    for command in commands {
+        for source in (0..command.sources.len()).filter(|&source| !command.is_hit(source)) {
+            let reason =
+                command.passed_through.clone().or_else(|| first_miss(command, Some(source)).map(name_of));
+            reason.into_iter().for_each(|reason| *counts.entry(reason).or_default() += 1);
+        }
+    }
+    counts.into_iter().max_by_key(|&(_, count)| count)
 }

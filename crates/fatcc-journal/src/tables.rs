@@ -32,13 +32,17 @@ pub(crate) fn overview(summary: &Summary) -> Vec<(&'static str, String)> {
     let [slots, memory, preambles] =
         [summary.waited_for_slots, summary.waited_for_memory, summary.waited_for_preambles].map(duration);
     let mut facts = vec![
+        ("Compiles", summary.compiles.to_string()),
         ("Commands", format!("{commands} in {}{failed}", duration(summary.wall_time))),
         (
             "Tools",
             format!("{} here, {at_once:.1} at a time on {cores} cores{farm}", duration(summary.tool_time)),
         ),
         ("Steps waited", format!("{slots} for slots, {memory} for memory, {preambles} for preambles")),
-        ("Cache", format!("{hits} hits and {misses} misses; it saved {}", duration(summary.saved_by_cache))),
+        (
+            "Cache",
+            format!("{hits} steps hit and {misses} missed; it saved {}", duration(summary.saved_by_cache)),
+        ),
     ];
     if !summary.preambles.is_empty() {
         let fates: Vec<String> =
@@ -46,11 +50,14 @@ pub(crate) fn overview(summary: &Summary) -> Vec<(&'static str, String)> {
         let [saved, cost] = [summary.saved_by_preambles, summary.preamble_time].map(duration);
         facts.push(("Preambles", format!("{}; they saved {saved} and cost {cost}", fates.join(", "))));
     }
-    for (reason, sources) in &summary.given_to_nvcc {
+    let lists = [("Given to nvcc", &summary.given_to_nvcc), ("Passed through", &summary.passed_through)];
+    for (label, (reason, sources)) in
+        lists.into_iter().flat_map(|(label, list)| list.iter().map(move |item| (label, item)))
+    {
         let others =
             if sources.len() > 1 { format!(" and {} more", sources.len() - 1) } else { String::new() };
         facts.push((
-            "Given to nvcc",
+            label,
             format!("{}{others}: {reason}", sources.first().map_or("a link", |source| source)),
         ));
     }

@@ -6,7 +6,7 @@ use crate::tables::{Table, duration, overview, tables};
 
 pub fn report(summary: &Summary, advice: &[Advice], most: usize) -> String {
     let mut lines: Vec<String> =
-        overview(summary).iter().map(|(label, fact)| format!("{label:<13} {fact}")).collect();
+        overview(summary).iter().map(|(label, fact)| format!("{label:<14} {fact}")).collect();
     for table in tables(summary, most) {
         lines.push(String::new());
         lines.extend(aligned(&table));
@@ -16,6 +16,18 @@ pub fn report(summary: &Summary, advice: &[Advice], most: usize) -> String {
         lines.extend(advice.iter().map(|advice| format!("{:>9}  {}", duration(advice.saves), advice.text)));
     }
     lines.iter().map(|line| printable(line) + "\n").collect()
+}
+
+/// What `fatcc run` ends with.
+pub fn one_line(summary: &Summary) -> String {
+    let rest =
+        summary.commonest_reason.as_ref().map(|(reason, count)| format!("; {count} of the rest: {reason}"));
+    printable(&format!(
+        "{}, {} saved{}",
+        summary.compiles,
+        duration(summary.saved_by_cache),
+        rest.unwrap_or_default()
+    ))
 }
 
 /// The figures come first, so that a long name displaces nothing.

@@ -12,6 +12,10 @@ use crate::shell;
 
 /// The releases whose steps are known.
 const RELEASES: [&str; 2] = ["-D__CUDACC_VER_MAJOR__=12", "-D__CUDACC_VER_MAJOR__=13"];
+const LINE_INFO: [&str; 5] = ["line-info", "lineinfo", " -g ", " -G ", "device-debug"];
+/// The name of each of nvcc's temporary files has this.
+pub(crate) const TEMPORARY: &str = "tmpxft_";
+
 pub(crate) const UNKNOWN_STEP: &str = "a step that fatcc does not know";
 
 #[derive(Serialize, Deserialize)]
@@ -20,6 +24,11 @@ pub(crate) struct DryRun {
     pub lines: Vec<DryRunLine>,
     /// What nvcc itself had to say.
     pub warnings: Vec<u8>,
+    /// Whether any tool may be asked for line information, which has the dates of the sources.
+    pub has_line_info: bool,
+    pub is_known_release: bool,
+    /// Whether nvcc would run its steps under `--threads`.
+    pub has_threads: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -32,6 +41,8 @@ pub(crate) enum DryRunLine {
     },
     /// nvcc writes this depfile from what has been preprocessed.
     Depfile(PathBuf),
+    /// Any other, such as one of a link. Each word that names a temporary file is empty.
+    Other(Vec<Vec<u8>>),
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -66,6 +77,25 @@ impl DryRun {
         self.variables.iter().rfind(|(known, _)| known == name.as_bytes()).map(|(_, value)| path_of(value))
     }
 
+    /// The lines of each source, and then those from the first that is not known on, which may be a link.
+    pub(crate) fn split(&self) -> (Vec<&[DryRunLine]>, &[DryRunLine]) {
+        let links = |line: &DryRunLine| matches!(line, DryRunLine::Other(_));
+        let (mut rest, link) =
+            self.lines.split_at(self.lines.iter().position(links).unwrap_or(self.lines.len()));
+        let mut units = Vec::new();
+        while let Some(first) = rest.first() {
+            let is_next = |line: &DryRunLine| line.source().is_some() && line.source() != first.source();
+            let unit;
+            (unit, rest) = rest.split_at(rest.iter().position(is_next).unwrap_or(rest.len()));
+            units.push(unit);
+        }
+        (units, link)
+    }
+
+    pub(crate) fn has_host_code(&self) -> bool {
+        self.lines.iter().any(|line| matches!(line, DryRunLine::Run { tool: StepTool::Cudafe, .. }))
+    }
+
     /// How many steps have this word.
     pub(crate) fn mentions(&self, word: &[u8]) -> usize {
         let has = |line: &&DryRunLine| matches!(line, DryRunLine::Run { args, .. } if args.iter().any(|arg| arg == word));
@@ -73,10 +103,16 @@ impl DryRun {
     }
 
     fn read(listing: &[u8]) -> Result<Self, &'static str> {
-        if !RELEASES.iter().any(|release| listing.contains_str(release)) {
-            return Err("it compiles no source with CUDA 12 or 13");
-        }
-        let mut listed = Self { variables: Vec::new(), lines: Vec::new(), warnings: Vec::new() };
+        let is_known_release = RELEASES.iter().any(|release| listing.contains_str(release));
+        let has_line_info = LINE_INFO.iter().any(|flag| listing.contains_str(flag));
+        let mut listed = Self {
+            variables: Vec::new(),
+            lines: Vec::new(),
+            warnings: Vec::new(),
+            has_line_info,
+            is_known_release,
+            has_threads: false,
+        };
         for line in listing.lines_with_terminator() {
             let Some(line) = line.strip_prefix(b"#$ ").map(|line| line.strip_suffix(b"\n").unwrap_or(line))
             else {
@@ -92,8 +128,8 @@ impl DryRun {
                 listed.variables.push((name.to_vec(), value.to_vec()));
             } else if let Some(path) = line.strip_prefix(b"-- Filter Dependencies -- > ") {
                 listed.lines.push(DryRunLine::Depfile(path_of(path).to_owned()));
-            } else if !line.starts_with(b"rm ") {
-                listed.add_run(line).ok_or(UNKNOWN_STEP)?;
+            } else if !line.starts_with(b"rm ") && listed.add_run(line).is_none() {
+                listed.lines.push(DryRunLine::Other(line.split_str(" ").map(without_temporary).collect()));
             }
         }
         Ok(listed)
@@ -107,6 +143,7 @@ impl DryRun {
             && (file.ends_with(b"_stdout") || file.ends_with(b"_stderr"))
         {
             args.truncate(args.len() - 2);
+            self.has_threads = true;
         }
         let name = (!args.is_empty() && !args.contains(&b">".to_vec())).then(|| args.remove(0))?;
         let tool = match bytes_of(path_of(&name).file_name()?) {
@@ -119,5 +156,27 @@ impl DryRun {
         };
         self.lines.push(DryRunLine::Run { tool, program: path_of(&name).to_owned(), args });
         Some(())
+    }
+}
+
+fn without_temporary(word: &[u8]) -> Vec<u8> {
+    if word.contains_str(TEMPORARY) { Vec::new() } else { word.to_vec() }
+}
+
+impl DryRunLine {
+    /// The file of the user's that the host compiler reads.
+    pub(crate) fn source(&self) -> Option<&Path> {
+        let Self::Run { tool: StepTool::HostCompiler, args, .. } = self else { return None };
+        let [.., source, _, _] = &args[..] else { return None };
+        (!source.contains_str(TEMPORARY)).then(|| path_of(source))
+    }
+
+    /// What two lines that do the same have in common.
+    pub(crate) fn shape(&self) -> Vec<Vec<u8>> {
+        match self {
+            Self::Run { args, .. } => args.iter().map(|arg| without_temporary(arg)).collect(),
+            Self::Depfile(_) => Vec::new(),
+            Self::Other(words) => words.clone(),
+        }
     }
 }

@@ -5,10 +5,13 @@
 //! 1. cicc waits for cudafe++ only for a module id, so it starts with the id of the last compile.
 //! 2. The host compile embeds an empty fat binary, and the real one is put into its object afterwards.
 
+mod cicc;
 mod depfile;
 mod driver;
 mod dry_run;
 mod embed;
+mod files;
+mod link;
 mod module_id;
 mod options;
 mod shell;

@@ -1,7 +1,4 @@
 //! The lines of a dry run as commands that declare their files.
-//!
-//! nvcc names its temporary files after its process id and the number of targets. Here each is named
-//! after its role alone, so that a step has the same key in every build that has it.
 
 use std::collections::{HashMap, HashSet};
 use std::ffi::OsString;
@@ -9,28 +6,15 @@ use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
 use fatcc_cache::{bytes_of, path_of};
-use fatcc_exec::{Arg, Command, Environment, File, SCRATCH, locate};
+use fatcc_exec::{Arg, Command, Environment, File, SCRATCH, Unsuited, locate};
 use fatcc_gcc::{GCC_CONVENTIONS, PlainFlags, Words};
 use fatcc_target::Side;
 use fatcc_tools::{NVIDIA_CONVENTIONS, typed_args};
 
-use crate::dry_run::{DryRun, DryRunLine, StepTool, UNKNOWN_STEP};
+use crate::dry_run::{DryRun, DryRunLine, StepTool, TEMPORARY, UNKNOWN_STEP};
+use crate::files::{EMBEDDED_FATBIN, EXPECTED_MODULE_ID, MODULE_ID, REAL_FATBIN, STUB, UnitFiles};
 
 const UNKNOWN_FILE: &str = "a step with a temporary file that fatcc does not know";
-
-const TEMPORARY: &str = "tmpxft_";
-
-/// The id as cudafe++ writes it, and as cicc reads it.
-pub(crate) const MODULE_ID: &str = "module_id";
-pub(crate) const EXPECTED_MODULE_ID: &str = "expected.module_id";
-/// The two files that the host code includes.
-pub(crate) const STUB: &str = "cudafe1.stub.c";
-pub(crate) const EMBEDDED_FATBIN: &str = "fatbin.c";
-pub(crate) const REAL_FATBIN: &str = "real.fatbin.c";
-
-pub(crate) fn scratch(name: &str) -> File {
-    File::Scratch(name.to_owned())
-}
 
 pub(crate) struct NvccStep {
     pub side: Option<Side>,
@@ -63,15 +47,25 @@ pub(crate) enum StepKind {
 pub(crate) struct Steps {
     pub steps: Vec<NvccStep>,
     pub source: PathBuf,
+    /// Whether the host compiler is known to write nothing but its object.
+    pub are_host_flags_plain: bool,
     /// What the last step writes, and where the user wants it.
     pub output: (File, PathBuf),
     pub roots: Vec<(String, PathBuf)>,
 }
 
 impl Steps {
-    pub(crate) fn of(listed: &DryRun, environment: &Environment) -> Result<Self, &'static str> {
+    /// `lines` are those of one source.
+    pub(crate) fn of(
+        listed: &DryRun,
+        lines: &[DryRunLine],
+        unit: UnitFiles,
+        environment: &Environment,
+    ) -> Result<Self, Unsuited> {
         let mut reader = StepReader {
             listed,
+            unit,
+            are_host_flags_plain: true,
             environment,
             files: HashMap::new(),
             names: HashSet::new(),
@@ -81,27 +75,35 @@ impl Steps {
             output: None,
             roots: Vec::new(),
         };
-        let steps = listed.lines.iter().map(|line| reader.step(line)).collect::<Result<Vec<_>, _>>()?;
+        let steps = lines.iter().map(|line| reader.step(line)).collect::<Result<Vec<_>, _>>()?;
         reader.sources.dedup();
         let (Ok([source]), Some(output)) = (<[_; 1]>::try_from(reader.sources), reader.output) else {
-            return Err("it is not a compile of one source");
+            return Err("it is not a compile of one source".into());
         };
         if steps.last().is_none_or(|last| {
             matches!(last.kind, StepKind::Preprocess | StepKind::Depfile { .. } | StepKind::Cudafe)
         }) {
-            return Err("it stops before any code is made");
+            return Err("it stops before any code is made".into());
         }
 
         let toolkit = listed
             .variable("_HERE_")
             .and_then(Path::parent)
             .map(|folder| ("cuda".to_owned(), folder.to_owned()));
-        Ok(Self { steps, source, output, roots: toolkit.into_iter().chain(reader.roots).collect() })
+        Ok(Self {
+            steps,
+            source,
+            output,
+            are_host_flags_plain: reader.are_host_flags_plain,
+            roots: toolkit.into_iter().chain(reader.roots).collect(),
+        })
     }
 }
 
 struct StepReader<'a> {
     listed: &'a DryRun,
+    unit: UnitFiles,
+    are_host_flags_plain: bool,
     environment: &'a Environment,
     /// By nvcc's name for each.
     files: HashMap<&'a [u8], File>,
@@ -126,9 +128,10 @@ fn target_in(args: &[Vec<u8>]) -> Option<Side> {
 }
 
 impl<'a> StepReader<'a> {
-    fn step(&mut self, line: &'a DryRunLine) -> Result<NvccStep, &'static str> {
+    fn step(&mut self, line: &'a DryRunLine) -> Result<NvccStep, Unsuited> {
         let (tool, program, args) = match line {
             DryRunLine::Run { tool, program, args } => (*tool, program, args),
+            DryRunLine::Other(_) => return Err(UNKNOWN_STEP.into()),
             DryRunLine::Depfile(path) => {
                 let kind = StepKind::Depfile { path: path.clone(), preprocessed: self.preprocessed.clone() };
                 return Ok(NvccStep {
@@ -158,6 +161,7 @@ impl<'a> StepReader<'a> {
             StepTool::Fatbinary => (StepKind::Fatbinary, None),
         };
         self.declare(tool, side, args, &mut command)?;
+        command.writes_bulk = tool == StepTool::Cudafe;
         if tool == StepTool::Cicc {
             let library =
                 self.listed.variable("NVVMIR_LIBRARY_DIR").map(|folder| folder.join("libdevice.10.bc"));
@@ -165,14 +169,16 @@ impl<'a> StepReader<'a> {
         }
         // Line information has absolute paths, and the preprocessed source may not.
         if has_line_info {
-            command.context.extend(std::env::current_dir().map(Into::into));
+            command.context.extend(
+                self.environment.shells_folder().or_else(|| std::env::current_dir().ok()).map(Into::into),
+            );
         }
         Ok(NvccStep { side, command, kind, is_tied_to_machine: has_line_info && tool == StepTool::Cicc })
     }
 
     /// A file that a step writes, under a name that only its role and target decide.
     fn new_file(&mut self, original: &'a [u8], side: Option<Side>, role: &str) -> File {
-        let name = side.map_or_else(|| role.to_owned(), |side| format!("{side}.{role}"));
+        let name = self.unit.name(&side.map_or_else(|| role.to_owned(), |side| format!("{side}.{role}")));
         let mut numbered =
             (1..).map(|number| if number == 1 { name.clone() } else { format!("{number}.{name}") });
         let file = File::Scratch(numbered.find(|name| self.names.insert(name.clone())).unwrap_or_default());
@@ -192,23 +198,32 @@ impl<'a> StepReader<'a> {
         side: Option<Side>,
         args: &'a [Vec<u8>],
         command: &mut Command,
-    ) -> Result<(), &'static str> {
+    ) -> Result<(), Unsuited> {
         let word = |bytes: &[u8]| Arg::word(path_of(bytes));
         let output = |file: File| Arg::Output(String::new(), file);
         // A file that nothing reads.
-        let unused = |role: &str| Arg::word(format!("{SCRATCH}/{}.{role}", side.unwrap_or(Side::Host)));
+        let unit = self.unit;
+        let unused = |role: &str| {
+            Arg::word(format!("{SCRATCH}/{}", unit.name(&format!("{}.{role}", side.unwrap_or(Side::Host)))))
+        };
         let makes_id = args.iter().any(|arg| arg == b"--gen_module_id_file");
+        let names_source = args.iter().any(|arg| arg.starts_with(b"--orig_src_path_name="));
         let mut args = args.iter().map(Vec::as_slice);
         while let Some(arg) = args.next() {
             let mut value = || args.next().ok_or(UNKNOWN_FILE);
             let operand = match (tool, arg) {
+                // The user's comes later, and counts.
+                (_, b"--orig_src_path_name") if names_source => {
+                    value()?;
+                    continue;
+                }
                 (_, b"--orig_src_file_name" | b"--orig_src_path_name") => word(value()?),
                 (StepTool::Cudafe, b"--gen_c_file_name") => {
                     output(self.product(value()?, None, "cudafe1.cpp"))
                 }
                 (StepTool::Cudafe, b"--stub_file_name") => {
                     self.stub = Some(name_of(value()?));
-                    word(STUB.as_bytes())
+                    Arg::word(unit.name(STUB))
                 }
                 (StepTool::Cudafe, b"--module_id_file_name") if makes_id => {
                     output(self.new_file(value()?, None, MODULE_ID))
@@ -220,17 +235,20 @@ impl<'a> StepReader<'a> {
                 },
                 (StepTool::Cicc, b"--module_id_file_name") => {
                     match self.files.get(name_of(value()?)).ok_or(UNKNOWN_FILE)? {
-                        id if *id == scratch(MODULE_ID) => {
-                            Arg::Input(String::new(), scratch(EXPECTED_MODULE_ID))
+                        id if *id == self.unit.file(MODULE_ID) => {
+                            Arg::Input(String::new(), self.unit.file(EXPECTED_MODULE_ID))
                         }
                         another_ciccs => Arg::Input(String::new(), another_ciccs.clone()),
                     }
                 }
                 (StepTool::Cicc, b"--include_file_name") => {
-                    value().map(|_| word(EMBEDDED_FATBIN.as_bytes()))?
+                    value().map(|_| Arg::word(unit.name(EMBEDDED_FATBIN)))?
                 }
                 (StepTool::Cicc, b"--gen_c_file_name") => value().map(|_| unused("cudafe1.c"))?,
                 (StepTool::Cicc, b"--gen_device_file_name") => value().map(|_| unused("cudafe1.gpu"))?,
+                (StepTool::Cicc, b"--stub_file_name") if !self.listed.has_host_code() => {
+                    value().map(|_| unused(STUB))?
+                }
                 (StepTool::Cicc, b"--stub_file_name") => {
                     let stub = self.new_file(value()?, side, STUB);
                     command.names_scratch_in.push(stub.clone());
@@ -249,7 +267,7 @@ impl<'a> StepReader<'a> {
         Ok(())
     }
 
-    fn declare_word(&mut self, tool: StepTool, arg: &'a [u8]) -> Result<Arg, &'static str> {
+    fn declare_word(&mut self, tool: StepTool, arg: &'a [u8]) -> Result<Arg, Unsuited> {
         let (flag, value) = arg.split_once_str("=").unwrap_or((arg, b""));
         let input = |prefix: &[u8], path: &[u8]| {
             Some(Arg::Input(prefix.to_str().ok()?.into(), self.files.get(name_of(path))?.clone()))
@@ -263,7 +281,7 @@ impl<'a> StepReader<'a> {
             }
             (StepTool::Fatbinary, b"--image3" | b"--image" | b"--image2") => {
                 let at = arg.find(",file=").ok_or(UNKNOWN_FILE)? + ",file=".len();
-                input(&arg[..at], &arg[at..]).ok_or(UNKNOWN_FILE)
+                Ok(input(&arg[..at], &arg[at..]).ok_or(UNKNOWN_FILE)?)
             }
             (StepTool::Cudafe | StepTool::Cicc, b"--gen_module_id_file") => Ok(Arg::word(path_of(arg))),
             // These are only recorded.
@@ -272,22 +290,27 @@ impl<'a> StepReader<'a> {
             }
             _ => match input(b"", arg) {
                 Some(input) => Ok(input),
-                None if arg.contains_str(TEMPORARY) => Err(UNKNOWN_FILE),
+                None if arg.contains_str(TEMPORARY) => Err(UNKNOWN_FILE.into()),
                 None => Ok(Arg::word(path_of(arg))),
             },
         }
     }
 
-    fn host_step(&mut self, command: Command, args: &'a [Vec<u8>]) -> Result<NvccStep, &'static str> {
+    fn host_step(&mut self, command: Command, args: &'a [Vec<u8>]) -> Result<NvccStep, Unsuited> {
         let mut command = Command { conventions: GCC_CONVENTIONS, ..command };
         // nvcc ends each command in this way.
-        let [flags @ .., source, option, target] = args else { return Err(UNKNOWN_FILE) };
+        let [flags @ .., source, option, target] = args else { return Err(UNKNOWN_FILE.into()) };
         if option != b"-o" || flags.iter().any(|flag| flag.contains_str(TEMPORARY)) {
-            return Err(UNKNOWN_FILE);
+            return Err(UNKNOWN_FILE.into());
         }
         let all = Vec::from_iter(args.iter().map(|arg| OsString::from(path_of(arg))));
         let words = Words::expand(&all)?;
-        words.unobservable().map_or(Ok(()), Err)?;
+        words.check_observable()?;
+        // Its notes would name the temporary source.
+        if words.has(&["--coverage", "-ftest-coverage"]) {
+            return Err("coverage".into());
+        }
+        self.are_host_flags_plain &= words.has(&["-E"]) || PlainFlags::parse(&words.0).is_some();
         let generated = self.files.get(name_of(source)).cloned();
         if generated.is_none() {
             self.sources.push(path_of(source).to_owned());
@@ -302,7 +325,7 @@ impl<'a> StepReader<'a> {
                 .iter()
                 .any(|word| bytes_of(word).starts_with(b"-M") || bytes_of(word).starts_with(b"-Wp,-M"))
             {
-                return Err("an unusual way to ask for a depfile");
+                return Err("an unusual way to ask for a depfile".into());
             }
             let reader = self.listed.lines.iter().find_map(|line| match line {
                 DryRunLine::Run { tool: StepTool::Cicc, args, .. } if args.contains(target) => {
@@ -313,11 +336,18 @@ impl<'a> StepReader<'a> {
             let side = reader.unwrap_or(Side::Host);
             let output =
                 self.product(target, Some(side), if reader.is_some() { "cpp1.ii" } else { "cpp4.ii" });
+            // conda puts a package's version in such a map. Without `-g` the text has no use for it.
+            if !words.any_begins_with(&["-g"]) {
+                command
+                    .args
+                    .retain(|arg| !matches!(arg, Arg::Path(flag, ..) if flag == "-fdebug-prefix-map="));
+            }
             self.preprocessed.push(output.clone());
+            command.writes_bulk = true;
             (side, StepKind::Preprocess, output)
         } else if generated.is_some() {
             let stub = self.stub.and_then(|name| self.files.get(name)).cloned().ok_or(UNKNOWN_FILE)?;
-            command.also_reads = vec![scratch(STUB), scratch(EMBEDDED_FATBIN)];
+            command.also_reads = vec![self.unit.file(STUB), self.unit.file(EMBEDDED_FATBIN)];
             command.args.push(Arg::word(format!("-fdebug-prefix-map={SCRATCH}=.")));
             let is_plain = PlainFlags::parse(&words.0).is_some_and(|flags| !flags.any_begins_with("-g"));
             (Side::Host, StepKind::CompileHostCode { stub, is_plain }, self.product(target, None, "host.o"))

@@ -36,6 +36,12 @@ pub struct Intercepted<'a> {
 }
 
 impl<'a> Intercepted<'a> {
+    /// The arguments with which fatcc is started for it.
+    pub fn words(&self) -> impl Iterator<Item = &OsStr> {
+        let first = [OsStr::from_bytes(FLAG.to_bytes()), self.program.as_os_str(), self.name];
+        first.into_iter().chain(self.args.iter().map(OsString::as_os_str))
+    }
+
     /// From the arguments of this process, less its name.
     pub fn parse(args: &'a [OsString]) -> Option<Self> {
         let [flag, program, name, args @ ..] = args else { return None };

@@ -28,7 +28,7 @@ const OF_GPU_TOOLS: &[&str] = &[
     "flcm", "fscm", "def-", "force-", "lineinfo", "generate-line-info", "device-debug", "allow-expensive-", "register-usage-level",
     "regUsageLevel", "compile-only", "extensible-", "return-at-end", "dont-merge-", "preserve-relocs", "split-compile", "compress",
     "diag_", "display_error_number", "promote_warnings", "gc-sections", "no-undefined", "strip-", "plugin-opt=-amdgpu-",
-    "plugin-opt=-unroll-", "plugin-opt=-inline-",
+    "plugin-opt=-unroll-", "plugin-opt=-inline-", "orig_src_path_name=",
 ];
 
 fn begins(word: &[u8], starts: &[&str]) -> bool {

@@ -50,7 +50,7 @@ pub(crate) fn check_limits(path: &Path, depth: usize, files: usize) -> Result<()
     Err(OptionError::ResponseFile { path: path.to_owned(), problem })
 }
 
-pub(crate) fn read(path: &Path) -> Result<Vec<OsString>, OptionError> {
+pub fn read(path: &Path) -> Result<Vec<OsString>, OptionError> {
     let bytes = fs::read(path).map_err(|source| OptionError::Unreadable { path: path.to_owned(), source })?;
     words(&bytes)
         .map_err(|problem| OptionError::ResponseFile { path: path.to_owned(), problem: problem.to_owned() })

@@ -3,6 +3,7 @@
 //! No message here quotes the URL, since a mistyped one may have its password anywhere.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -18,6 +19,8 @@ pub struct ServerAddress {
     pub secret: Option<String>,
     /// Those of other programs, such as AWS's keys and the proxy.
     pub variables: BTreeMap<String, String>,
+    /// Where processes may share the keys that they are given.
+    pub private_folder: Option<PathBuf>,
 }
 
 /// Each client takes the options that it understands; [`ServerSettings::finish`] rejects the rest.

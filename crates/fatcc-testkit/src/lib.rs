@@ -106,6 +106,8 @@ pub fn isolate<'a>(command: &'a mut Command, cache: &Path) -> &'a mut Command {
         .map(|(name, _)| name)
         .filter(|name| steers(name))
         .for_each(|name| _ = command.env_remove(name));
-    command.env("XDG_CONFIG_HOME", cache.join("config"));
+    command
+        .env("XDG_CONFIG_HOME", cache.join("config"))
+        .env("XDG_DATA_HOME", cache.with_file_name(".tmp").join("data"));
     command.env("CUDA_PATH", cuda12_classic()).env("FATCC_CACHE_DIR", cache)
 }

@@ -6,7 +6,7 @@ use fatcc_exec::{Catalog, Conventions, Influence, Signature, Tool, VariableList}
 
 #[rustfmt::skip]
 const OF_GNU: VariableList = &[
-    (Influence::Result, &["SOURCE_DATE_EPOCH", "GNUTARGET", "GCC_EXTRA_DIAGNOSTIC_OUTPUT"]),
+    (Influence::Result, &["SOURCE_DATE_EPOCH", "GNUTARGET", "GCC_EXTRA_DIAGNOSTIC_OUTPUT", "LDEMULATION", "LD_RUN_PATH", "COLLECT_NO_DEMANGLE"]),
     (Influence::Places, &[
         "CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "OBJC_INCLUDE_PATH", "OBJCPLUS_INCLUDE_PATH", "COMPILER_PATH", "LIBRARY_PATH",
         "LPATH", "GCC_EXEC_PREFIX", "GCC_ROOT", "G++_ROOT", "BINUTILS_ROOT",
@@ -15,10 +15,11 @@ const OF_GNU: VariableList = &[
     ]),
     (Influence::Hidden, &[
         "DEPENDENCIES_OUTPUT", "SUNPRO_DEPENDENCIES", "GCC_COMPARE_DEBUG", "COLLECT_AS_OPTIONS", "CXX_MODULE_MAPPER",
-        "EXPERIMENTAL_SARIF_SOCKET",
+        "EXPERIMENTAL_SARIF_SOCKET", "LIBCTF_DEBUG",
     ]),
     (Influence::Appearance, &["TERM", "COLORTERM", "COLUMNS", "GCC_COLORS", "GCC_URLS", "TERM_URLS"]),
-    (Influence::Nothing, &["MAKEFLAGS"]),
+    // The driver sets those for the programs that it starts.
+    (Influence::Nothing, &["MAKEFLAGS", "COLLECT_GCC", "COLLECT_GCC_OPTIONS"]),
 ];
 
 #[rustfmt::skip]
@@ -73,25 +74,26 @@ const OF_NVCC: VariableList = &[
 const FOLDER_FLAGS: &[&str] = &["-I", "-isystem", "-iquote", "-idirafter"];
 
 /// The driver, be it `gcc` or `g++`.
-pub const GCC: Tool = Tool { name: "gcc", variables: &[OF_GNU], folder_flags: FOLDER_FLAGS };
+pub const GCC: Tool = Tool { name: "gcc", variables: &[OF_GNU], folder_flags: FOLDER_FLAGS, ..Tool::ANY };
 /// A program that gcc starts: the compiler proper, or one of binutils.
-pub const GNU: Tool = Tool { name: "gnu", variables: &[OF_GNU], folder_flags: &[] };
+pub const GNU: Tool = Tool { name: "gnu", variables: &[OF_GNU], ..Tool::ANY };
 /// The driver, which is also the compiler proper.
 pub const CLANG: Tool = Tool {
     name: "clang",
     variables: &[OF_GNU, OF_LLVM, OF_CLANG_DRIVER, OF_NVIDIA],
     folder_flags: FOLDER_FLAGS,
+    ..Tool::ANY
 };
 /// lld, and the programs with which clang packs GPU code.
-pub const LLVM: Tool = Tool { name: "llvm", variables: &[OF_LLVM], folder_flags: &[] };
+pub const LLVM: Tool = Tool { name: "llvm", variables: &[OF_LLVM], ..Tool::ANY };
 pub const NVCC: Tool = Tool {
     name: "nvcc",
     variables: &[OF_GNU, OF_LLVM, OF_CLANG_DRIVER, OF_NVIDIA, OF_NVCC],
-    folder_flags: &[],
+    folder_flags: FOLDER_FLAGS,
+    uses_shell: true,
 };
 /// Any other program of NVIDIA's.
-pub const NVIDIA: Tool =
-    Tool { name: "nvidia", variables: &[OF_LLVM, OF_NVIDIA, OF_NVLINK], folder_flags: &[] };
+pub const NVIDIA: Tool = Tool { name: "nvidia", variables: &[OF_LLVM, OF_NVIDIA, OF_NVLINK], ..Tool::ANY };
 
 const fn signature(hint: &'static str, words: &'static str, tool: Tool) -> Signature {
     Signature { hint, words, tool, asks_cpu: &[] }
@@ -115,6 +117,7 @@ pub static CATALOG: Catalog = Catalog {
         signature("as", "GNU assembler", GNU),
         signature("objcopy", "--extract-dwo", GNU),
         signature("ld", "GNU ld", GNU),
+        signature("collect2", "collect2 version", GNU),
     ],
     least_size,
 };

@@ -12,7 +12,9 @@ use fatcc_observe::{Event, Use};
 
 pub fn preprocessors_habits(worker: &Worker<'_>, dates: Dates) -> Habits {
     let reads_clock = worker.build.options.environment.get("SOURCE_DATE_EPOCH").is_none();
-    Habits { preprocesses: true, reads_clock, dates, ..worker.habits() }
+    // They get text in which `__DATE__` has been replaced already.
+    let always_read_clock = &["cudafe++", "cicc"];
+    Habits { preprocesses: true, always_read_clock, reads_clock, dates, ..worker.habits() }
 }
 
 /// Whether a compile that reads these files may be cached, as a farm would do in any case.

@@ -10,9 +10,10 @@ use std::process::{Command, ExitCode};
 use bstr::ByteSlice;
 use fatcc_cache::{Counters, bytes_of, path_of};
 use fatcc_exec::{
-    Environment, Handover, Outcome, Overrides, Role, RunOptions, Tool, Unsuited, identify, interception,
-    locate, wrappers_so_far, wrappers_variable,
+    Environment, NO_LIBRARY, Outcome, Overrides, Role, RunOptions, Tool, Unsuited, identify, interception,
+    locate, log_unchanged, wrappers_so_far, wrappers_variable,
 };
+use fatcc_gcc::Words;
 use fatcc_observe::intercept::Intercepted;
 use fatcc_options::{Dialect, Language, Request, parse};
 use fatcc_tools::{CLANG, GCC, GNU, NVCC};
@@ -22,6 +23,7 @@ use crate::compile::{Planned, with_clang_options};
 use crate::machine::Finder;
 use crate::queries;
 use crate::report::{Result, become_program, exit_as};
+use crate::rewrite::{Syntax, rewritten};
 use crate::settings::Settings;
 
 pub(crate) fn launch_or_compile(
@@ -36,7 +38,8 @@ pub(crate) fn launch_or_compile(
     {
         return launch(&Compiler::new(program, Path::new(first), first, environment), rest, settings, None);
     }
-    let request = settings.parse(dialect, args)?;
+    let words = (!names_descriptor(args)).then(|| rewritten(args, settings, Syntax::Gcc).0);
+    let request = settings.parse(dialect, words.as_deref().unwrap_or(args))?;
     let paths = request.paths.clone();
     let finder = Finder::new(&paths, settings);
     queries::answer(&request, args, &finder)
@@ -134,16 +137,20 @@ pub(crate) fn launch(
     compiler: &Compiler,
     args: &[OsString],
     settings: &Settings,
-    handover: Option<Handover>,
+    handover: Option<String>,
 ) -> Result<ExitCode> {
     let Some(tool) = identify(&settings.run, &compiler.program) else {
         return run_wrapper(compiler, args, &settings.run);
     };
-    if let (Some(store), Some(Handover { reason, .. })) = (&settings.run.store, &handover) {
+    if let (Some(store), Some(reason)) = (&settings.run.store, &handover) {
         let _ = store.count(&Counters::from([("given to nvcc".to_owned(), [(reason.clone(), 1)].into())]));
     }
-    let (trace, args) = take_trace(args);
+    let (trace, mut args) = take_trace(args);
     let mut options = RunOptions { trace, progress: false, handover, ..settings.run.clone() };
+    if [NVCC, GCC, CLANG].contains(&tool) && !names_descriptor(&args) {
+        (args, options.environment) =
+            rewritten(&args, settings, if tool == NVCC { Syntax::Nvcc } else { Syntax::Gcc });
+    }
     if let Role::Step(_) = options.role {
         // The step has a slot and memory already, and it is the one that may go to a farm.
         (options.runtime_folder, options.remote_exec, options.timeout) = (None, None, None);
@@ -152,9 +159,13 @@ pub(crate) fn launch(
         Ok(outcome) => return exit_as(outcome),
         Err(reason) => reason,
     };
-    count_as_passed_through(compiler, reason, &options);
-    fatcc_exec::log_unchanged(&options);
-    become_program(compiler.command(&args, options.jobserver.as_ref()).envs([Role::Bystander.variable()]))
+    log_passed_through(compiler, &args, &reason, &options);
+    let mut command = compiler.command(&args, options.jobserver.as_ref());
+    become_program(
+        command
+            .envs(options.environment.get("PWD").map(|folder| ("PWD", folder)))
+            .envs([Role::Bystander.variable()]),
+    )
 }
 
 fn run_tool(
@@ -165,20 +176,17 @@ fn run_tool(
     options: &mut RunOptions,
 ) -> std::result::Result<Outcome, Unsuited> {
     let Compiler { program, name } = compiler;
-    // What is behind a descriptor can be read only once, and only by the process that has it.
-    if args.iter().any(|arg| {
-        ["/dev/stdin", "/dev/fd/", "/proc/self/fd"].iter().any(|path| bytes_of(arg).contains_str(path))
-    }) {
-        return Err("an argument names standard input or another descriptor");
+    if names_descriptor(args) {
+        return Err("an argument names standard input or another descriptor".into());
     }
     // Each compiler has its own way with that.
     let temporary = options.environment.temporary_folder();
     if !temporary.is_dir() || access(temporary, Access::WRITE_OK).is_err() {
-        return Err("TMPDIR cannot be used");
+        return Err("TMPDIR cannot be used".into());
     }
     let has_own_name = Path::new(name).file_name() == program.file_name();
     if tool == GNU {
-        Err("it is not a compiler's driver")
+        Err("it is not a compiler's driver".into())
     } else if tool == NVCC && has_own_name {
         fatcc_nvcc::run(program, args, options)
     } else if tool != NVCC && options.role != Role::Command {
@@ -192,7 +200,7 @@ fn run_tool(
     } else if tool == GCC || tool == CLANG {
         fatcc_gcc::run(program, name, args, options)
     } else {
-        Err("it is not a compiler that fatcc knows")
+        Err("it is not a compiler that fatcc knows".into())
     }
 }
 
@@ -209,21 +217,24 @@ fn run_wrapper(wrapper: &Compiler, args: &[OsString], options: &RunOptions) -> R
     before.push(path);
     let variables = interception(options);
     if variables.is_none() {
-        count_as_passed_through(
-            wrapper,
-            "fatcc has no folder from which a wrapper could load its library",
-            options,
-        );
+        log_passed_through(wrapper, args, &NO_LIBRARY.into(), options);
     }
     let mut command = wrapper.command(args, options.jobserver.as_ref());
     become_program(command.envs(variables.into_iter().flatten()).envs(wrappers_variable(&before)))
 }
 
-fn count_as_passed_through(compiler: &Compiler, reason: &str, options: &RunOptions) {
-    let reason = format!("{}: {reason}", compiler.program.file_name().unwrap_or_default().display());
-    if let Some(store) = options.store.as_ref().filter(|_| options.role == Role::Command) {
-        let _ = store.count(&Counters::from([("passed through".to_owned(), [(reason, 1)].into())]));
-    }
+fn log_passed_through(compiler: &Compiler, args: &[OsString], reason: &Unsuited, options: &RunOptions) {
+    // A command that only preprocesses is no compile.
+    let words = (!names_descriptor(args))
+        .then(|| Words::expand(args).ok())
+        .flatten()
+        .filter(|words| !words.has(&["-E", "-M", "-MM"]));
+    let name = compiler.program.file_name().unwrap_or_default().display();
+    log_unchanged(
+        options,
+        &words.map(|words| words.sources()).unwrap_or_default(),
+        &format!("{name}: {reason}"),
+    );
 }
 
 /// `None` unless a command of clang compiles CUDA or HIP.
@@ -232,4 +243,11 @@ fn request_for_gpu(args: &[OsString]) -> Option<Request> {
     let is_question = request.query.is_some() || request.dry_run || request.verbose;
     let is_for_gpu = request.inputs.iter().any(|input| matches!(input.language, Language::Gpu(_)));
     (is_for_gpu && !is_question).then_some(request)
+}
+
+/// What is behind one can be read only once, and only by the process that has it.
+fn names_descriptor(args: &[OsString]) -> bool {
+    args.iter().any(|arg| {
+        ["/dev/stdin", "/dev/fd/", "/proc/self/fd"].iter().any(|path| bytes_of(arg).contains_str(path))
+    })
 }

@@ -15,6 +15,7 @@ mod nvcc_header;
 mod pack;
 mod queries;
 mod report;
+mod rewrite;
 mod settings;
 
 use std::collections::BTreeMap;

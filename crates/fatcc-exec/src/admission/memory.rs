@@ -144,23 +144,26 @@ fn available_below(root: &Path) -> u64 {
 
     let groups = read(&root.join("proc/self/cgroup"));
     let headrooms = groups.lines().filter_map(|line| {
-        let (mount, limit, usage, reclaimable, group) = match line.split_once(':')?.1.split_once(':')? {
-            ("", group) => ("sys/fs/cgroup", "memory.max", "memory.current", "inactive_file ", group),
+        let (mount, limits, usage, prefix, group) = match line.split_once(':')?.1.split_once(':')? {
+            // Above `memory.high` a process is slowed to a crawl.
+            ("", group) => ("sys/fs/cgroup", &["memory.max", "memory.high"][..], "memory.current", "", group),
             ("memory", group) => (
                 "sys/fs/cgroup/memory",
-                "memory.limit_in_bytes",
+                &["memory.limit_in_bytes"][..],
                 "memory.usage_in_bytes",
-                "total_inactive_file ",
+                "total_",
                 group,
             ),
             _ => return None,
         };
         let headroom = |group: &Path| {
-            let folder = root.join(mount).join(group);
-            let limit = field(&read(&folder.join(limit)), "")?;
-            let used = field(&read(&folder.join(usage)), "")?
-                .saturating_sub(field(&read(&folder.join("memory.stat")), reclaimable).unwrap_or(0));
-            Some(limit.saturating_sub(used))
+            let number =
+                |file: &str, name: &str| field(&read(&root.join(mount).join(group).join(file)), name);
+            let limit = limits.iter().filter_map(|limit| number(limit, "")).min()?;
+            let page_cache = ["inactive_file", "active_file"]
+                .iter()
+                .filter_map(|name| number("memory.stat", &format!("{prefix}{name} ")));
+            Some(limit.saturating_sub(number(usage, "")?.saturating_sub(page_cache.sum())))
         };
         Path::new(group.trim_start_matches('/')).ancestors().filter_map(headroom).min()
     });
@@ -186,6 +189,9 @@ mod tests {
         write("sys/fs/cgroup/ci/memory.current", "3000\n");
         write("sys/fs/cgroup/ci/memory.stat", "anon 2500\ninactive_file 500\n");
         assert_eq!(available_below(root.path()), 2500);
+        write("sys/fs/cgroup/ci/memory.high", "4000\n");
+        write("sys/fs/cgroup/ci/memory.stat", "anon 2000\ninactive_file 500\nactive_file 500\n");
+        assert_eq!(available_below(root.path()), 2000);
     }
 
     #[test]

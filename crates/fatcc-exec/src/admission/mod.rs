@@ -3,8 +3,10 @@
 mod demand;
 mod gate;
 mod memory;
+mod once;
 mod shared_files;
 mod slots;
 
 pub(crate) use gate::{Gate, Idle, Permit, Ticket};
 pub(crate) use memory::ALONE;
+pub(crate) use once::Making;

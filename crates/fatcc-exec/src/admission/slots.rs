@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, Condvar, Mutex};
 
 use jobserver::{Acquired, Client, HelperThread};
+use rustix::thread::{CpuSet, sched_getaffinity};
 
 use super::shared_files::{is_suspended, open_shared};
 use crate::options::RunOptions;
@@ -48,6 +49,8 @@ pub(super) struct Slots {
     implicit_is_free: bool,
     folder: Option<PathBuf>,
     count: usize,
+    /// Each slot is named after one of the cores that this process may use, so that jobs on other cores have their own.
+    cores: Vec<usize>,
     private: usize,
     janitor: Arc<Janitor>,
     moved: Arc<Condvar>,
@@ -65,6 +68,7 @@ impl Slots {
             implicit_is_free: true,
             folder,
             count,
+            cores: allowed_cores(),
             private: 0,
             janitor,
             moved,
@@ -118,7 +122,7 @@ impl Slots {
         let mut number = first;
         while number < count {
             let Some(file) =
-                self.folder.as_ref().and_then(|folder| open_shared(&folder.join(format!("slot-{number}"))))
+                self.folder.as_ref().and_then(|folder| open_shared(&folder.join(self.name_of(number))))
             else {
                 return self.take_private(count - first);
             };
@@ -139,6 +143,10 @@ impl Slots {
             }
         }
         None
+    }
+
+    fn name_of(&self, number: usize) -> String {
+        format!("slot-{}-{}", self.cores[number % self.cores.len()], number / self.cores.len())
     }
 
     fn take_private(&mut self, count: usize) -> Option<Slot> {
@@ -162,4 +170,11 @@ impl Slots {
         let mut request = lock(&self.request);
         (request.wanted, request.arrived) = (false, None);
     }
+}
+
+/// Never none.
+fn allowed_cores() -> Vec<usize> {
+    let allowed = sched_getaffinity(None).unwrap_or_default();
+    let cores = Vec::from_iter((0..CpuSet::MAX_CPU).filter(|&core| allowed.is_set(core)));
+    if cores.is_empty() { vec![0] } else { cores }
 }

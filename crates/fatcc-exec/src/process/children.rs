@@ -176,8 +176,10 @@ fn command(
     let has_terminal = launch.shares_terminal && terminal::widths().is_some();
     let (reader, writer) = has_terminal.then(terminal::open_like_ours).and_then(Result::ok).unzip();
     // Whatever a tool leaves behind goes with our own temporary files.
+    if launch.variables.set.iter().all(|(name, _)| name != "TMPDIR") {
+        command.env("TMPDIR", &scratch.path);
+    }
     command
-        .env("TMPDIR", &scratch.path)
         .stdin(stdin)
         .stdout(Stdio::piped())
         .stderr(writer.map_or_else(Stdio::piped, Stdio::from))

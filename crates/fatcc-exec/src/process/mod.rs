@@ -15,4 +15,4 @@ pub use launch::{Conventions, Launch, response_file};
 pub use printed::{Printed, Remark, Severity, print_stderr, without_color};
 pub(crate) use scratch::Scratch;
 pub(crate) use signals::Signals;
-pub use signals::prepare_signals;
+pub use signals::{prepare_signals, signals_that_interrupt};

@@ -47,6 +47,11 @@ fn disposition(signal: i32) -> libc::sighandler_t {
     }
 }
 
+/// Those that end a build, but for any that it has been told to ignore.
+pub fn signals_that_interrupt() -> impl Iterator<Item = i32> {
+    [SIGHUP, SIGINT, SIGTERM].into_iter().filter(|&signal| disposition(signal) != libc::SIG_IGN)
+}
+
 /// Makes a write past `ulimit -f` an error like any other, and lets children be waited for though SIGCHLD was ignored.
 /// Both take a handler that does nothing, which no child inherits.
 pub fn prepare_signals() {

@@ -75,13 +75,7 @@ pub fn locate(name: &Path, overrides: &Overrides, environment: &Environment) -> 
 }
 
 /// Reading a variable, or asking the CPU what it is, takes no system call. So each program must be one whose habits are known.
-/// `is_excused` is for any other whose habits are.
-pub(crate) fn vouch_for_programs(
-    recording: &mut Recording<'_>,
-    options: &RunOptions,
-    first: Tool,
-    is_excused: fn(&Path) -> bool,
-) {
+pub(crate) fn vouch_for_programs(recording: &mut Recording<'_>, options: &RunOptions, first: Tool) {
     for (_, flags) in options.environment.values(
         first.variables(),
         &[Influence::Result, Influence::Hidden],
@@ -89,12 +83,19 @@ pub(crate) fn vouch_for_programs(
     ) {
         recording.note_argument(bytes_of(&flags));
     }
-    let programs = recording.programs().filter(|program| !is_excused(program));
+    let programs = recording.programs().filter(|program| !first.excuses(program));
     for identity in Vec::from_iter(programs.map(|program| identity(options, program))) {
         match identity.filter(|&(tool, _)| first.may_start(tool)) {
             Some((_, true)) => recording.tie_to_cpu(),
             Some(_) => {}
             None => recording.give_up(Incomplete::UnknownVariables),
         }
+    }
+}
+
+impl Tool {
+    /// A link to fatcc that it starts only starts the next program of that name.
+    pub(crate) fn excuses(self, program: &Path) -> bool {
+        (self.uses_shell && program == "/bin/sh") || is_fatcc(program)
     }
 }

@@ -12,6 +12,8 @@ use rustix::fs::{StatVfsMountFlags, statvfs};
 
 use crate::options::RunOptions;
 
+pub const NO_LIBRARY: &str = "fatcc has no folder from which a program could load its library";
+
 /// The variables under which a wrapper starts fatcc in place of a compiler; `None` if that cannot be arranged.
 pub fn interception(options: &RunOptions) -> Option<[(OsString, OsString); 2]> {
     let folders =

@@ -3,6 +3,6 @@
 mod identify;
 mod interception;
 
+pub(crate) use identify::vouch_for_programs;
 pub use identify::{identify, locate};
-pub(crate) use identify::{is_fatcc, vouch_for_programs};
-pub use interception::interception;
+pub use interception::{NO_LIBRARY, interception};

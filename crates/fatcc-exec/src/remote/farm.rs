@@ -57,7 +57,7 @@ impl<'a> Farm<'a> {
     pub(crate) fn new(address: &'a ServerAddress, options: &'a RunOptions) -> Self {
         let store = options.store.as_ref();
         Self {
-            server: Server::new("FATCC_REMOTE_EXEC", address, store, fatcc_remote::FarmConnection::open),
+            server: Server::new("FATCC_REMOTE_EXEC", address, options, fatcc_remote::FarmConnection::open),
             store,
             options,
             tools: Mutex::default(),

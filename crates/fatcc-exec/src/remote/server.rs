@@ -5,9 +5,10 @@ use std::sync::{Arc, OnceLock};
 use std::thread;
 use std::time::Duration;
 
-use fatcc_cache::{Key, Moment, Store};
-use fatcc_journal::BuildId;
+use fatcc_cache::{Key, Moment};
 use fatcc_remote::ServerAddress;
+
+use crate::options::RunOptions;
 
 /// How long a server that has failed is left alone, so that the other files of a build do not wait for it too.
 const REST: Duration = Duration::from_secs(30);
@@ -21,7 +22,7 @@ type Open<T> = fn(&ServerAddress) -> fatcc_remote::RemoteResult<T>;
 pub(crate) struct Server<'a, T> {
     variable: &'static str,
     address: &'a ServerAddress,
-    store: Option<&'a Store>,
+    options: &'a RunOptions,
     open: Open<T>,
     client: OnceLock<Option<Arc<T>>>,
     failure: OnceLock<String>,
@@ -33,11 +34,11 @@ impl<'a, T: Send + Sync + 'static> Server<'a, T> {
     pub(crate) fn new(
         variable: &'static str,
         address: &'a ServerAddress,
-        store: Option<&'a Store>,
+        options: &'a RunOptions,
         open: Open<T>,
     ) -> Self {
         let (client, failure, setback) = Default::default();
-        Self { variable, address, store, open, client, failure, setback }
+        Self { variable, address, options, open, client, failure, setback }
     }
 
     /// The key of something that is known of this server. The URL may hold a password, so it is no part of it.
@@ -54,7 +55,9 @@ impl<'a, T: Send + Sync + 'static> Server<'a, T> {
     pub(super) fn client(&self) -> Option<Arc<T>> {
         let open = || {
             let recent = self
+                .options
                 .store
+                .as_ref()
                 .and_then(|store| store.load::<(Moment, String)>(self.key("failure").finish()))
                 .filter(|(when, _)| when.elapsed() < REST);
             let opened = recent.map_or_else(
@@ -90,7 +93,7 @@ impl<'a, T: Send + Sync + 'static> Server<'a, T> {
     pub(super) fn check<R>(&self, started: Moment, result: fatcc_remote::RemoteResult<R>) -> Option<R> {
         // A refusal that comes at once costs the next process nothing, so only a wait is remembered.
         if let (Err(error), Some(store), true) =
-            (&result, self.store, started.elapsed() > Duration::from_secs(1))
+            (&result, &self.options.store, started.elapsed() > Duration::from_secs(1))
         {
             store.save(self.key("failure").finish(), &(Moment::now(), error.to_string()));
         }
@@ -106,20 +109,11 @@ impl<'a, T: Send + Sync + 'static> Server<'a, T> {
     }
 
     pub(crate) fn warning(&self) -> Option<String> {
-        let problem = self.failure.get().or(self.setback.get()).filter(|_| self.is_first_to_warn())?;
+        let problem = self
+            .failure
+            .get()
+            .or(self.setback.get())
+            .filter(|_| self.options.is_first_in_build(self.variable))?;
         Some(format!("{}: {problem}; the work was done on this machine", self.variable))
-    }
-
-    /// Of the commands that a build tool runs, only one warns.
-    fn is_first_to_warn(&self) -> bool {
-        let build = BuildId::current();
-        let Some(store) = self.store.filter(|_| build.has_build_tool) else { return true };
-        let key = self.key("warned").field("build", build.name()).finish();
-        let lock = store.try_lock(key);
-        let is_first = !matches!(lock, Ok(None)) && store.get(key).is_none();
-        if is_first {
-            store.put(key, b"warned");
-        }
-        is_first
     }
 }

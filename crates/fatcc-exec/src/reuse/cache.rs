@@ -40,7 +40,7 @@ impl<'a> Cache<'a> {
         roots: &[(String, PathBuf)],
         cutoff: Cutoff,
     ) -> Self {
-        let open = |address| Server::new("FATCC_REMOTE_CACHE", address, Some(store), SharedCache::open);
+        let open = |address| Server::new("FATCC_REMOTE_CACHE", address, options, SharedCache::open);
         Self {
             store,
             files: options.files(Roots::new(roots)),
@@ -78,6 +78,11 @@ impl<'a> Cache<'a> {
 
     pub(crate) fn put(&self, key: Digest, body: &[u8]) {
         self.store.put(key, body);
+        self.share(key, body);
+    }
+
+    /// Puts an entry in the shared cache alone.
+    pub(crate) fn share(&self, key: Digest, body: &[u8]) {
         let Some(shared) = &self.shared else { return };
         let key = self.store.name_of(key);
         let sealed = entry::seal(key, body);

@@ -5,7 +5,7 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
-use fatcc_cache::{Digest, Key, Store, bytes_of, path_of};
+use fatcc_cache::{Digest, Key, Roots, Store, bytes_of, path_of};
 use fatcc_journal::Miss;
 use serde::{Deserialize, Serialize};
 
@@ -122,12 +122,12 @@ impl<'a> Histories<'a> {
     }
 
     /// Records the inputs of a compile, and says how they differ from last time.
-    pub(crate) fn compare(&self, step: &Label, inputs: &Inputs) -> Miss {
+    pub(crate) fn compare(&self, step: &Label, inputs: &Inputs, roots: &Roots) -> Miss {
         let name = step.name();
         self.with(step.unit, |before, now| {
             now.inputs.insert(name.clone(), inputs.clone());
             match before.inputs.get(&name) {
-                Some(last) => inputs.difference_from(last, self.path(step.unit)),
+                Some(last) => inputs.difference_from(last, self.path(step.unit), roots),
                 None => Miss::FirstCompile,
             }
         })

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use fatcc_cache::{Digest, Key, bytes_of, entry, path_of};
+use fatcc_cache::{Digest, Key, Roots, bytes_of, entry, path_of};
 use fatcc_journal::Miss;
 use serde::{Deserialize, Serialize};
 
@@ -96,7 +96,8 @@ impl Inputs {
         self.source.is_some()
     }
 
-    pub(super) fn difference_from(&self, last: &Self, source: &Path) -> Miss {
+    pub(super) fn difference_from(&self, last: &Self, source: &Path, roots: &Roots) -> Miss {
+        let changes = |before: &[Vec<u8>], now: &[Vec<u8>]| changes(before, now, roots);
         if last.program != self.program {
             Miss::ToolChanged
         } else if last.args != self.args {
@@ -116,9 +117,9 @@ impl Inputs {
 }
 
 /// The first few words that were added and removed.
-fn changes(before: &[Vec<u8>], now: &[Vec<u8>]) -> String {
+fn changes(before: &[Vec<u8>], now: &[Vec<u8>], roots: &Roots) -> String {
     let only_in = |one: &[Vec<u8>], other: &[Vec<u8>], verb: &str| -> Vec<String> {
-        let shown = |word: &Vec<u8>| String::from_utf8_lossy(word).replace('\0', "%").replace('\n', " ");
+        let shown = |word: &Vec<u8>| roots.for_people(word).replace('\n', " ");
         one.iter()
             .filter(|word| !other.contains(word))
             .take(6)

@@ -27,3 +27,7 @@ pub(crate) fn unpack(body: &[u8], count: usize) -> Option<Vec<&[u8]>> {
 pub(crate) fn write_all(paths: &[PathBuf], files: &[&[u8]]) -> Option<()> {
     paths.iter().zip(files).try_for_each(|(path, bytes)| fs::write(path, bytes)).ok()
 }
+
+pub(crate) fn unpack_all(body: &[u8]) -> Option<Vec<Vec<u8>>> {
+    Some(entry::decode::<Vec<&[u8]>>(body)?.into_iter().map(<[u8]>::to_vec).collect())
+}

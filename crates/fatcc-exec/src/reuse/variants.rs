@@ -2,7 +2,7 @@
 //! recent state of whatever else the step looked at.
 
 use fatcc_cache::{Digest, Footprint, Validity, entry};
-use fatcc_journal::Miss;
+use fatcc_journal::{Micros, Miss};
 use serde::{Deserialize, Serialize};
 
 use super::cache::Cache;
@@ -31,6 +31,8 @@ pub(crate) struct Variant {
     /// The entry that holds its temporary outputs, and then the contents of `written`.
     pub product: Digest,
     pub written: Vec<Written>,
+    /// What its tools took.
+    pub took: Micros,
     /// Whatever else its compiler needs to make a hit look like a run.
     #[serde(with = "serde_bytes")]
     pub notes: Vec<u8>,
@@ -46,9 +48,18 @@ pub(crate) struct Variants<'a> {
 }
 
 impl<'a> Variants<'a> {
+    pub(crate) fn key_of(inputs: &Inputs) -> Digest {
+        inputs.key("step")
+    }
+
     pub(crate) fn of(cache: &'a Cache<'a>, inputs: &Inputs) -> Self {
-        let key = inputs.key("step");
-        Self { cache, key, known: Vec::new(), change: None }
+        Self { cache, key: Self::key_of(inputs), known: Vec::new(), change: None }
+    }
+
+    pub(crate) fn latest_silent(cache: &Cache<'_>, key: Digest) -> Option<Variant> {
+        entry::decode::<Vec<Variant>>(&cache.get(key)?)?
+            .into_iter()
+            .find(|variant| variant.printed == Printed::default())
     }
 
     /// The first variant that still holds and that `restore` can put in place. The shared cache is asked last.
@@ -98,7 +109,7 @@ impl<'a> Variants<'a> {
     }
 
     /// Makes every variant a miss.
-    pub(crate) fn discard(self) {
+    pub(crate) fn discard(&self) {
         self.cache.discard(self.key);
     }
 }

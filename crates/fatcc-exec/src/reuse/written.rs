@@ -56,24 +56,27 @@ impl Written {
             None => setting.named_output?.to_owned(),
         };
         let depfile = if self.is_rule { Some(depfile(kept, setting)?) } else { None };
-        self.put(&path, depfile.as_deref().unwrap_or(kept)).ok()?;
+        write(&path, self.manner, self.is_executable, depfile.as_deref().unwrap_or(kept)).ok()?;
         Some(Effect { path, manner: self.manner })
     }
+}
 
-    fn put(&self, path: &Path, contents: &[u8]) -> io::Result<()> {
-        let found = path.symlink_metadata().ok();
-        match self.manner {
-            _ if keeps_file(path, self.manner) => fs::write(path, contents),
-            // Each tool has its own way with a link or a device.
-            _ if found.as_ref().is_some_and(|found| !found.is_file()) => {
-                Err(io::ErrorKind::Unsupported.into())
-            }
-            Manner::Remove => found.map_or(Ok(()), |_| fs::remove_file(path)),
-            _ => {
-                let mut file = new_file_beside(path, self.is_executable)?;
-                file.write_all(contents)?;
-                Ok(file.persist(path).map(drop)?)
-            }
+/// Puts a file that is no program in place, as a tool of this manner would.
+pub fn write_as_tool(path: &Path, manner: Manner, contents: &[u8]) -> io::Result<()> {
+    write(path, manner, false, contents)
+}
+
+fn write(path: &Path, manner: Manner, is_executable: bool, contents: &[u8]) -> io::Result<()> {
+    let found = path.symlink_metadata().ok();
+    match manner {
+        _ if keeps_file(path, manner) => fs::write(path, contents),
+        // Each tool has its own way with a link or a device.
+        _ if found.as_ref().is_some_and(|found| !found.is_file()) => Err(io::ErrorKind::Unsupported.into()),
+        Manner::Remove => found.map_or(Ok(()), |_| fs::remove_file(path)),
+        _ => {
+            let mut file = new_file_beside(path, is_executable)?;
+            file.write_all(contents)?;
+            Ok(file.persist(path).map(drop)?)
         }
     }
 }
@@ -101,7 +104,7 @@ pub(crate) fn keeps_file(path: &Path, manner: Manner) -> bool {
 }
 
 /// A file that is made in its final folder gets that folder's group and default ACL.
-pub(crate) fn new_file_beside(path: &Path, is_executable: bool) -> io::Result<tempfile::NamedTempFile> {
+pub fn new_file_beside(path: &Path, is_executable: bool) -> io::Result<tempfile::NamedTempFile> {
     let mode = Permissions::from_mode(if is_executable { 0o777 } else { 0o666 });
     tempfile::Builder::new().prefix(".fatcc-").permissions(mode).tempfile_in(folder_of(path))
 }

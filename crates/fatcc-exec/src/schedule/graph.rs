@@ -68,7 +68,8 @@ impl Graph {
         self.succeeded.iter().filter(|&&succeeded| succeeded).count()
     }
 
-    pub(super) fn has_made(&self, file: &File) -> bool {
-        self.writers.get(file).is_none_or(|&task| self.succeeded[task])
+    /// Only the tasks `before` this one count.
+    pub(super) fn has_made(&self, file: &File, before: usize) -> bool {
+        self.writers.get(file).is_none_or(|&task| task < before && self.succeeded[task])
     }
 }

@@ -16,6 +16,8 @@ pub(super) struct TaskGroup<'a> {
     pub unit: Option<usize>,
     /// Their places in the recipe.
     pub tasks: Vec<usize>,
+    /// Those of other groups that it counts as its own.
+    constants: Vec<&'a Task<'a>>,
     /// The temporary files that it needs from other groups.
     imports: Vec<&'a File>,
     /// Those that it makes for them, or for the user.
@@ -39,6 +41,7 @@ impl<'a> TaskGroup<'a> {
             let empty = || Self {
                 unit,
                 tasks: Vec::new(),
+                constants: Vec::new(),
                 imports: Vec::new(),
                 exports: Vec::new(),
                 is_closed: true,
@@ -48,7 +51,8 @@ impl<'a> TaskGroup<'a> {
             group.is_closed &= !matches!(task.work, Work::Unknown { .. });
             for file in task.command.reads() {
                 match (file, writers.get(file)) {
-                    (_, Some(writer)) if writer.label.unit == unit || is_constant(writer) => {}
+                    (_, Some(writer)) if writer.label.unit == unit => {}
+                    (_, Some(writer)) if is_constant(writer) => group.constants.push(writer),
                     (File::Scratch(_), Some(_)) => {
                         group.imports.push(file);
                         wanted.push(file);
@@ -81,7 +85,8 @@ impl<'a> TaskGroup<'a> {
             .map(|file| digest_of(file))
             .collect::<Option<Vec<_>>>()
             .filter(|_| self.is_closed)?;
-        let key = self.tasks.iter().fold(common.clone(), |key, &task| recipe.tasks[task].command.spell(key));
+        let tasks = self.tasks.iter().map(|&task| &recipe.tasks[task]).chain(self.constants.iter().copied());
+        let key = tasks.fold(common.clone(), |key, task| task.command.spell(key));
         let exports =
             self.exports.iter().map(|file| file.locate(Path::new("")).into_os_string().into_encoded_bytes());
         Some(key.fields("import", imports).fields("export", exports).finish())
@@ -94,9 +99,7 @@ pub(super) fn common_key(recipe: &Recipe<'_>, options: &RunOptions) -> Option<Ke
     if trace.is_some() || *verbose || *verify > 0 || !may_observe || *role != Role::Command {
         return None;
     }
-    let constants = recipe.tasks.iter().filter(|task| is_constant(task));
-    let key = constants
-        .fold(Key::new("replay"), |key, task| task.command.spell(key))
+    let key = Key::new("replay")
         .field("folder", bytes_of(&env::current_dir().ok()?))
         .fields("place", ["PATH", "PWD"].map(|name| bytes_of(environment.get(name).unwrap_or_default())))
         .fields(

@@ -22,7 +22,7 @@ use crate::reuse::replay::{Completed, Replay};
 use crate::reuse::{Cache, Histories};
 use crate::role::Role;
 use crate::sync::lock;
-use crate::task::{Driver, Ended, Outcome, Output, Recipe, STDIN, Unsuited, Work};
+use crate::task::{Driver, Ended, OnFailure, Outcome, Output, Recipe, STDIN, Unsuited, Work};
 use crate::worker::{Log, SharedState, Shortcuts, new_record};
 
 pub fn run(driver: &dyn Driver, options: &RunOptions) -> Result<Outcome, Unsuited> {
@@ -60,14 +60,16 @@ fn start(driver: &dyn Driver, options: &RunOptions, messages: &mut Messages<'_>)
         children: &children,
         signals: &signals,
     };
-    messages.expect(&recipe.tasks);
+    messages.expect(&recipe);
     let left = Vec::from_iter(groups.iter().filter(|group| session.replay(group, messages).is_none()));
     let result = match session.deliveries_from_memory().filter(|_| left.is_empty()) {
         Some(deliveries) => publish(&deliveries, &signals).map(|()| Outcome::Success),
         None => session.build(&left, messages),
     };
-    let has_failed = result != Ok(Outcome::Success) && messages.given_up.is_none();
-    if let Err(warning) = session.log.write(options, recipe.units, has_failed) {
+    // A command that is given up is logged as that.
+    if messages.given_up.is_none()
+        && let Err(warning) = session.log.write(options, recipe.units, result != Ok(Outcome::Success), None)
+    {
         Severity::Warning.of(warning).print(options.color);
     }
     signals.release().map_or(result, |signal| Ok(Outcome::Interrupted(signal)))
@@ -143,20 +145,24 @@ impl<'a> Session<'a> {
                 self.children.stop_from(0);
             }
             recipe = second_recipe.get_or_init(|| self.driver.recipe(Shortcuts::Forbidden));
-            messages.expect(&recipe.tasks);
+            messages.expect(recipe);
             round = Round::run(&build, recipe, vec![false; recipe.tasks.len()], messages);
         }
         messages.flush();
         let outcome = match (self.signals.interrupt(), round.failure) {
             (Some(signal), _) => Outcome::Interrupted(signal),
-            (None, Some((_, code))) => Outcome::Failure(code),
+            (None, Some((_, code))) => Outcome::Failure(self.driver.exit_code(code)),
             (None, None) if round.must_start_over => Outcome::Failure(1),
             (None, None) => Outcome::Success,
         };
+        let in_time = round
+            .failure
+            .filter(|_| recipe.on_failure == OnFailure::StopLater)
+            .map_or(usize::MAX, |(task, _)| task);
         let wanted = recipe.outputs.iter().filter(|output| match outcome {
             Outcome::Success => true,
             Outcome::Failure(_) => {
-                output.despite_failure && output.parts.iter().all(|part| round.graph.has_made(part))
+                output.despite_failure && output.parts.iter().all(|part| round.graph.has_made(part, in_time))
             }
             Outcome::Interrupted(_) => false,
         });
@@ -221,12 +227,12 @@ impl<'a> Session<'a> {
     }
 }
 
-/// A cache hit is short enough for it to matter that glibc hands pages back, or gives each thread its
-/// own, only to fault them in again.
+/// glibc would hand pages back, or give each thread its own, only to fault them in again. That shows in a hit, which is
+/// short, and with each buffer of preprocessed text.
 fn keep_freed_memory() {
     #[cfg(target_env = "gnu")]
     for (option, value) in
-        [(libc::M_ARENA_MAX, 1), (libc::M_MMAP_THRESHOLD, 4 << 20), (libc::M_TRIM_THRESHOLD, 8 << 20)]
+        [(libc::M_ARENA_MAX, 1), (libc::M_MMAP_THRESHOLD, 32 << 20), (libc::M_TRIM_THRESHOLD, 64 << 20)]
     {
         // SAFETY: mallopt only sets the allocator's parameters, under its lock.
         unsafe { libc::mallopt(option, value) };

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant, SystemTime};
 use std::{env, fs};
 
 use fatcc_cache::Store;
-use fatcc_journal::{BuildId, CommandRecord, Journal, Micros, TaskRecord, trace_of_command};
+use fatcc_journal::{CommandRecord, Journal, Micros, TaskRecord, trace_of_command};
 
 use crate::label::Label;
 use crate::options::RunOptions;
@@ -26,10 +26,12 @@ pub(crate) fn new_record(label: &Label) -> TaskRecord {
 }
 
 /// For a command that its compiler is about to run by itself. Its trace is empty.
-pub fn log_unchanged(options: &RunOptions) {
-    if options.handover.is_some() || options.trace.is_some() {
-        let sources = options.handover.as_ref().map_or(&[][..], |handover| &handover.sources);
-        let _ = Log::start().write(options, sources, false);
+pub fn log_unchanged(options: &RunOptions, sources: &[PathBuf], reason: &str) {
+    if let Some(store) = options.store.as_ref().filter(|_| options.role == Role::Command) {
+        let _ = store.count(&[("passed through".to_owned(), [(reason.to_owned(), 1)].into())].into());
+    }
+    if !sources.is_empty() || options.handover.is_some() || options.trace.is_some() {
+        let _ = Log::start().write(options, sources, false, Some(reason.to_owned()));
     }
 }
 
@@ -56,6 +58,7 @@ impl Log {
         options: &RunOptions,
         sources: &[PathBuf],
         failed: bool,
+        passed_through: Option<String>,
     ) -> Result<(), String> {
         let mut tasks = std::mem::take(&mut *lock(&self.tasks));
         tasks.sort_by_key(|(place, ..)| *place);
@@ -72,11 +75,13 @@ impl Log {
             folder: env::current_dir().unwrap_or_default().display().to_string(),
             sources: sources.iter().map(|source| source.display().to_string()).collect(),
             failed,
-            handover: options.handover.as_ref().map(|handover| handover.reason.clone()),
+            handover: options.handover.clone(),
+            passed_through,
             tasks: tasks.into_iter().map(|(.., record)| record).collect(),
         };
         if let Some(store) = store {
-            let _ = Journal::within(store.folder()).append(&BuildId::current(), &command);
+            let _ = store.count(&command.compiles().counters());
+            let _ = Journal::within(store.folder()).append(&options.build(), &command);
         }
         let Some(path) = &options.trace else { return Ok(()) };
         fs::write(path, trace_of_command(&command))
@@ -93,6 +98,10 @@ fn compare_with_timings(store: &Store, sources: &[PathBuf], tasks: &mut [(usize,
             units.entry(unit).or_insert_with(|| (Timings::of(store, &sources[unit]), false));
         let timing = timings.entry(label);
         if record.lookups.iter().any(|lookup| lookup.miss.is_none()) {
+            // A result that was made in another folder, or on another machine, has brought its own time.
+            if timing.whole == 0 && record.saved_by_cache > 0 {
+                (timing.whole, *has_changed) = (record.saved_by_cache, true);
+            }
             record.saved_by_cache = timing.whole.saturating_sub(record.time_without_shortcuts());
         } else {
             timing.whole = record.time_without_shortcuts();

@@ -45,7 +45,7 @@ impl<'a> Worker<'a> {
         let (Some(mut recording), Some(tool)) = (recording, self.tool()) else {
             return Err(Incomplete::UnknownVariables);
         };
-        vouch_for_programs(&mut recording, self.build.options, tool, |_| false);
+        vouch_for_programs(&mut recording, self.build.options, tool);
         recording.finish(habits)
     }
 }

@@ -96,6 +96,17 @@ impl HttpClient {
 }
 
 impl Reply {
+    /// The text of an element of an XML document of AWS's.
+    pub(super) fn element(&self, name: &str) -> Option<&str> {
+        let (_, rest) = str::from_utf8(&self.body).ok()?.split_once(&format!("<{name}>"))?;
+        Some(rest.split_once('<')?.0.trim())
+    }
+
+    /// The one word of an error document that is safe to show: the rest may quote the signed request.
+    pub(super) fn error_code(&self) -> Option<&str> {
+        self.element("Code").filter(|code| code.bytes().all(|byte| byte.is_ascii_alphabetic()))
+    }
+
     /// Describes an unwelcome reply. `reason` is the server's own word for it, if it has one.
     pub(super) fn refusal(&self, reason: Option<&str>) -> Problem {
         let Self { method, status, .. } = self;

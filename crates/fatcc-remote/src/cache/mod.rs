@@ -7,6 +7,7 @@ mod http;
 mod redis;
 mod s3;
 mod web;
+mod web_identity;
 
 use bytes::Bytes;
 

@@ -1,6 +1,6 @@
 //! A cache in a bucket of S3, or of a server that speaks its protocol.
 //!
-//! Credentials come from the URL, variables or a file. No instance metadata service is ever asked.
+//! Credentials come from the URL, variables, a web identity or a file. No instance metadata service is ever asked.
 
 use std::time::Duration;
 
@@ -10,7 +10,8 @@ use rusty_s3::{Bucket, Credentials, S3Action, UrlStyle};
 use url::Url;
 
 use super::aws::Profile;
-use super::http::{HttpClient, Reply};
+use super::http::HttpClient;
+use super::web_identity::WebIdentity;
 use crate::error::{Attempt, Problem};
 use crate::net::Meter;
 use crate::settings::ServerSettings;
@@ -24,6 +25,8 @@ pub(super) struct S3 {
     prefix: String,
     /// `None` for a public bucket.
     credentials: Option<Credentials>,
+    /// It stands in for those.
+    web_identity: Option<Box<WebIdentity>>,
 }
 
 impl S3 {
@@ -36,7 +39,16 @@ impl S3 {
             .filter(|part| !part.is_empty())
             .map(|part| format!("{part}/"))
             .collect();
+        let client = HttpClient::new(bucket.base_url(), None, settings, meter.clone())?;
+        // As for AWS's own tools, keys in the URL or in variables come first, and the profile last.
+        let web_identity = match settings.login().is_some()
+            || settings.variable("AWS_ACCESS_KEY_ID").is_some()
+        {
+            true => None,
+            false => WebIdentity::of(settings, (bucket.region(), bucket.base_url()), meter)?.map(Box::new),
+        };
         let credentials = match settings.login() {
+            _ if web_identity.is_some() => None,
             Some((key, secret)) => Some(Credentials::new(key, secret)),
             None => profile.credentials(settings)?,
         };
@@ -46,38 +58,33 @@ impl S3 {
                 .chain(found.token())
                 .for_each(|text| settings.hide(text));
         }
-        Ok(Self {
-            client: HttpClient::new(bucket.base_url(), None, settings, meter)?,
-            bucket,
-            prefix,
-            credentials,
-        })
+        Ok(Self { client, bucket, prefix, credentials, web_identity })
+    }
+
+    async fn credentials(&self) -> Attempt<Option<&Credentials>> {
+        match &self.web_identity {
+            Some(identity) => identity.keys(&self.client).await.map(Some),
+            None => Ok(self.credentials.as_ref()),
+        }
     }
 
     pub(super) async fn get(&self, key: &str) -> Attempt<Option<Vec<u8>>> {
         let object = format!("{}{key}", self.prefix);
-        let url = self.bucket.get_object(self.credentials.as_ref(), &object).sign(SIGNATURE_LIFETIME);
+        let url = self.bucket.get_object(self.credentials().await?, &object).sign(SIGNATURE_LIFETIME);
         let reply = self.client.send(Method::GET, &url, Bytes::new()).await?;
         match reply.status {
             StatusCode::OK => Ok(Some(reply.body.into())),
-            StatusCode::NOT_FOUND if error_code(&reply) != Some("NoSuchBucket") => Ok(None),
-            _ => Err(reply.refusal(error_code(&reply))),
+            StatusCode::NOT_FOUND if reply.error_code() != Some("NoSuchBucket") => Ok(None),
+            _ => Err(reply.refusal(reply.error_code())),
         }
     }
 
     pub(super) async fn put(&self, key: &str, bytes: Bytes) -> Attempt<()> {
         let object = format!("{}{key}", self.prefix);
-        let url = self.bucket.put_object(self.credentials.as_ref(), &object).sign(SIGNATURE_LIFETIME);
+        let url = self.bucket.put_object(self.credentials().await?, &object).sign(SIGNATURE_LIFETIME);
         let reply = self.client.send(Method::PUT, &url, bytes).await?;
-        if reply.status.is_success() { Ok(()) } else { Err(reply.refusal(error_code(&reply))) }
+        if reply.status.is_success() { Ok(()) } else { Err(reply.refusal(reply.error_code())) }
     }
-}
-
-/// The one word of an error document that is safe to show: the rest may quote the signed request.
-fn error_code(reply: &Reply) -> Option<&str> {
-    let (_, rest) = str::from_utf8(&reply.body).ok()?.split_once("<Code>")?;
-    let (code, _) = rest.split_once("</Code>")?;
-    code.bytes().all(|byte| byte.is_ascii_alphabetic()).then_some(code)
 }
 
 fn bucket(settings: &mut ServerSettings, profile: &Profile) -> Attempt<Bucket> {

@@ -157,3 +157,43 @@ fn credentials_that_a_server_echoes_are_not_shown() {
     });
     fails(cache(&format!("redis://:a%2Fhorse@{address}")).get(KEY), "the password *** has expired");
 }
+
+#[test]
+fn a_web_identity_is_exchanged_once_for_all_processes() {
+    let (folder, (asked, questions)) = (tempfile::tempdir().unwrap(), std::sync::mpsc::channel());
+    let sts = fake(move |_, socket| {
+        let request = request(&socket);
+        asked.send(()).unwrap();
+        if !request.contains("RoleArn=arn%3Arole&RoleSessionName=fatcc&WebIdentityToken=horse ") {
+            return reply(&socket, "403 Forbidden", "<Code>AccessDenied</Code><Message>horse</Message>");
+        }
+        reply(
+            &socket,
+            "200 OK",
+            "<AccessKeyId>KEY</AccessKeyId><SecretAccessKey>s</SecretAccessKey><SessionToken>TOKEN</SessionToken>",
+        )
+    });
+    let s3 = fake(|_, socket| {
+        let request = request(&socket);
+        let is_signed =
+            request.contains("X-Amz-Credential=KEY") && request.contains("X-Amz-Security-Token=TOKEN");
+        reply(&socket, if is_signed { "200 OK" } else { "403 Forbidden" }, "entry")
+    });
+    let token = folder.path().join("token");
+    std::fs::write(&token, "horse\r\n").unwrap();
+    let get = |role: &str| {
+        let variables = [
+            ("AWS_WEB_IDENTITY_TOKEN_FILE", token.to_str().unwrap()),
+            ("AWS_ROLE_ARN", role),
+            ("AWS_ENDPOINT_URL_STS", &format!("http://{sts}")),
+        ];
+        let mut address = server_at(&format!("s3://bucket?endpoint=http://{s3}"), &variables);
+        address.private_folder = Some(folder.path().to_owned());
+        SharedCache::open(&address).unwrap().get(KEY)
+    };
+    for _ in 0..2 {
+        assert_eq!(get("arn:role").unwrap().unwrap(), b"entry");
+    }
+    assert_eq!(questions.try_iter().count(), 1);
+    fails(get("arn:other"), "STS refuses the web identity (AccessDenied)");
+}

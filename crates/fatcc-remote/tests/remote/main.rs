@@ -19,7 +19,7 @@ fn server_at(url: &str, variables: &[(&str, &str)]) -> ServerAddress {
     let secret =
         variables.iter().find(|(name, _)| name.starts_with("FATCC_")).map(|(_, value)| value.to_string());
     let variables = variables.iter().map(|(name, value)| (name.to_string(), value.to_string())).collect();
-    ServerAddress { url: url.to_owned(), secret, variables }
+    ServerAddress { url: url.to_owned(), secret, variables, private_folder: None }
 }
 
 trait Run {

@@ -15,8 +15,8 @@ const PACKAGE: &str = "lib/cmake/hip-lang/hip-lang-config.cmake";
 /// A folder of links to this ROCm, with such a package; `None` if it has its own.
 pub(crate) fn root(rocm: &Rocm, settings: &Settings) -> Option<PathBuf> {
     let runtime = rocm.runtime.as_ref().filter(|_| !rocm.root.join(PACKAGE).exists())?;
-    // CMake remembers the folder, so it should outlast a restart.
-    let views = [settings.cache_folder.clone().filter(|_| settings.cache_is_on), settings.runtime_folder()];
+    // CMake remembers the folder, so it should outlast a restart, and the cache.
+    let views = [settings.data_folder(), settings.runtime_folder()];
     views.into_iter().flatten().find_map(|views| {
         let view = std::path::absolute(views.join(format!("rocm-{:.16}", Digest::of(bytes_of(&rocm.root)).to_string()))).ok()?;
         fs::create_dir_all(view.join(PACKAGE).parent()?).ok()?;

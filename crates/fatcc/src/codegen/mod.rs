@@ -9,7 +9,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::OnceLock;
 
-use fatcc_exec::{Handover, Severity};
+use fatcc_exec::Severity;
 use fatcc_options::{Dialect, Input, Language, NvccItem, nvcc_items, response_file};
 
 use self::gaps::Gap;
@@ -19,6 +19,7 @@ use crate::launcher::{Compiler, launch};
 use crate::machine::Finder;
 use crate::queries;
 use crate::report::{Result, print};
+use crate::rewrite::{Syntax, with_fewer_targets};
 use crate::settings::{Codegen, Settings};
 
 pub(crate) fn run(args: &[OsString], settings: &Settings) -> Result<ExitCode> {
@@ -67,8 +68,7 @@ impl NvccLine<'_> {
         if nvcc.only_explains {
             return print(explanation_of(&nvcc.decisions(gap)));
         }
-        let handover = gap.map(|gap| Handover { reason: gap.to_owned(), sources: self.sources.clone() });
-        launch(&Compiler::at(nvcc.program.clone()), &nvcc.args, self.settings, handover)
+        launch(&Compiler::at(nvcc.program.clone()), &nvcc.args, self.settings, gap.map(String::from))
     }
 
     fn with_clang(&self, nvcc: Result<NvccCommand>) -> Result<ExitCode> {
@@ -97,7 +97,8 @@ impl NvccLine<'_> {
     }
 
     fn try_clang(&self, has_nvcc: bool) -> Result<ClangAttempt> {
-        let request = match self.settings.parse(Dialect::Nvcc, &self.words) {
+        let words = with_fewer_targets(&self.words, self.settings, Syntax::Nvcc);
+        let request = match self.settings.parse(Dialect::Nvcc, &words) {
             Ok(request) => request,
             Err(refusal) => return Ok(ClangAttempt::Refused(refusal.to_string())),
         };

@@ -175,6 +175,12 @@ pub(super) fn run(arguments: &DoctorArgs, settings: &Settings) -> Result<ExitCod
     let paths = ToolPaths { cuda, rocm, device_libraries, ..ToolPaths::default() };
     let finder = Finder::new(&paths, settings);
     let mut report = Diagnosis::default();
+    let nvcc =
+        finder.cuda().ok().map(|cuda| (cuda.bin.join("nvcc"), cuda)).filter(|(nvcc, _)| nvcc.is_file());
+    if let Some((nvcc, cuda)) = &nvcc {
+        report.text += "CUDA with nvcc's code\n";
+        report.row("compiler", format!("{}, of CUDA {} ({})", nvcc.display(), cuda.version, cuda.origin));
+    }
     let cuda =
         report.language(Vendor::Nvidia, finder.cuda().and_then(|cuda| finder.around(Some(cuda), None)));
     let hip = report.language(Vendor::Amd, finder.rocm().and_then(|rocm| finder.around(None, Some(rocm))));
@@ -206,5 +212,5 @@ pub(super) fn run(arguments: &DoctorArgs, settings: &Settings) -> Result<ExitCod
     }
     report.text += &origins(settings);
     print(report.text)?;
-    Ok(if cuda || hip { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    Ok(if nvcc.is_some() || cuda || hip { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }

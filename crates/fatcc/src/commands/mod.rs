@@ -4,6 +4,7 @@ mod cache;
 mod clangd;
 mod doctor;
 mod gpus;
+mod run;
 
 use std::io;
 use std::process::ExitCode;
@@ -25,6 +26,8 @@ struct CommandLine {
 
 #[derive(Subcommand)]
 enum FatccCommand {
+    /// Run a build, with fatcc in front of every compiler that it starts
+    Run(run::RunArgs),
     /// Show the toolchains that were found, what they can build, and how to get what is missing
     Doctor(doctor::DoctorArgs),
     /// List the GPUs that programs see on this machine
@@ -67,6 +70,7 @@ pub(crate) fn version() -> String {
 pub(crate) fn run(settings: impl FnOnce() -> Result<Settings>) -> Result<ExitCode> {
     let (command, settings) = (CommandLine::parse().command, settings()?);
     match command {
+        FatccCommand::Run(arguments) => run::run(&arguments, settings),
         FatccCommand::Doctor(arguments) => doctor::run(&arguments, &settings),
         FatccCommand::Gpus(arguments) => gpus::run(&arguments, &settings),
         FatccCommand::Cache(arguments) => cache::run(&arguments, &settings),

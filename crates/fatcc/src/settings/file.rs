@@ -93,6 +93,12 @@ impl SettingsFile {
             (Shape::List, Value::Array(items)) => {
                 items.iter().map(plain).collect::<Option<Vec<_>>>()?.join(",").into()
             }
+            (Shape::Folders, Value::Array(items)) => items
+                .iter()
+                .map(|item| self.as_text(item, shape))
+                .collect::<Option<Vec<_>>>()?
+                .join(":".as_ref()),
+            (Shape::Folders, Value::String(path)) if path != "auto" => self.as_text(value, Shape::Path)?,
             (Shape::Plain | Shape::List, _) => plain(value)?.into(),
             (Shape::Path, Value::String(path)) if !path.is_empty() => self.resolve(path).into(),
             (Shape::Program, Value::String(path)) if path.contains('/') => self.resolve(path).into(),

@@ -1,5 +1,8 @@
 //! The settings that a file may have.
 
+use std::env;
+use std::path::{Path, PathBuf};
+
 /// What a key takes. A variable has the same value as text.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Shape {
@@ -9,6 +12,8 @@ pub(crate) enum Shape {
     List,
     /// It counts from the file's folder.
     Path,
+    /// A list of those, or `auto`.
+    Folders,
     /// A name on `PATH`, or a path.
     Program,
     Url,
@@ -16,8 +21,9 @@ pub(crate) enum Shape {
 }
 
 /// Each is a variable's name in lower case, without `FATCC_`.
-pub(crate) const KEYS: [(&str, Shape); 20] = [
+pub(crate) const KEYS: [(&str, Shape); 22] = [
     ("archs", Shape::List),
+    ("only_archs", Shape::List),
     ("codegen", Shape::Plain),
     ("clang", Shape::Program),
     ("jobs", Shape::Plain),
@@ -26,6 +32,7 @@ pub(crate) const KEYS: [(&str, Shape); 20] = [
     ("cache", Shape::Plain),
     ("cache_dir", Shape::Path),
     ("cache_size", Shape::Plain),
+    ("base_dir", Shape::Folders),
     ("observe", Shape::Plain),
     ("preamble", Shape::Plain),
     ("verify", Shape::Plain),
@@ -61,5 +68,20 @@ impl Codegen {
             Self::Clang => "clang",
             Self::Nvcc => "nvcc",
         }
+    }
+}
+
+/// An item of `base_dir`.
+#[derive(Clone, PartialEq)]
+pub(crate) enum BaseDir {
+    Auto,
+    Folder(PathBuf),
+}
+
+impl BaseDir {
+    pub(super) fn all_in(list: &Path) -> Vec<Self> {
+        let read =
+            |folder: PathBuf| if folder.as_os_str() == "auto" { Self::Auto } else { Self::Folder(folder) };
+        env::split_paths(list).filter(|folder| !folder.as_os_str().is_empty()).map(read).collect()
     }
 }

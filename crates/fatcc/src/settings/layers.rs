@@ -114,6 +114,7 @@ impl Layers {
             self.environment.0.iter().filter_map(|(name, value)| name.to_str().zip(value.to_str()));
         Ok(Some(ServerAddress {
             url,
+            private_folder: None,
             secret: secret
                 .and_then(|(text, _)| text.to_str())
                 .filter(|text| !text.is_empty())

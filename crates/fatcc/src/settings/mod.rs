@@ -14,11 +14,12 @@ use std::time::Duration;
 use bytesize::ByteSize;
 use fatcc_cache::{Digest, Store};
 use fatcc_clang::Preambles;
-use fatcc_exec::{Environment, RunOptions};
+use fatcc_exec::{Environment, Role, RunOptions, Severity};
 use fatcc_options::{Dialect, Request, TargetEdit, target_list};
+use fatcc_target::Target;
 use fatcc_tools::CATALOG;
 
-pub(crate) use self::keys::{Codegen, KEYS, Shape};
+pub(crate) use self::keys::{BaseDir, Codegen, KEYS, Shape};
 use self::layers::Layers;
 use crate::report::Result;
 
@@ -28,6 +29,9 @@ pub(crate) const A_SIZE: &str = "a size such as 500M, 10G or 1.5GiB";
 
 pub(crate) struct Settings {
     pub archs: Vec<TargetEdit>,
+    /// GPUs, or `native`.
+    pub only_archs: Vec<TargetEdit>,
+    pub base_dirs: Vec<BaseDir>,
     codegen: Codegen,
     pub clang: Option<PathBuf>,
     pub preambles: Preambles,
@@ -56,7 +60,7 @@ pub(crate) fn size(text: &str) -> Option<u64> {
     text.parse().ok().map(|ByteSize(bytes)| bytes)
 }
 
-fn percentage(text: &str) -> Option<u8> {
+pub(crate) fn percentage(text: &str) -> Option<u8> {
     text.strip_suffix('%').unwrap_or(text).parse().ok().filter(|&percent| percent <= 100)
 }
 
@@ -101,9 +105,20 @@ impl Settings {
             ..plain
         };
         let archs = layers.path("archs").map(|list| target_list("FATCC_ARCHS", list.into()));
+        let are_gpus = |text: &str| {
+            let edits = target_list("FATCC_ONLY_ARCHS", text.into()).ok()?;
+            let is_gpu = |edit: &TargetEdit| {
+                matches!(edit, TargetEdit::Native | TargetEdit::Add(Target::Sm(_) | Target::Amd(_)))
+            };
+            edits.iter().all(is_gpu).then_some(edits)
+        };
         Ok(Self {
+            only_archs: layers
+                .read("only_archs", "native, or GPUs such as sm_90", are_gpus)?
+                .unwrap_or_default(),
             archs: archs.transpose()?.unwrap_or_default(),
             codegen: layers.read("codegen", Codegen::EXPECTED, Codegen::named)?.unwrap_or(Codegen::Nvcc),
+            base_dirs: BaseDir::all_in(&layers.path("base_dir").unwrap_or_default()),
             clang: layers.path("clang"),
             preambles: layers
                 .read("preamble", "on, off, project, debug or eager", preambles)?
@@ -151,15 +166,38 @@ impl Settings {
         Store::open(folder, self.cache_size, BUILD)
     }
 
+    /// For what must outlast the cache.
+    pub(crate) fn data_folder(&self) -> Option<PathBuf> {
+        folders::of_user(&self.run.environment, "XDG_DATA_HOME", ".local/share")
+    }
+
     pub(crate) fn runtime_folder(&self) -> Option<PathBuf> {
         folders::runtime(&self.run.environment, self.runtime_folder.clone())
     }
 
     /// For a build, which does without a cache that is off or unusable.
     pub(crate) fn for_build(mut self) -> Self {
-        self.run.store = self.cache_is_on.then(|| self.open_cache().ok()).flatten();
-        self.run.runtime_folder = self.runtime_folder();
+        if let Err(error) = self.open_folders()
+            && self.run.role == Role::Command
+            && self.run.is_first_in_build("cache")
+        {
+            let folder = self.cache_folder.clone().unwrap_or_default();
+            let problem = format!("the cache folder '{}' cannot be used ({error})", folder.display());
+            Severity::Warning
+                .of(format!("{problem}, so the build goes without; set FATCC_CACHE_DIR"))
+                .print(self.run.color);
+        }
         self
+    }
+
+    /// The error is the cache's.
+    pub(crate) fn open_folders(&mut self) -> io::Result<()> {
+        self.run.runtime_folder = self.runtime_folder();
+        if let Some(address) = &mut self.run.remote_cache {
+            address.private_folder = self.run.runtime_folder.clone();
+        }
+        self.run.store = self.cache_is_on.then(|| self.open_cache()).transpose()?;
+        Ok(())
     }
 
     /// With what a command line says about how it is to be run.

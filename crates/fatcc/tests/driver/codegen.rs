@@ -180,7 +180,7 @@ fn that_is_remembered_for_as_long_as_it_holds() {
     assert_eq!([clangs_runs(&clustered(2)), clangs_runs(&clustered(4))], [1, 0]);
     assert!(space.text("n.ptx").contains(".reqnctapercluster 4"));
     let report =
-        space.fatcc("cache report").ok().says("Given to nvcc n.cu: clang drops __cluster_dims__").stdout;
+        space.fatcc("cache report").ok().says("Given to nvcc  n.cu: clang drops __cluster_dims__").stdout;
     assert!(!report.contains("failed"), "{report}");
     space.write("n.cu", KERNEL).run("fatcc-nvcc -arch=sm_90 -Xcompiler -fno-nonansi-builtins -c n.cu").ok();
     assert!(clangs_runs(KERNEL) == 1 && is_clangs(&space, "n.ptx"));

@@ -108,10 +108,10 @@ fn a_suspended_driver_suspends_its_tools() {
 #[test]
 fn only_the_cache_exceeds_a_limit_on_file_size() {
     let space = Space::new().with_clang(19);
-    // The entry of a pass lists these, and nothing else is as large.
-    for number in 0..800 {
-        let name = format!("{}{number}.h", "h".repeat(20));
-        space.write(&name, "").append("k.cu", &format!("#include \"{name}\"\n"));
+    // The entry of a pass has a digest of each of these, and nothing else is as large.
+    for number in 0..2000 {
+        let name = format!("{number}.h");
+        space.write(&name, format!("// {number}")).append("k.cu", &format!("#include \"{name}\"\n"));
     }
     let args = format!("{HIP} -cuid=unit -c k.cu");
     space.run(&format!("prlimit --fsize=48000 fatcc {args}")).ok();
@@ -227,7 +227,8 @@ fn an_output_or_the_cache_cannot_be_written() {
     assert!(added.is_empty());
     space.fatcc(&format!("{HIP} -c k.cu -o /dev/full")).fails("No space left");
     for folder in ["k.cu/cache", "/proc/none"] {
-        assert_eq!(space.run(&format!("env FATCC_CACHE_DIR={folder} fatcc {HIP} -c k.cu")).ok().stderr, "");
+        let ran = space.run(&format!("env FATCC_CACHE_DIR={folder} fatcc run fatcc {HIP} -c k.cu")).ok();
+        assert_eq!(ran.says("so the build goes without").stderr.lines().count(), 1);
     }
     space.run("env FATCC_CACHE_DIR=k.cu/cache fatcc cache stats").fails("cannot use the cache folder");
 }

@@ -5,7 +5,7 @@ use std::io::Write;
 
 use fatcc_testkit::{cuda12, installed, llvm};
 
-use crate::space::Space;
+use crate::space::{HIP, Space};
 
 /// A jobserver of the fifo kind.
 pub struct Tokens {
@@ -134,4 +134,20 @@ fn a_suspended_build_holds_up_no_other() {
     let second = space.run("timeout 30 fatcc -nogpuinc --offload-arch=sm_90 -c k.cu -o second.o");
     kill_process(Pid::from_child(&first), Signal::CONT).unwrap();
     assert!(first.wait().unwrap().success() && second.code == Some(0));
+}
+
+#[test]
+fn jobs_on_different_cores_do_not_wait_for_each_other() {
+    let space = Space::new();
+    // Each ends only if the other runs meanwhile.
+    space.script("clang++", "case \"$*\" in *.cu*) touch \"started$$\"; for i in $(seq 200); do [ \"$(ls started* | wc -l)\" -ge 2 ] && break; sleep 0.1; done; [ \"$i\" -lt 200 ] || exit 1;; esac\nexec clang++-19 \"$@\"");
+    let cores = space.run("python3 -c 'import os; print(*sorted(os.sched_getaffinity(0))[:2])'").ok().stdout;
+    let start = |core: &str| {
+        let line = format!(
+            "env FATCC_JOBS=1 FATCC_CACHE=off FATCC_CLANG=./clang++ taskset -c {core} fatcc {HIP} --offload-host-only -c k.cu -o {core}.o"
+        );
+        space.command(&line).spawn().unwrap()
+    };
+    let mut jobs = Vec::from_iter(cores.split_whitespace().map(start));
+    assert!(jobs.len() == 2 && jobs.iter_mut().all(|job| job.wait().unwrap().success()));
 }

@@ -148,7 +148,9 @@ fn a_cache_without_locks_keeps_its_bound_and_can_be_cleared() {
         .write(".cache/v1/ledger.lock", "")
         .write("Makefile", "%.o:\n\tfatcc gcc -DN=$* -Ilast -c a.c -o $@\n");
     space.run(&format!("make -j4{}", String::from_iter((0..24).map(|number| format!(" {number}.o"))))).ok();
-    assert!((1..=200_000).contains(&size()) && space.counter("misses", STEP) == 24);
+    assert!(
+        (1..=200_000).contains(&size()) && space.counter("misses", STEP) + space.counter("hits", STEP) == 24
+    );
     space.fatcc("cache clear").ok();
     assert_eq!(size(), 0);
 }

@@ -21,6 +21,7 @@ mod messages;
 mod model;
 mod native;
 mod newer;
+mod only_archs;
 mod openmp;
 mod oracle;
 mod preambles;

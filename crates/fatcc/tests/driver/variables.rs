@@ -56,6 +56,7 @@ fn the_lists_have_each_that_a_tool_looks_up() {
         let nvcc = format!("{}/bin/nvcc -arch=sm_80", toolkit.display());
         reads_only_listed(&space, &format!("{nvcc} -MD -dc -lineinfo n.cu"), tool_of);
         reads_only_listed(&space, &format!("{nvcc} -dlink n.o -o link.o"), tool_of);
+        reads_only_listed(&space, &format!("{nvcc} -shared -cudart none -Xcompiler -fPIC n.cu"), tool_of);
     }
 }
 

@@ -1,18 +1,25 @@
 //! `fatcc cache why`.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use fatcc_cache::Store;
-use fatcc_exec::{History, StepName};
-use fatcc_journal::{Journal, Micros, SpanKind, TaskRecord, duration, seconds};
+use fatcc_exec::{History, StepName, Verdict, last_source};
+use fatcc_journal::{CommandRecord, Journal, Micros, Miss, SpanKind, TaskRecord, duration, seconds};
 use fatcc_target::Side;
 use serde_json::{Value, json};
 
-/// `None` if the cache remembers no compile of the file.
-pub(super) fn run(store: &Store, file: &Path) -> Option<(String, Value)> {
-    let (tasks, given_to_nvcc) = last_command(store, file).unwrap_or_default();
-    let history = History::of(store, file).or(given_to_nvcc.is_some().then(History::default))?;
+/// `None` if the cache remembers no compile of the file. By default that is the last one compiled.
+pub(super) fn run(store: &Store, asked: Option<&Path>) -> Option<(String, Value)> {
+    let asked = asked.map(Path::to_owned).or_else(|| last_source(store))?;
+    let real = asked.canonicalize().ok();
+    let last = last_compile(store, |path| real.is_some() && path.canonicalize().ok() == real);
+    let (file, last) = match last {
+        None if History::of(store, &asked).is_none() => last_compile(store, |path| path.ends_with(&asked))?,
+        _ => (asked, last.unwrap_or_default().1),
+    };
+    let CommandRecord { tasks, handover: given_to_nvcc, passed_through, .. } = last;
+    let history = History::of(store, &file).filter(|_| passed_through.is_none()).unwrap_or_default();
     let (mut times, mut preambles) = (BTreeMap::new(), BTreeMap::new());
     for task in tasks {
         for lookup in task.lookups.iter().filter(|lookup| lookup.miss.is_some()) {
@@ -38,12 +45,15 @@ pub(super) fn run(store: &Store, file: &Path) -> Option<(String, Value)> {
 
     let mut text = format!("The last compile of {}:\n", file.display());
     text.extend(given_to_nvcc.iter().map(|reason| format!("  given to nvcc: {reason}\n")));
-    let steps = BTreeMap::from_iter(
-        history.verdicts.iter().map(|(step, verdict)| (step.to_string(), verdict.to_string())),
-    );
-    for (step, verdict) in &steps {
-        let time = times.get(step).map(|&time| format!(" ({})", duration(time)));
-        text += &format!("  {step}: {verdict}{}\n", time.unwrap_or_default());
+    text.extend(passed_through.iter().map(|reason| format!("  passed through: {reason}\n")));
+    let (mut steps, mut told) = (BTreeMap::new(), Vec::new());
+    for (step, verdict) in &history.verdicts {
+        let is_repeat = matches!(verdict, Verdict::Miss(Miss::FlagsChanged(_))) && told.contains(&verdict);
+        let worded = if is_repeat { "miss: the same flags".to_owned() } else { verdict.to_string() };
+        let time = times.get(&step.to_string()).map(|&time| format!(" ({})", duration(time)));
+        text += &format!("  {step}: {worded}{}\n", time.unwrap_or_default());
+        steps.insert(step.to_string(), verdict.to_string());
+        told.push(verdict);
     }
     for (target, PreambleUse { fate, cost, saved }) in &preambles {
         text += &format!(
@@ -54,7 +64,7 @@ pub(super) fn run(store: &Store, file: &Path) -> Option<(String, Value)> {
     }
     Some((
         text,
-        json!({ "file": file.to_string_lossy(), "steps": steps, "times": times, "preambles": preambles, "given_to_nvcc": given_to_nvcc }),
+        json!({ "file": file.to_string_lossy(), "steps": steps, "times": times, "preambles": preambles, "given_to_nvcc": given_to_nvcc, "passed_through": passed_through }),
     ))
 }
 
@@ -71,19 +81,13 @@ fn time_of(task: &TaskRecord, step: &str) -> Micros {
     spans.filter(|span| task.lookups.len() == 1 || step == span.activity).map(|span| span.duration).sum()
 }
 
-/// The tasks for a source of the last command that had it, and why that went to nvcc if it did.
-fn last_command(store: &Store, file: &Path) -> Option<(Vec<TaskRecord>, Option<String>)> {
-    let wanted = file.canonicalize().ok()?;
+/// The last source that is wanted, and its command with only that source's tasks.
+fn last_compile(store: &Store, is_wanted: impl Fn(&Path) -> bool) -> Option<(PathBuf, CommandRecord)> {
     let journal = Journal::within(store.folder());
-    let mut commands = journal.builds().flat_map(|build| build.into_iter().rev());
-    commands.find_map(|command| {
-        let is_wanted = |source: &String| {
-            Path::new(&command.folder).join(source).canonicalize().is_ok_and(|path| path == wanted)
-        };
-        let source = command.sources.iter().position(is_wanted)?;
-        Some((
-            command.tasks.into_iter().filter(|task| task.source == Some(source)).collect(),
-            command.handover,
-        ))
+    journal.builds().flat_map(|build| build.into_iter().rev()).find_map(|mut command| {
+        let paths = command.sources.iter().map(|source| Path::new(&command.folder).join(source));
+        let (source, path) = paths.enumerate().find(|(_, path)| is_wanted(path))?;
+        command.tasks.retain(|task| task.source == Some(source));
+        Some((path, command))
     })
 }

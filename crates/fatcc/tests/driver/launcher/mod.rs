@@ -1,19 +1,24 @@
 //! fatcc in front of nvcc, gcc and hipcc. Each is its own oracle.
 
+mod base_dir;
+mod ci;
 mod clang;
 mod faults;
 mod gcc;
+mod kin;
 mod likeness;
 mod model;
 mod nvcc;
 mod reuse;
+mod run;
 mod wrappers;
 
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
+use bstr::ByteSlice;
 use fatcc_testkit::cuda12;
-use regex::Regex;
+use regex::{Captures, Regex};
 
 use crate::space::{Ran, Space};
 
@@ -75,9 +80,21 @@ impl Outcome {
             "{line}"
         );
         for (name, contents) in &self.files {
-            assert!(*contents == expected.files[name], "{name} differs: {line}");
+            assert_same_lines(contents, &expected.files[name], &format!("{name} of {line}"));
         }
     }
+}
+
+#[track_caller]
+fn assert_same_lines(ours: &[u8], theirs: &[u8], subject: &str) {
+    let shown = |(one, other): (&[u8], &[u8])| {
+        [one, other].map(|line| format!("{:.200}", line.escape_ascii().to_string()))
+    };
+    assert!(
+        ours == theirs,
+        "{subject} differs: {:?}",
+        ours.lines().zip(theirs.lines()).find(|(one, other)| one != other).map(shown)
+    );
 }
 
 /// nvcc's objects name a temporary file in a symbol, which stripping takes out. The debug information is compared as text.
@@ -86,9 +103,18 @@ fn comparable(space: &Space, name: &str, line: &str) -> Vec<u8> {
         return space.read(name);
     }
     space.run(&format!("objcopy --strip-debug '{name}' .tmp/stripped")).ok();
-    let dwarf = space.run(&format!("readelf --debug-dump=info,decodedline -W '{name}'")).ok().stdout;
+    let dump = |parts: &str| space.run(&format!("readelf --debug-dump={parts} -W '{name}'")).ok().stdout;
+    // nvcc's stub is one file of the table where ours is two, so each number becomes its name.
+    let table = dump("rawline");
+    let entry = Regex::new(r"(?m)^ +(\d+)\t.*\): (.*)$").unwrap();
+    let files =
+        BTreeMap::<&str, &str>::from_iter(entry.captures_iter(&table).map(|entry| entry.extract().1.into()));
+    let dwarf = dump("info,decodedline");
+    let number = Regex::new(r"(_file *: \(\w+\)) (\d+)").unwrap();
+    let dwarf =
+        number.replace_all(&dwarf, |found: &Captures| format!("{} {:?}", &found[1], files.get(&found[2])));
     // Where a string lies depends on the lengths of those names.
-    let dwarf = Regex::new(r"\(offset: \w+\)").unwrap().replace_all(&dwarf, "");
+    let dwarf = Regex::new(r"\(offset: \w+\)|(?m)^(\S+:(\[\+\+\])?)?\n").unwrap().replace_all(&dwarf, "");
     [space.read(".tmp/stripped"), without_temporary_names(&dwarf).into()].concat()
 }
 
@@ -117,4 +143,11 @@ fn passed_through(space: &Space) -> Vec<String> {
         serde_json::from_str(&space.fatcc("cache stats --json").ok().stdout).unwrap();
     space.fatcc("cache stats --zero").ok();
     stats["passed_through"].as_object().into_iter().flatten().map(|(reason, _)| reason.clone()).collect()
+}
+
+/// The compiles that hit, missed and were passed through, since the last call.
+fn compiles(space: &Space) -> [u64; 3] {
+    let counts = ["hits", "misses", "passed_through"].map(|name| space.counter("compiles", name));
+    space.fatcc("cache stats --zero").ok();
+    counts
 }

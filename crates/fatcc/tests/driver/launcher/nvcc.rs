@@ -4,7 +4,7 @@
 
 use fatcc_testkit::{cuda_newest, cuda12, cuda13};
 
-use super::{Outcome, SOURCE, TWO_TARGETS, is_transparent, nvcc_space, passed_through};
+use super::{Outcome, SOURCE, TWO_TARGETS, compiles, is_transparent, nvcc_space, passed_through};
 use crate::space::{Space, setting};
 
 /// Calls `check` for each case, with the start of an nvcc command.
@@ -54,6 +54,7 @@ fn warnings_and_errors_of_each_step() {
         ),
         ("#include <absent.h>", "-MD", false),
         ("int broken(", "-MD", false),
+        ("int broken(", "-t2", false),
         ("#if __CUDA_ARCH__ == 900\nint broken(\n#endif", "", false),
         ("__global__ void k() { asm(\"no;\"); }", "-Xptxas --disable-warnings", false),
         ("bool f(int a, unsigned b) { return a < b; }", "-Xcompiler -Wsign-compare,-Werror", false),
@@ -105,11 +106,11 @@ fn nvccs_variables() {
 #[test]
 fn commands_that_run_whole_say_why() {
     let space = nvcc_space();
-    space.write("other.cu", "int other;\n");
+
     for (args, reason) in [
-        ("--version", "a flag for nvcc itself, such as -v or -keep"),
-        ("-arch=sm_80 -cubin -keep n.cu", "a flag for nvcc itself, such as -v or -keep"),
-        ("-arch=sm_80 -ptx n.cu other.cu", "it is not a compile of one source"),
+        ("--version", "a flag for nvcc itself (--version)"),
+        ("-arch=sm_80 -cubin -keep n.cu", "a flag for nvcc itself (--keep)"),
+        ("-arch=sm_80 absent.o", "it compiles nothing"),
         ("--no-such-flag n.cu", "nvcc refuses the command"),
     ] {
         let line = format!("nvcc {args}");
@@ -130,7 +131,7 @@ fn a_toolkit_with_a_step_that_is_not_known() {
         return execv(args[0] = (char *)REAL, args); }";
     space.write("new.cpp", program).run(&format!("g++ '-DREAL=\"{real}\"' new.cpp -o nvcc")).ok();
     is_transparent(&space, "./nvcc -arch=sm_80 -ptx n.cu");
-    assert_eq!(passed_through(&space), ["nvcc: a step that fatcc does not know"]);
+    assert_eq!([space.counter("hits", "cicc"), space.counter("hits", "nvcc")], [0, 1]);
 }
 
 #[test]
@@ -163,4 +164,78 @@ fn a_source_with_no_external_name_gets_an_id_of_its_own() {
     }
     space.fatcc("nvcc -arch=sm_80 -dc n.cu").ok();
     space.fatcc("nvcc -arch=sm_80 a.o b.o n.o -o program").ok();
+}
+
+#[test]
+fn each_of_several_sources_is_compiled_by_itself() {
+    let space = nvcc_space();
+    space.write("other.cu", "#warning other\n__global__ void other() {}\n").write("h.cpp", "#warning host\n");
+    let line = "nvcc -arch=sm_80 -c other.cu h.cpp n.cu";
+    assert_eq!(is_transparent(&space, line).files.len(), 3);
+    assert_eq!(compiles(&space), [3, 3, 0]);
+
+    // nvcc stops at the first failure, and leaves the objects before it.
+    assert_eq!(is_transparent(space.append("h.cpp", "broken\n"), line).files.len(), 1);
+    compiles(&space);
+    is_transparent(space.write("h.cpp", "int mended;\n"), line);
+    assert_eq!(compiles(&space), [5, 1, 0]);
+}
+
+#[test]
+fn a_compile_and_link() {
+    with_toolkits(&["-x cu", "-rdc=true", "-shared -Xcompiler -fPIC -g"], |space, nvcc, flags| {
+        let link = "-cudart none -Xlinker --build-id=none,--unresolved-symbols=ignore-all,-s";
+        let line = format!("{nvcc} -arch=sm_80 {flags} {link} n.cu h.cpp -o program");
+        let nvccs = is_transparent(space.write("h.cpp", "int h() { return 1; }\n"), &line);
+        assert_eq!((nvccs.status, space.counter("hits", "link")), (Some(0), 1), "{line}\n{}", nvccs.stderr);
+        assert_eq!(compiles(space), [2, 2, 0], "{line}");
+        space.append("h.cpp", "int edited;\n").fatcc(&line).ok();
+        assert_eq!(compiles(space), [1, 1, 0], "{line}");
+    });
+}
+
+#[test]
+fn commands_that_are_cached_whole() {
+    let cases = [
+        ("-MM -dc n.cu", "nvcc"),
+        ("-dlink n.o -o link.o", "device link"),
+        ("-M n.cu -o deps", "nvcc"),
+        ("-dlink -dlto n.o -o link.o", "device link"),
+        ("-E n.cu", "nvcc"),
+    ];
+    with_toolkits(&cases, |space, nvcc, &(flags, step)| {
+        let compile =
+            format!("{nvcc} -arch=sm_80 -dc n.cu {}", if flags.contains("lto") { "-dlto" } else { "" });
+        let line = format!("{nvcc} -arch=sm_80 {flags}");
+        for round in 1..=2 {
+            space.append("values.h", &format!("__device__ int more{round};\n")).run(&compile).ok();
+            let theirs = space.run(&line).ok().stdout;
+            let images = || flags.contains("dlink").then(|| space.machine_code("link.o"));
+            let expected = images();
+            for _ in 0..2 {
+                space.run("rm -f link.o").ok();
+                assert!(space.fatcc(&line).ok().stdout == theirs && images() == expected, "{line}");
+            }
+            assert_eq!(
+                [space.counter("misses", step), space.counter("hits", step)],
+                [round; 2],
+                "{line}\n{}",
+                space.fatcc("cache stats").stdout
+            );
+        }
+    });
+}
+
+#[test]
+fn coverage_and_tile_code() {
+    let tile = format!("{}/bin/nvcc -std=c++20 --enable-tile -arch=compute_90", cuda_newest().display());
+    for (nvcc, side_file) in [("nvcc -arch=sm_80 -Xcompiler --coverage", "n.gcno"), (&tile, "n.o")] {
+        let space = nvcc_space();
+        for _ in 0..2 {
+            space.run(&format!("rm -f {side_file}")).ok();
+            space.fatcc(&format!("{nvcc} -c n.cu")).ok();
+        }
+        assert!(!space.read(side_file).is_empty());
+        assert_eq!(compiles(&space), [1, 1, 0], "{nvcc}\n{}", space.fatcc("cache why").stdout);
+    }
 }

@@ -84,7 +84,7 @@ fn a_link_stands_for_the_next_compiler_of_its_name() {
         [space.counter("misses", STEP), space.counter("hits", STEP), space.counter("hits", "cicc")],
         [2, 6, 1]
     );
-    assert_eq!(passed_through(&space), ["nvcc: a flag for nvcc itself, such as -v or -keep"]);
+    assert_eq!(passed_through(&space), ["nvcc: a flag for nvcc itself (--version)"]);
     space.run("env PATH=links links/gcc -c a.c").fails("cannot find the compiler");
 }
 

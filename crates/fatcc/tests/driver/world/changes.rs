@@ -46,7 +46,12 @@ pub const CHANGES: &[(&str, Change)] = &[
     ("a file that assembly reads", |world, random| {
         world.write("blob", &format!(".byte {}\n", random.u32(..2)))
     }),
-    ("a response file", |world, random| world.write("flags", &format!("-DLEVEL={}", random.u32(..2)))),
+    ("a response file", |world, random| {
+        let folder = pick(random, &["", "module0", "module1"]);
+        let folder =
+            if folder.is_empty() { String::new() } else { format!("'-I{}'", world.path(folder).display()) };
+        world.write("flags", &format!("-DLEVEL={} -DUNUSED={} {folder}", random.u32(..2), random.u32(..2)))
+    }),
     ("a variable for headers", |world, random| {
         let name = pick(random, &["CPATH", "CPLUS_INCLUDE_PATH"]);
         set(world, random, name, &["ROOT/module0", "ROOT/module1", "module1"]);
@@ -180,6 +185,8 @@ fn precompiled(world: &mut World, random: &mut Rng) {
 fn flags(world: &mut World, random: &mut Rng) {
     const COMMON: &[&str] = &[
         "-O1",
+        "-O2 -MD",
+        "-O2 -MMD -w",
         "-O1 -Wall -MD",
         "-Wall -MMD -MP -MF out/deps -MT target",
         "-g -Wall",
