@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 
 use fatcc_cache::Digest;
 use fatcc_journal::SpanKind;
-use fatcc_observe::{Event, Use};
 use fatcc_remote::RemoteOutcome;
 
 use crate::arg::{Arg, File, SCRATCH};
@@ -100,18 +99,17 @@ impl Cacheable for ToolRun {
             .filter(|file| matches!(file, File::Scratch(_)))
             .map(|file| worker.path(file))
             .collect();
-        Ok(Box::new(PreparedRun { run: ToolRun { is_closed, ..*self }, cache, inputs, products }))
+        Ok(Box::new(PreparedRun { run: ToolRun { is_closed, ..*self }, inputs, products }))
     }
 }
 
-struct PreparedRun<'a> {
+struct PreparedRun {
     run: ToolRun,
-    cache: &'a Cache<'a>,
     inputs: Inputs,
     products: Vec<PathBuf>,
 }
 
-impl Compile for PreparedRun<'_> {
+impl Compile for PreparedRun {
     fn inputs(&self) -> &Inputs {
         &self.inputs
     }
@@ -125,18 +123,11 @@ impl Compile for PreparedRun<'_> {
     }
 
     fn run(&self, worker: &mut Worker<'_>) -> Result<Compiled, Declined> {
-        let (command, dated) = (worker.command, self.run.dated(worker));
-        let mut recording = worker.new_recording();
-        // A run that is elsewhere, or that cannot be observed, depends on what it declares.
-        if let Some(recording) =
-            recording.as_mut().filter(|_| worker.build.farm.is_some() || !worker.build.options.observes())
-        {
-            let parts = self.cache.parts_of(&command.program, &command.variables).ok_or(UNOBSERVED)?;
-            let inputs = command.reads().map(|file| worker.path(file));
-            parts.into_iter().chain(inputs).for_each(|file| recording.note(Event::Path(Use::Read, &file)));
-            dated.iter().for_each(|file| recording.note(Event::Path(Use::Stat, file)));
-            command.writes().for_each(|file| recording.note(Event::Path(Use::Write, &worker.path(file))));
-        }
+        let dated = self.run.dated(worker);
+        let mut recording = match worker.build.farm.is_some() || !worker.build.options.observes() {
+            true => Some(worker.recording_of_declared(&dated).ok_or(UNOBSERVED)?),
+            false => worker.new_recording(),
+        };
         let printed = worker.observed(&mut recording, |worker| self.run.run(worker, &dated))?;
         let has_unique_id =
             |path: &PathBuf| fs::read(path).is_ok_and(|output| self.run.has_unique_id(&output));

@@ -79,7 +79,7 @@ impl Likeness {
     pub(crate) fn kinship(self, worker: &Worker<'_>, cache: &Cache<'_>, tool: Tool) -> Option<Kinship> {
         let command = worker.command;
         let program = [command.program.as_os_str()].into_iter().chain(command.name.as_deref());
-        let (mut contents, mut places) = (Vec::new(), Key::new("places"));
+        let (mut contents, mut places, mut namespaces) = (Vec::new(), Key::new("places"), Vec::new());
         for file in command.reads() {
             let path = worker.path(file);
             let generated =
@@ -91,6 +91,7 @@ impl Likeness {
                 Some(text) => {
                     contents.push(Key::new("code").field("text", text.code).finish());
                     places = places.field("text", text.places);
+                    namespaces.extend(Some(text.unnamed_namespace).filter(|name| !name.is_empty()));
                 }
                 None => contents.push(cache.files.digest(&path)?),
             }
@@ -99,7 +100,7 @@ impl Likeness {
             .args(self.shared.into_iter().map(Arg::Word).chain(program.map(Arg::word)))
             .digests(contents)
             .finish()?;
-        let traits = [entry::encode(&self.macros), places.finish().0.to_vec()]
+        let traits = [entry::encode(&self.macros), places.finish().0.to_vec(), entry::encode(&namespaces)]
             .into_iter()
             .chain(self.folders)
             .collect();
@@ -119,17 +120,22 @@ struct Difference<'a> {
     /// The relative's, and then its own.
     macros: [Vec<Vec<u8>>; 2],
     has_other_lines: bool,
+    /// Its own names for the unnamed namespace, if the relative had others.
+    new_names: Vec<Vec<u8>>,
 }
 
 impl<'a> Difference<'a> {
     fn between(old: &'a [Trait], new: &'a [Trait]) -> Option<Self> {
-        let ([old_macros, old_places, old_folders @ ..], [macros, places, folders @ ..]) = (old, new) else {
+        let ([old_macros, old_places, old_names, old_folders @ ..], [macros, places, names, folders @ ..]) =
+            (old, new)
+        else {
             return None;
         };
         Some(Self {
             folders: old_folders.iter().zip(folders).map(|(from, to)| (&from[..], &to[..])).collect(),
             macros: [entry::decode(old_macros)?, entry::decode(macros)?],
             has_other_lines: old_places != places,
+            new_names: if old_names == names { Vec::new() } else { entry::decode(names)? },
         })
     }
 
@@ -176,6 +182,7 @@ impl<'a> Difference<'a> {
         let names = Vec::from_iter(changed.filter_map(|flag| words_in(&flag[2..]).next()));
 
         assembly_may_read_files(text)
+            || self.new_names.iter().any(|name| text.contains_str(name))
             || ((has_moves || self.has_other_lines || self.has_other_macros())
                 && positions.any(|name| text.contains_str(name)))
             || !text

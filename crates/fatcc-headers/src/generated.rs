@@ -4,6 +4,8 @@ use bstr::ByteSlice;
 
 use crate::LineMarker;
 
+const NAMES_NAMESPACE: &[u8] = b"define _NV_ANON_NAMESPACE _GLOBAL__N_";
+
 /// What a compiler sees of such a text.
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct LiveText {
@@ -11,10 +13,12 @@ pub struct LiveText {
     pub code: Vec<u8>,
     /// What tells the place of each: the line markers, and a byte for every other line.
     pub places: Vec<u8>,
+    /// What a macro calls the unnamed namespace. That can be new in each compile, so it is left out of `code`.
+    pub unnamed_namespace: Vec<u8>,
 }
 
 /// What ends a raw string that begins in this line and goes on beyond it.
-fn end_of_open_raw_string(mut line: &[u8]) -> Option<Vec<u8>> {
+pub(crate) fn end_of_open_raw_string(mut line: &[u8]) -> Option<Vec<u8>> {
     loop {
         line = line.split_once_str("R\"")?.1;
         let delimiter = line.split_once_str("(").map(|(delimiter, _)| delimiter);
@@ -61,6 +65,12 @@ impl LiveText {
                 _ if is_marker => {
                     is_system = LineMarker::parse(line).map_or(is_system, |marker| marker.is_system)
                 }
+                Some(directive)
+                    if live.unnamed_namespace.is_empty() && directive.starts_with(NAMES_NAMESPACE) =>
+                {
+                    live.unnamed_namespace = directive[NAMES_NAMESPACE.len()..].to_vec();
+                    live.code.extend([b"\n#", NAMES_NAMESPACE, b"\n"].concat());
+                }
                 _ if line.trim_ascii().is_empty() && !is_in_string => {}
                 _ => {
                     live.code
@@ -79,7 +89,7 @@ impl LiveText {
 }
 
 /// A `/*` in a string counts too, unless the line goes on to a quote.
-fn opens_comment(line: &[u8]) -> bool {
+pub(crate) fn opens_comment(line: &[u8]) -> bool {
     line.rsplit_once_str("/*").is_some_and(|(_, rest)| !rest.contains_str("*/") && !rest.contains(&b'"'))
 }
 

@@ -19,13 +19,19 @@ use crate::files::{DEPFILE, UnitFiles};
 use crate::link::NvccLink;
 use crate::module_id::ModuleIds;
 use crate::options::Options;
+use crate::outlook::SkipOptimiser;
 use crate::steps::{StepKind, Steps};
 use crate::tasks::NvccUnit;
 
 const LINK: &str = "link";
 
 /// Runs a command step by step, if that is certain to give what nvcc gives, or else whole and observed.
-pub fn run(program: &Path, args: &[OsString], options: &RunOptions) -> Result<Outcome, Unsuited> {
+pub fn run(
+    program: &Path,
+    args: &[OsString],
+    options: &RunOptions,
+    skip_optimiser: SkipOptimiser,
+) -> Result<Outcome, Unsuited> {
     let flags = Options::read(args, &options.environment)?;
     if !flags.has_source() && !flags.links_device_code {
         return Err("it compiles nothing".into());
@@ -41,7 +47,7 @@ pub fn run(program: &Path, args: &[OsString], options: &RunOptions) -> Result<Ou
     };
     let nvcc =
         Command { variables, shares_terminal: true, conventions: GCC_CONVENTIONS, ..Command::new(program) };
-    match NvccDriver::new(&nvcc, args, &flags, &listed, options) {
+    match NvccDriver::new(&nvcc, args, &flags, &listed, options, skip_optimiser) {
         Ok(driver) => fatcc_exec::run(&driver, options),
         Err(reason) if !options.observes() || flags.inputs.is_empty() => Err(reason),
         Err(_) => {
@@ -78,6 +84,7 @@ impl<'a> NvccDriver<'a> {
         flags: &Options,
         listed: &'a DryRun,
         options: &'a RunOptions,
+        skip_optimiser: SkipOptimiser,
     ) -> Result<Self, Unsuited> {
         let (store, environment, (unit_lines, link_lines)) =
             (options.store.as_ref(), &options.environment, listed.split());
@@ -142,8 +149,17 @@ impl<'a> NvccDriver<'a> {
             };
             let ids = ModuleIds::of(store, &steps.source, destination.as_deref().unwrap_or(Path::new(LINK)));
             let identity = identity.clone().field("place", place.to_le_bytes()).finish();
-            let unit =
-                NvccUnit { files, steps, rule, ids, identity, are_tools_closed, may_embed_later, is_linked };
+            let unit = NvccUnit {
+                files,
+                steps,
+                rule,
+                ids,
+                identity,
+                are_tools_closed,
+                may_embed_later,
+                is_linked,
+                skip_optimiser,
+            };
             for (outputs, shortcuts) in outputs.iter_mut().zip([Shortcuts::Allowed, Shortcuts::Forbidden]) {
                 let made = depfile
                     .clone()

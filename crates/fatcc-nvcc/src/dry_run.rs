@@ -174,7 +174,15 @@ impl DryRunLine {
     /// What two lines that do the same have in common.
     pub(crate) fn shape(&self) -> Vec<Vec<u8>> {
         match self {
-            Self::Run { args, .. } => args.iter().map(|arg| without_temporary(arg)).collect(),
+            Self::Run { args, .. } => {
+                // fatbinary records cicc's flags only with PTX and IR.
+                let is_all_machine_code = args
+                    .iter()
+                    .filter(|arg| arg.starts_with(b"--image"))
+                    .all(|arg| arg.contains_str("=kind=elf,"));
+                let matters = |arg: &&Vec<u8>| !(is_all_machine_code && arg.starts_with(b"--cicc-cmdline="));
+                args.iter().filter(matters).map(|arg| without_temporary(arg)).collect()
+            }
             Self::Depfile(_) => Vec::new(),
             Self::Other(words) => words.clone(),
         }

@@ -29,3 +29,9 @@ impl UnitFiles {
         File::Scratch(self.name(role))
     }
 }
+
+/// Whether the name of a temporary file ends with this role.
+pub(crate) fn has_role(file: &File, role: &str) -> bool {
+    let is_whole = |before: &str| before.is_empty() || before.ends_with('.');
+    matches!(file, File::Scratch(name) if name.strip_suffix(role).is_some_and(is_whole))
+}

@@ -35,7 +35,7 @@ pub(crate) fn has_unique_id(text: &[u8]) -> bool {
 #[derive(PartialEq, Serialize, Deserialize)]
 struct LastId {
     id: Vec<u8>,
-    /// Whether the compile before it had another. A source with no external name gets a new one each time.
+    /// Whether the compile before it had another.
     has_changed: bool,
 }
 
@@ -56,7 +56,7 @@ impl<'a> ModuleIds<'a> {
 
     /// The id that cudafe++ is likely to write.
     pub(crate) fn guess(&self) -> Option<Vec<u8>> {
-        self.last().filter(|last| !last.has_changed).map(|last| last.id)
+        self.last().filter(|last| !last.has_changed && !has_unique_id(&last.id)).map(|last| last.id)
     }
 
     /// Remembers the real id, and checks that cicc has been given the same.

@@ -1,6 +1,9 @@
 //! Recording what the tools of a task do.
 
+use std::path::PathBuf;
+
 use fatcc_cache::{Habits, Incomplete, Record, Recording, bytes_of};
+use fatcc_observe::{Event, Use};
 
 use super::tools::Worker;
 use crate::arg::Arg;
@@ -18,6 +21,18 @@ impl<'a> Worker<'a> {
                 recording.note_argument(bytes_of(&arg.resolve(|file| self.path(file))));
             }
         }
+        Some(recording)
+    }
+
+    /// For a run that is elsewhere or is not observed, and that touches only the files that its command declares.
+    /// It may also look at the dates of `dated`.
+    pub fn recording_of_declared(&self, dated: &[PathBuf]) -> Option<Recording<'a>> {
+        let (command, mut recording) = (self.command, self.new_recording()?);
+        let parts = self.build.cache.as_ref()?.parts_of(&command.program, &command.variables)?;
+        let inputs = command.reads().map(|file| self.path(file));
+        parts.into_iter().chain(inputs).for_each(|file| recording.note(Event::Path(Use::Read, &file)));
+        dated.iter().for_each(|file| recording.note(Event::Path(Use::Stat, file)));
+        command.writes().for_each(|file| recording.note(Event::Path(Use::Write, &self.path(file))));
         Some(recording)
     }
 

@@ -7,6 +7,7 @@ use fatcc_testkit::{cuda12, ggml, ggml_flags, installed, succeed};
 use crate::Row;
 use crate::builds::{THREE, ggml_source};
 use crate::lab::{Lab, clang_cuda, fatcc, let_files_settle, median, nvcc, ours, time};
+use crate::peers::{Sccache, ccache};
 
 /// The median times of commands that take turns.
 pub(crate) fn alternate<const N: usize>(rounds: usize, mut run: impl FnMut(usize) -> f64) -> [f64; N] {
@@ -24,15 +25,11 @@ pub(crate) fn host_edit_and_no_edit() -> Vec<Row> {
     };
     let compile =
         format!("{} -I{} -c norm.cu", ggml_flags().join(" "), ggml().join("src/ggml-cuda").display());
-    let sccache = installed("py/bin/sccache").display().to_string();
+    let sccache = Sccache::start(&lab);
     let lines = [
         format!("{} {compile} -cuid=norm -o ours.o", fatcc(&THREE)),
-        format!(
-            "{} {} {compile} -cuid=norm -o clang.o",
-            installed("tools/bin/ccache").display(),
-            clang_cuda(&THREE)
-        ),
-        format!("{sccache} {} {compile} -o nvcc.o", nvcc(&THREE)),
+        format!("{} {} {compile} -cuid=norm -o clang.o", ccache(), clang_cuda(&THREE)),
+        format!("{} {} {compile} -o nvcc.o", sccache.program, nvcc(&THREE)),
     ];
 
     // fatcc is timed from its third compile on. The peers learn nothing from a second.
@@ -45,7 +42,7 @@ pub(crate) fn host_edit_and_no_edit() -> Vec<Row> {
         median(Vec::from_iter((first..first + 5).map(compile)).split_off(2))
     });
     let [ccaches, sccaches] = [&lines[1], &lines[2]].map(|line| lab.time(line));
-    lab.time(&format!("{sccache} --stop-server"));
+
     succeed(&mut lab.command("cmp ours.o clang.o"));
 
     let [unchanged, ccache_unchanged] = alternate(51, |which| lab.time(&lines[which]));
@@ -53,7 +50,7 @@ pub(crate) fn host_edit_and_no_edit() -> Vec<Row> {
     vec![
         Row::new(case, edited, "ccache 4.14 + clang 22", ccaches),
         Row::new(format!("{case}, eager"), eager, "ccache 4.14 + clang 22", ccaches),
-        Row::new(case, edited, "sccache 0.16 + nvcc 12.9", sccaches),
+        Row::new(case, edited, "sccache 0.19 + nvcc 12.9", sccaches),
         Row::new(
             "norm.cu, 3 targets, nothing changed",
             unchanged,

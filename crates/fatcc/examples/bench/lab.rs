@@ -58,6 +58,13 @@ pub(crate) fn time(command: &mut Command) -> f64 {
     started.elapsed().as_secs_f64()
 }
 
+/// Of a process and the children that it has waited for.
+pub(crate) fn cpu_time_of(pid: u32) -> f64 {
+    let stat = fs::read_to_string(format!("/proc/{pid}/stat")).expect("a running process");
+    let after_name = stat.rsplit(')').next().unwrap_or_default().split_whitespace();
+    after_name.skip(11).take(4).filter_map(|ticks| ticks.parse::<f64>().ok()).sum::<f64>() / 100.0
+}
+
 /// The seconds that a report shows for the steps of these names.
 pub(crate) fn spent(report: &Value, steps: &[&str]) -> f64 {
     let all = report["steps"].as_array().expect("steps").iter();

@@ -3,43 +3,19 @@
 use std::fs;
 use std::path::PathBuf;
 
-use fatcc_testkit::{ggml, ggml_flags, installed};
+use fatcc_testkit::{cuda12, ggml, ggml_flags, installed};
 
 use crate::Row;
 use crate::builds::{THREE, ggml_source};
 use crate::edits::alternate;
 use crate::lab::{Lab, let_files_settle, nvcc, ours, time};
-
-const NVCC: &str = "nvcc 12.9";
-const CCACHE: &str = "ccache 4.14 + nvcc 12.9";
-const SCCACHE: &str = "sccache 0.16 + nvcc 12.9";
-
-fn ccache() -> String {
-    installed("tools/bin/ccache").display().to_string()
-}
-
-/// sccache, whose server is stopped at the end.
-struct Sccache<'a>(&'a Lab, String);
-
-impl<'a> Sccache<'a> {
-    fn start(lab: &'a Lab) -> Self {
-        let program = installed("py/bin/sccache").display().to_string();
-        lab.time(&format!("{program} --start-server"));
-        Self(lab, program)
-    }
-}
-
-impl Drop for Sccache<'_> {
-    fn drop(&mut self) {
-        let _ = self.0.command(&format!("{} --stop-server", self.1)).output();
-    }
-}
+use crate::peers::{CCACHE, NVCC, SCCACHE, Sccache, ccache};
 
 pub(crate) fn nothing_changed() -> Vec<Row> {
     let lab = Lab::new();
     let sccache = Sccache::start(&lab);
     let compile = format!("{} {} -c {}", nvcc(&THREE), ggml_flags().join(" "), ggml_source("norm").display());
-    let lines = [(ours("fatcc"), "ours"), (ccache(), "ccache"), (sccache.1.clone(), "sccache")]
+    let lines = [(ours("fatcc"), "ours"), (ccache(), "ccache"), (sccache.program.clone(), "sccache")]
         .map(|(launcher, name)| format!("{launcher} {compile} -o {name}.o"));
     lines.iter().for_each(|line| _ = lab.time(line));
     lab.assert_same_device_code("ours.o", "ccache.o");
@@ -50,7 +26,8 @@ pub(crate) fn nothing_changed() -> Vec<Row> {
 }
 
 /// The median times of fatcc and of nvcc, each time after an edit to a kernel at the end of `text`.
-fn kernel_edited(text: &str, flags: &str, rounds: usize) -> [f64; 2] {
+/// Of several targets, fatcc is told to keep the first.
+fn kernel_edited(text: &str, flags: &str, targets: &[&str], rounds: usize) -> [f64; 2] {
     let (lab, mut edits) = (Lab::new(), 0);
     let mut edit = || {
         edits += 1;
@@ -58,36 +35,51 @@ fn kernel_edited(text: &str, flags: &str, rounds: usize) -> [f64; 2] {
         lab.write("k.cu", format!("{text}\n{kernel}\nvoid launch(float *p) {{ edited<<<1, 1>>>(p); }}\n"));
         let_files_settle();
     };
-    let compile = format!("{} {flags} -c k.cu", nvcc(&THREE[..1]));
+    let compile = format!("{} {flags} -c k.cu", nvcc(targets));
     let lines = [format!("{} {compile} -o ours.o", ours("fatcc")), format!("{compile} -o nvcc.o")];
+    let run = |which: usize| {
+        time(lab.command(&lines[which]).envs((targets.len() > 1).then_some(("FATCC_ONLY_ARCHS", targets[0]))))
+    };
     edit();
-    lab.time(&lines[0]);
+    run(0);
     let times = alternate(rounds, |which| {
         if which == 0 {
             edit();
         }
-        lab.time(&lines[which])
+        run(which)
     });
+    if targets.len() > 1 {
+        let nvcc = cuda12().join("bin/nvcc").display().to_string();
+        lab.time(&format!(
+            "{nvcc} -gencode=arch=compute_{0},code=sm_{0} {flags} -c k.cu -o nvcc.o",
+            &targets[0][3..]
+        ));
+    }
     lab.assert_same_device_code("ours.o", "nvcc.o");
     times
 }
 
 pub(crate) fn norm_edited() -> Vec<Row> {
+    const NINE: [&str; 9] =
+        ["sm_80", "sm_70", "sm_75", "sm_86", "sm_87", "sm_89", "sm_90", "sm_100", "sm_120"];
     let text = fs::read_to_string(ggml_source("norm")).expect("ggml's norm.cu");
     let flags = format!("{} -I{}", ggml_flags().join(" "), ggml().join("src/ggml-cuda").display());
-    let [ours, nvccs] = kernel_edited(&text, &flags, 5);
-    vec![Row::new("nvcc: norm.cu, one target, a kernel edited", ours, NVCC, nvccs)]
+    let row = |(case, targets, rounds): (&str, &[&str], usize)| {
+        let [ours, nvccs] = kernel_edited(&text, &flags, targets, rounds);
+        Row::new(format!("nvcc: norm.cu, {case}, a kernel edited"), ours, NVCC, nvccs)
+    };
+    [("one target", &NINE[..1], 5), ("nine targets and only_archs", &NINE, 1)].map(row).into()
 }
 
 pub(crate) fn torch_edited() -> Vec<Row> {
     let include = installed("torch/torch/include").display().to_string();
     let flags =
         format!("-O3 -std=c++17 --expt-relaxed-constexpr -I{include} -I{include}/torch/csrc/api/include");
-    let [ours, nvccs] = kernel_edited("#include <torch/all.h>", &flags, 1);
+    let [ours, nvccs] = kernel_edited("#include <torch/all.h>", &flags, &THREE[..1], 1);
     vec![Row::new("nvcc: a file with torch/all.h, one target, a kernel edited", ours, NVCC, nvccs)]
 }
 
-/// A copy of candle's kernels that compiles to objects, since sccache 0.16 fails on `-fatbin`. Their own build takes
+/// A copy of candle's kernels that compiles to objects, since sccache fails on `-fatbin`. Their own build takes
 /// only device code, so they ask for the architecture on the host too; there the copy gives the newest.
 fn candles_kernels_with_host_code(lab: &Lab) -> Vec<PathBuf> {
     let (folder, sources) = crate::projects::candles_kernels();
@@ -117,7 +109,7 @@ pub(crate) fn target_added() -> Vec<Row> {
     };
     let four = ["sm_80", "sm_86", "sm_89", "sm_90"];
     let [ours, sccaches] =
-        [(&ours("fatcc"), "ours"), (&sccache.1, "sccache-objects")].map(|(launcher, out)| {
+        [(&ours("fatcc"), "ours"), (&sccache.program, "sccache-objects")].map(|(launcher, out)| {
             build(launcher, &THREE, out);
             build(launcher, &four, out)
         });
@@ -135,7 +127,7 @@ pub(crate) fn ggml_from_empty_cache() -> Vec<Row> {
     let sccache = Sccache::start(&lab);
     lab.write_makefile(&crate::drawn::draw(1, 12), &ggml_flags().join(" "));
     let [ours, nvccs, sccaches] =
-        [(&ours("fatcc")[..], "ours"), ("", "nvidia"), (&sccache.1, "sccache-objects")]
+        [(&ours("fatcc")[..], "ours"), ("", "nvidia"), (&sccache.program, "sccache-objects")]
             .map(|(launcher, out)| time(&mut lab.make(2, &format!("{launcher} {}", nvcc(&THREE)), out)));
     lab.assert_same_device_code("ours", "nvidia");
     let case = "nvcc: 12 ggml files, 3 targets, empty cache";
@@ -164,7 +156,7 @@ pub(crate) fn c_and_cxx_unchanged() -> Vec<Row> {
     let [ours, ccaches] = alternate(11, |which| build(&launchers[which]));
     lab.time("diff -r -x *.d ours gnu");
     let case = format!("gcc: {} C and C++ files of ggml, nothing changed", sources.len());
-    vec![Row::new(case, ours, "ccache 4.14 + gcc 12", ccaches)]
+    vec![Row::new(case, ours, CCACHE, ccaches)]
 }
 
 pub(crate) fn many_headers_missed() -> Vec<Row> {

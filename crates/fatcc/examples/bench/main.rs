@@ -8,10 +8,12 @@ mod chart;
 mod drawn;
 mod edits;
 mod farm;
+mod history;
 mod lab;
 mod launcher;
 mod limits;
 mod nvcc_projects;
+mod peers;
 mod projects;
 mod rocprim;
 
@@ -56,6 +58,9 @@ const CASES: &[(&str, Case, bool)] = &[
     ("nvcc-ggml", launcher::ggml_from_empty_cache, true),
     ("gcc-unchanged", launcher::c_and_cxx_unchanged, true),
     ("gcc-headers", launcher::many_headers_missed, true),
+    ("history", history::ggml, false),
+    ("history-6", history::ggml_six_targets, false),
+    ("history-cutlass", history::cutlass, false),
     ("nvcc-cmake-all", nvcc_projects::all_of_ggml, false),
     ("nvcc-cutlass", nvcc_projects::cutlass, false),
     ("full-cache", limits::full_cache, false),

@@ -171,3 +171,32 @@ fn an_edit_inside_a_kernel_runs_no_host_compiler() {
         assert_eq!(space.counter("hits", "host compile") == 1, is_skipped, "{host_code} {body:?}");
     }
 }
+
+#[test]
+fn a_probe_in_a_new_folder_runs_no_cicc() {
+    let space = nvcc_space();
+    for (folder, ciccs) in [("one", 1), ("other", 0)] {
+        space.write(&format!("{folder}/probe.cu"), "int main() { return 0; }\n");
+        let line = format!("nvcc -arch=sm_80 -c {folder}/probe.cu");
+        let expected = Outcome::of(&space, &line);
+        let compile = || {
+            let (ran, work) = space.traced(&line);
+            assert_eq!(work.count("cicc"), ciccs);
+            ran
+        };
+        Outcome::of_action(&space, &line, compile).assert_equals(&expected, &line);
+    }
+}
+
+#[test]
+fn a_new_module_id_runs_the_host_compiler_only_if_the_code_has_it() {
+    for (scope, compiles) in [("namespace named", 0), ("namespace", 1)] {
+        let space = nvcc_space();
+        let host_compiles = |value: u32| {
+            let kernel = format!("template <class T> __global__ void k(T *p) {{ *p = {value}; }}");
+            space.write("k.cu", format!("{scope} {{ {kernel}\ntemplate __global__ void k(int *); }}\n"));
+            space.work("nvcc -arch=sm_80 -c k.cu").count("host compile")
+        };
+        assert_eq!([1, 2].map(host_compiles), [1, compiles], "{scope}");
+    }
+}

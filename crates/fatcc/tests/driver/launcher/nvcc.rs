@@ -182,6 +182,20 @@ fn each_of_several_sources_is_compiled_by_itself() {
 }
 
 #[test]
+fn one_source_to_a_program_under_threads() {
+    for (flag, step) in [("--use_fast_math", "link"), ("-lineinfo", "nvcc")] {
+        let space = &nvcc_space();
+        let link = "-Xlinker --build-id=none,-s";
+        let line = format!("nvcc -arch=sm_80 --threads=0 {flag} {link} n.cu -o program");
+        assert_eq!(
+            (is_transparent(space, &line).status, space.counter("hits", step)),
+            (Some(0), 1),
+            "{line}"
+        );
+    }
+}
+
+#[test]
 fn a_compile_and_link() {
     with_toolkits(&["-x cu", "-rdc=true", "-shared -Xcompiler -fPIC -g"], |space, nvcc, flags| {
         let link = "-cudart none -Xlinker --build-id=none,--unresolved-symbols=ignore-all,-s";

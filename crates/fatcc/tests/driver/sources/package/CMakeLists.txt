@@ -1,0 +1,7 @@
+cmake_minimum_required(VERSION 3.18)
+project(demo LANGUAGES CXX CUDA)
+find_package(Python COMPONENTS Interpreter Development.Module REQUIRED)
+find_package(nanobind CONFIG REQUIRED)
+nanobind_add_module(demo bind.cpp k.cu)
+set_target_properties(demo PROPERTIES CUDA_ARCHITECTURES 80)
+install(TARGETS demo DESTINATION .)
