@@ -20,7 +20,7 @@ use crate::compile::{FRONT_END, PassRunner, Run};
 use crate::invocation::Invocation;
 use crate::listing::Listing;
 use crate::options::ClangOptions;
-use crate::preamble::{self, Doubt, Mode, Siblings};
+use crate::preamble::{self, Balance, Doubt, Mode, Siblings};
 use crate::registration::Registrations;
 use crate::remote::RemotePass;
 use crate::{depfile, driver};
@@ -147,22 +147,23 @@ impl PreparedPass<'_> {
         fs::write(&path, text).map_err(|error| Failure::file(&path, &error))
     }
 
-    /// Compiles with the best preamble, unless there is none or it may have left a mark.
-    fn run_with_preamble(
+    /// Compiles with the best preamble, or plainly if there is none or it may have left a mark.
+    fn run_here(
         &self,
         worker: &mut Worker<'_>,
         compiler: &PassRunner<'_>,
-    ) -> Result<Option<(Run, UsedPreamble)>, Declined> {
-        if self.task.shortcuts == Shortcuts::Forbidden {
-            return Ok(None);
-        }
-        let choose = |worker: &mut Worker<'_>| {
-            preamble::choose(&self.invocation, compiler.tool, self.task.siblings, worker)
+    ) -> Result<(Run, Option<UsedPreamble>), Declined> {
+        let Invocation { cache, source, .. } = &self.invocation;
+        let choose = |worker: &mut Worker<'_>| match self.task.shortcuts {
+            Shortcuts::Allowed => {
+                preamble::choose(&self.invocation, compiler.tool, self.task.siblings, worker)
+            }
+            Shortcuts::Forbidden => Ok(None),
         };
         let Some(preamble) =
             worker.observed(&mut None, |worker| worker.booked_as(SpanKind::Preamble, choose))?
         else {
-            return Ok(None);
+            return Ok((compiler.run_plainly(worker)?, None));
         };
         let mut recording = worker.new_recording();
         let doubt = match worker.observed(&mut recording, |worker| compiler.run_with(worker, &preamble))? {
@@ -172,13 +173,19 @@ impl PreparedPass<'_> {
                     record.iter_mut().for_each(|record| record.footprint.merge(preamble.footprint().clone()));
                     preamble::record_fate(worker, PreambleFate::Used);
                     worker.record.saved_by_preamble = preamble.saves();
-                    return Ok(Some((run, UsedPreamble { key: preamble.key, record })));
+                    Balance::credit(cache.store, preamble.key, preamble.saves());
+                    return Ok((run, Some(UsedPreamble { key: preamble.key, record })));
                 }
             },
             Err(doubt) => doubt,
         };
         preamble::record_fate(worker, PreambleFate::SetAside(doubt.to_string()));
-        Ok(None)
+        let wasted = worker.record.time_taken();
+        let run = compiler.run_plainly(worker)?;
+        if doubt != Doubt::FileChanged {
+            Balance::debit(cache.store, preamble.key, source, wasted);
+        }
+        Ok((run, None))
     }
 }
 
@@ -202,11 +209,9 @@ impl Compile for PreparedPass<'_> {
         let compiler = PassRunner { invocation, products: &self.products, tool, wants_depfile };
         let (used, mut recording) = (Cell::new(None), worker.new_recording());
         let here = |worker: &mut Worker<'_>| {
-            let Some((run, preamble)) = self.run_with_preamble(worker, &compiler)? else {
-                return compiler.run_plainly(worker);
-            };
-            used.set(Some(preamble));
-            Ok(run)
+            let (run, preamble) = self.run_here(worker, &compiler)?;
+            used.set(preamble);
+            Ok::<_, Declined>(run)
         };
         let run = worker
             .observed(&mut recording, |worker| wherever_sooner(worker, RemotePass::new(&compiler), here))?;

@@ -10,6 +10,7 @@ use fatcc_headers::Include;
 use fatcc_journal::PreambleFate;
 use fatcc_tools::LLVM;
 
+use super::balance::Balance;
 use super::build::{Builder, Turn, take_turn};
 use super::closed::ClosedSet;
 use super::doubt::{Obstacle, Rejection};
@@ -70,6 +71,12 @@ pub(crate) fn choose(
     for candidate in ranked {
         let (prefix, key) = (candidate.text(), chooser.key(candidate.text()));
         if !culprits.is_empty() && scale.reaches_any(prefix, &culprits) {
+            continue;
+        }
+        if Balance::of(invocation.cache.store, key).is_given_up_for(source) {
+            // What follows in a longer prefix would not mend it.
+            culprits.extend(prefix.headers().last().cloned());
+            builds_left = builds_left.min(1);
             continue;
         }
         let lines = VirtualFile::of(worker, prefix, source)?;

@@ -9,9 +9,10 @@
 //! 4. The [`audit`] of each compile finds no use of the state that only the rest of a source can bring to bear.
 //!
 //! [`prefix`] finds the beginnings that could be one, [`worth`] ranks them, and [`choose`] takes the best that passes.
-//! A [`synonym`] shares the preamble of a prefix that is spelled otherwise.
+//! A [`synonym`] shares the preamble of a prefix that is spelled otherwise. One whose [`balance`] is bad is given up.
 
 mod audit;
+mod balance;
 mod build;
 mod choose;
 mod closed;
@@ -36,6 +37,7 @@ mod tokens;
 mod wording;
 mod worth;
 
+pub(super) use balance::Balance;
 pub(super) use choose::choose;
 pub(super) use doubt::Doubt;
 pub(super) use mode::Mode;

@@ -450,3 +450,18 @@ fn a_changed_shadowed_or_damaged_preamble_is_not_used() {
     crate::hazards::damage(&space, 1, 1);
     is_invisible(&space, "-Ifirst -I.");
 }
+
+#[test]
+fn one_that_was_set_aside_for_a_source_is_not_tried_for_it_again() {
+    let common = "template <class T> int use(T) { return 0; } static enum { A } a; int first = use(a);";
+    let space = sharing(COMMON, common, "static enum { B } b; int second = use(b);");
+    let set_aside = || {
+        is_invisible(&space, "");
+        space.counter("preambles", "set aside: a symbol has the number of an unnamed type")
+    };
+    let first = set_aside();
+    assert!(first > 0);
+    space.fatcc("cache stats --zero").ok();
+    space.append("k.cu", "int edited;\n");
+    assert_eq!(set_aside(), 0);
+}

@@ -3,7 +3,7 @@
 use std::os::unix::process::ExitStatusExt;
 use std::{fs, thread, time};
 
-use fatcc_testkit::cuda12;
+use fatcc_testkit::{cuda12, installed};
 
 use super::{compiles, nvcc_space};
 use crate::space::Space;
@@ -46,6 +46,41 @@ fn a_tree_of_cmake_works_without_it_and_without_the_cache() {
     assert!(!space.text("build/CMakeFiles/rules.ninja").contains("/fatcc "));
     space.run("rm -r .cache .run").ok();
     space.append("h.cpp", "int more;\n").run("cmake --build build").ok().says("h.cpp");
+}
+
+#[test]
+fn a_tree_of_meson() {
+    let space = nvcc_space();
+    space.write("meson.build", "project('p', 'cpp')\nlibrary('p', 'h.cpp')\n").write("h.cpp", "int h;\n");
+    space.run("env CXX=g++ meson setup build").ok();
+    hits_again(&space, "meson compile -C build", "ninja -C build clean", 1);
+}
+
+#[test]
+fn pip_builds_an_archive_in_a_new_folder_each_time() {
+    let space = nvcc_space();
+    let backend = "import subprocess, zipfile\ndef build_wheel(folder, *_, **__):\n    \
+        subprocess.run(['nvcc', '-arch=sm_80', '-cubin', 'k.cu'], check=True)\n    \
+        with zipfile.ZipFile(folder + '/p-1-py3-none-any.whl', 'w') as wheel:\n        \
+        wheel.write('k.cubin')\n        \
+        for name, text in dict(METADATA='Metadata-Version: 2.1\\nName: p\\nVersion: 1', WHEEL='Wheel-Version: 1.0', RECORD='').items():\n            \
+        wheel.writestr('p-1.dist-info/' + name, text)\n    \
+        return 'p-1-py3-none-any.whl'\n";
+    space
+        .write(
+            "p/pyproject.toml",
+            "[build-system]\nrequires = []\nbuild-backend = 'backend'\nbackend-path = ['.']\n",
+        )
+        .write("p/backend.py", backend)
+        .write("p/k.cu", "__global__ void k(float *x) { *x *= 2; }\n");
+    space.run("tar -czf p.tar.gz p").ok();
+    let pip =
+        format!("run -- {} install --no-index --target site p.tar.gz", installed("python/bin/pip").display());
+    space.fatcc(&pip).ok();
+    space.run("rm -r site").ok();
+    compiles(&space);
+    space.fatcc(&pip).ok().says("(100%)");
+    assert!(space.path("site/k.cubin").exists());
 }
 
 #[test]
