@@ -45,8 +45,9 @@ impl Cacheable for Cicc {
         cache: &'a Cache<'a>,
     ) -> Result<Box<dyn Compile + 'a>, Declined> {
         let run = self.run.prepare(worker, cache)?;
-        // With line information, or a flag that is not known, any path may matter.
-        Ok(if self.run.is_closed && self.run.may_leave_machine {
+        // With line information, or a flag or variable that is not known, any path and any line may matter.
+        let is_steered = worker.tool().is_none_or(|tool| cache.options.environment.steers_unseen(tool));
+        Ok(if self.run.is_closed && self.run.may_leave_machine && !is_steered {
             Box::new(PreparedCicc { run, cache, skip_optimiser: self.skip_optimiser })
         } else {
             run
