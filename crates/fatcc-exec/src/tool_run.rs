@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use fatcc_cache::Digest;
+use fatcc_cache::{Dates, Digest, Habits};
 use fatcc_journal::SpanKind;
 use fatcc_remote::RemoteOutcome;
 
@@ -131,10 +131,13 @@ impl Compile for PreparedRun {
         let printed = worker.observed(&mut recording, |worker| self.run.run(worker, &dated))?;
         let has_unique_id =
             |path: &PathBuf| fs::read(path).is_ok_and(|output| self.run.has_unique_id(&output));
+        let is_owned = self.run.unique_ids.is_some() && self.products.iter().any(has_unique_id);
+        // Such a tool asks for its source's date to make the id up, and any date does as well for that.
+        let dates = if is_owned && self.run.may_leave_machine { Dates::Ignored } else { Dates::default() };
         Ok(Compiled {
             reused_work: worker.record.time_in(SpanKind::Remote) > 0,
-            is_owned: self.run.unique_ids.is_some() && self.products.iter().any(has_unique_id),
-            ..Compiled::new(printed, worker.finish_recording(recording, &worker.habits()))
+            is_owned,
+            ..Compiled::new(printed, worker.finish_recording(recording, &Habits { dates, ..worker.habits() }))
         })
     }
 }

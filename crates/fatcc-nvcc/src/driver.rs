@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 use bstr::ByteSlice;
 use fatcc_cache::{Key, Manner, Roots, bytes_of};
 use fatcc_exec::{
-    Asker, Command, Cost, Driver, Ended, Fault, File, Label, OnFailure, Outcome, Output, Overrides, Recipe,
-    RunOptions, Severity, Shortcuts, Task, Unsuited, Work, can_replace, identify,
+    Asker, Command, Cost, Driver, Ended, Environment, Fault, File, Label, OnFailure, Outcome, Output,
+    Overrides, Recipe, RunOptions, Severity, Shortcuts, Task, Unsuited, Work, can_replace, identify,
 };
 use fatcc_gcc::{GCC_CONVENTIONS, HostCompile};
 use fatcc_tools::{CLANG, NVCC};
@@ -19,19 +19,13 @@ use crate::files::{DEPFILE, UnitFiles};
 use crate::link::NvccLink;
 use crate::module_id::ModuleIds;
 use crate::options::Options;
-use crate::outlook::SkipOptimiser;
 use crate::steps::{StepKind, Steps};
 use crate::tasks::NvccUnit;
 
 const LINK: &str = "link";
 
 /// Runs a command step by step, if that is certain to give what nvcc gives, or else whole and observed.
-pub fn run(
-    program: &Path,
-    args: &[OsString],
-    options: &RunOptions,
-    skip_optimiser: SkipOptimiser,
-) -> Result<Outcome, Unsuited> {
+pub fn run(program: &Path, args: &[OsString], options: &RunOptions) -> Result<Outcome, Unsuited> {
     let flags = Options::read(args, &options.environment)?;
     if !flags.has_source() && !flags.links_device_code {
         return Err("it compiles nothing".into());
@@ -47,7 +41,7 @@ pub fn run(
     };
     let nvcc =
         Command { variables, shares_terminal: true, conventions: GCC_CONVENTIONS, ..Command::new(program) };
-    match NvccDriver::new(&nvcc, args, &flags, &listed, options, skip_optimiser) {
+    match NvccDriver::new(&nvcc, args, &flags, &listed, options) {
         Ok(driver) => fatcc_exec::run(&driver, options),
         Err(reason) if !options.observes() || flags.inputs.is_empty() => Err(reason),
         Err(_) => {
@@ -61,6 +55,18 @@ pub fn run(
             fatcc_gcc::run_whole(nvcc.words(args), work, flags.inputs, options)
         }
     }
+}
+
+/// What tells a command from any other. One that keeps its checkout's path out of the module id is the same in every checkout.
+fn identity_of(flags: &Options, steps: &Steps, environment: &Environment) -> Key {
+    let names_source = flags.words.iter().any(|word| bytes_of(word).contains_str("--orig_src_path_name="));
+    let checkouts = Roots::new(if names_source { &steps.roots } else { &[] });
+    let folder = env::current_dir().unwrap_or_default();
+    let variables = environment.for_key(NVCC.variables(), &Overrides::default(), &checkouts);
+    Key::new("command of nvcc")
+        .field("folder", checkouts.hide(bytes_of(&folder)))
+        .fields("variable", variables)
+        .fields("word", flags.words.iter().map(|word| checkouts.hide_in_text(bytes_of(word))))
 }
 
 struct NvccDriver<'a> {
@@ -84,20 +90,12 @@ impl<'a> NvccDriver<'a> {
         flags: &Options,
         listed: &'a DryRun,
         options: &'a RunOptions,
-        skip_optimiser: SkipOptimiser,
     ) -> Result<Self, Unsuited> {
         let (store, environment, (unit_lines, link_lines)) =
             (options.store.as_ref(), &options.environment, listed.split());
         if flags.needs_nvcc || unit_lines.is_empty() {
             return Err("nvcc makes its output by itself".into());
         }
-        let identity = Key::new("command of nvcc")
-            .field("folder", bytes_of(&env::current_dir().unwrap_or_default()))
-            .fields(
-                "variable",
-                environment.for_key(NVCC.variables(), &Overrides::default(), &Roots::default()),
-            )
-            .fields("word", flags.words.iter().map(bytes_of));
         let are_tools_closed = !flags.has_unknown_tool_word && !environment.steers_unseen(NVCC);
         let (mut units, mut objects, mut outputs) = (Vec::new(), Vec::new(), [Vec::new(), Vec::new()]);
         for (place, lines) in unit_lines.into_iter().enumerate() {
@@ -148,18 +146,10 @@ impl<'a> NvccDriver<'a> {
                 has_phony_rules: flags.has_phony_rules,
             };
             let ids = ModuleIds::of(store, &steps.source, destination.as_deref().unwrap_or(Path::new(LINK)));
-            let identity = identity.clone().field("place", place.to_le_bytes()).finish();
-            let unit = NvccUnit {
-                files,
-                steps,
-                rule,
-                ids,
-                identity,
-                are_tools_closed,
-                may_embed_later,
-                is_linked,
-                skip_optimiser,
-            };
+            let identity =
+                identity_of(flags, &steps, environment).field("place", place.to_le_bytes()).finish();
+            let unit =
+                NvccUnit { files, steps, rule, ids, identity, are_tools_closed, may_embed_later, is_linked };
             for (outputs, shortcuts) in outputs.iter_mut().zip([Shortcuts::Allowed, Shortcuts::Forbidden]) {
                 let made = depfile
                     .clone()

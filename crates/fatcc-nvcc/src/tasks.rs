@@ -18,7 +18,6 @@ use crate::files::{
     CONFIRMED, DEPFILE, EMBEDDED_FATBIN, EXPECTED_MODULE_ID, MODULE_ID, OBJECT, REAL_FATBIN, STUB, UnitFiles,
 };
 use crate::module_id::{ModuleIds, has_unique_id};
-use crate::outlook::SkipOptimiser;
 use crate::steps::{NvccStep, StepKind, Steps};
 
 const HOST_COMPILE: &str = "host compile";
@@ -42,7 +41,6 @@ pub(crate) struct NvccUnit<'a> {
     pub may_embed_later: bool,
     /// Whether its object is only for the link.
     pub is_linked: bool,
-    pub skip_optimiser: SkipOptimiser,
 }
 
 impl NvccUnit<'_> {
@@ -83,8 +81,7 @@ impl NvccUnit<'_> {
                     tasks.extend(self.module_id(shortcuts));
                 }
                 StepKind::Cicc => {
-                    let cicc = Cicc { run: run("cicc"), skip_optimiser: self.skip_optimiser };
-                    tasks.push(self.tool(step, cicc, Cost { time: 150, ..COMPILING }))
+                    tasks.push(self.tool(step, Cicc(run("cicc")), Cost { time: 150, ..COMPILING }))
                 }
                 StepKind::Ptxas => {
                     let run = ToolRun { dated_files: Some(files_dated_by_ptxas), ..run("ptxas") };

@@ -121,3 +121,22 @@ fn a_file_of_options_keeps_nvccs_quoting() {
         .ok()
         .says("\n'a'\n");
 }
+
+#[test]
+fn an_id_that_nvcc_makes_up_serves_the_same_output_of_each_checkout() {
+    let space = with_checkouts(nvcc_space().with("FATCC_BASE_DIR", "auto"));
+    let source =
+        "namespace { template <class T> __global__ void k(T *) {} template __global__ void k(int *); }\n";
+    let mut compiled = Vec::new();
+    for (checkout, folder) in [(CHECKOUTS[0], "one"), ("second", "one"), ("second", "other")] {
+        for file in [".git", &format!("build/{folder}/keep")] {
+            space.write(&format!("{checkout}/{file}"), "");
+        }
+        space.write(&format!("{checkout}/src/t.cu"), source);
+        let line =
+            format!("fatcc nvcc -arch=sm_80 -c TOP/src/t.cu -MD -MF TOP/build/t.d -o TOP/build/{folder}/t.o");
+        in_build_folder(&space, checkout, &line);
+        compiled.push(compiles(&space)[1]);
+    }
+    assert_eq!(compiled, [1, 0, 1]);
+}

@@ -11,7 +11,6 @@ mod model;
 mod nvcc;
 mod reuse;
 mod run;
-mod steering;
 mod wrappers;
 
 use std::collections::BTreeMap;
