@@ -6,7 +6,7 @@ use std::io::{self, Read};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Child, Command, ExitStatus, Stdio};
-use std::sync::Mutex;
+use std::sync::{Mutex, RwLock};
 use std::time::{Duration, Instant};
 
 use fatcc_observe::{Lookups, observe};
@@ -57,11 +57,13 @@ pub struct Children {
     environment: Environment,
     /// The process group of each, and the task that it belongs to.
     groups: Mutex<HashMap<Pid, usize>>,
+    /// Shared from before a tool starts until it is in `groups`.
+    starting: RwLock<()>,
 }
 
 impl Children {
     pub(crate) fn new(environment: Environment) -> Self {
-        Self { cutoff: Cutoff::none(), environment, groups: Mutex::default() }
+        Self { cutoff: Cutoff::none(), environment, groups: Mutex::default(), starting: RwLock::default() }
     }
 
     /// Ends the tools of this task and of all after it, and any that those start later.
@@ -74,6 +76,7 @@ impl Children {
 
     /// Each tool is in a group of its own, which the terminal's Ctrl-Z does not reach.
     pub(super) fn suspend_during(&self, pause: impl FnOnce()) {
+        let _none_is_starting = self.starting.write();
         let groups = lock(&self.groups);
         let send = |signal: Signal| groups.keys().for_each(|&group| _ = kill_process_group(group, signal));
         send(Signal::STOP);
@@ -92,12 +95,14 @@ impl Children {
         watcher: &mut dyn FnMut(ChildEvent) -> bool,
     ) -> io::Result<Finished> {
         let (mut command, terminal) = command(launch, scratch, &self.environment)?;
+        let starting = self.starting.read();
         let supervise = |mut child: Child| {
             let pipes =
                 [child.stdout.take().map(OwnedFd::from), child.stderr.take().map(OwnedFd::from).or(terminal)];
             let pid = Pid::from_child(&child);
             scratch.janitor.tool_started(pid);
             lock(&self.groups).insert(pid, task);
+            drop(starting);
             // The others may have been stopped while this one was starting.
             if self.cutoff.stops(task) {
                 kill(pid);

@@ -89,8 +89,8 @@ fn a_kill_as_soon_as_there_is_a_temporary_folder() {
 fn a_suspended_driver_suspends_its_tools() {
     let space = Space::new();
     let (id, go) = (space.path("id").display().to_string(), space.path("go").display().to_string());
-    let waiting =
-        format!("echo $$ > {id}.$$; mv {id}.$$ {id}; until [ -e {go} ]; do sleep 0.05; done; PTXAS");
+    // It starts no process meanwhile: a shell that is caught in vfork does not show as stopped.
+    let waiting = format!("echo $$ > {id}.$$; mv {id}.$$ {id}; until [ -e {go} ]; do :; done; PTXAS");
     // The kernel discards SIGTSTP for a group that no shell could continue.
     let mut command = space.command(&format!("fatcc {}", with_ptxas(&space, &waiting)));
     let mut child = command.process_group(0).spawn().unwrap();
