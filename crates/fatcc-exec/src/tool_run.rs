@@ -41,6 +41,12 @@ fn name_of(file: &File) -> PathBuf {
 }
 
 impl ToolRun {
+    /// A variable can open a tool that is closed.
+    pub fn is_closed_for(&self, worker: &Worker<'_>) -> bool {
+        self.is_closed
+            && worker.tool().is_some_and(|tool| !worker.build.options.environment.steers_unseen(tool))
+    }
+
     fn dated(&self, worker: &Worker<'_>) -> Vec<PathBuf> {
         let command = worker.command;
         let all = command
@@ -80,7 +86,7 @@ impl Cacheable for ToolRun {
             return Err(Declined::NotCacheable("-v"));
         }
         let (command, tool) = (worker.command, worker.tool().ok_or(UNOBSERVED)?);
-        let is_closed = self.is_closed && !cache.options.environment.steers_unseen(tool);
+        let is_closed = self.is_closed_for(worker);
         if !is_closed && !worker.build.options.observes() {
             return Err(UNOBSERVED);
         }

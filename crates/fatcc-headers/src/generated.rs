@@ -18,7 +18,7 @@ pub struct LiveText {
 }
 
 /// What ends a raw string that begins in this line and goes on beyond it.
-fn end_of_open_raw_string(mut line: &[u8]) -> Option<Vec<u8>> {
+pub(crate) fn end_of_open_raw_string(mut line: &[u8]) -> Option<Vec<u8>> {
     loop {
         line = line.split_once_str("R\"")?.1;
         let delimiter = line.split_once_str("(").map(|(delimiter, _)| delimiter);
@@ -89,7 +89,7 @@ impl LiveText {
 }
 
 /// A `/*` in a string counts too, unless the line goes on to a quote.
-fn opens_comment(line: &[u8]) -> bool {
+pub(crate) fn opens_comment(line: &[u8]) -> bool {
     line.rsplit_once_str("/*").is_some_and(|(_, rest)| !rest.contains_str("*/") && !rest.contains(&b'"'))
 }
 

@@ -10,10 +10,14 @@ mod assembly;
 pub mod depfile;
 mod generated;
 mod lex;
+mod line_numbers;
+mod lowered;
 mod markers;
 mod scan;
 
 pub use assembly::assembly_may_read_files;
 pub use generated::LiveText;
+pub use line_numbers::without_line_numbers;
+pub use lowered::LoweredCode;
 pub use markers::LineMarker;
 pub use scan::{Guard, Hazard, Include, Leading, Scan, hazard, scan};

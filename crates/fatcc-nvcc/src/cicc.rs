@@ -1,34 +1,42 @@
-//! cicc's input names each header and the source by its path, and its code seldom depends on those.
+//! cicc through the cache. A new text may still have known PTX: if only its paths are new, or if its GPU code is not.
 
 use std::collections::HashMap;
 use std::fs;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use bstr::ByteSlice;
 use fatcc_cache::{Digest, Record, bytes_of};
 use fatcc_exec::{
-    Arg, Cache, Cacheable, Compile, Compiled, Declined, Failure, File, Inputs, KeyBuilder, Kinship, Printed,
-    Relative, ToolRun, Trait, Worker,
+    Arg, Cache, Cacheable, CheaperKey, Compile, Compiled, Declined, Failure, File, Inputs, KeyBuilder,
+    Kinship, Printed, Relative, ToolRun, Trait, Worker,
 };
 use fatcc_headers::LineMarker;
 
 use crate::files::{MODULE_ID, has_role};
-use crate::module_id::has_module_id;
+use crate::front_end::{FrontEnd, Parsed, read, write};
+use crate::module_id::{has_module_id, has_unique_id};
+use crate::outlook::{Outlook, SkipOptimiser};
+
+const OPTIMISER: &str = "cicc's optimiser";
 
 /// The flags whose values are paths of the source. The module id is made from them.
 const SOURCE_FLAGS: [&str; 2] = ["--orig_src_file_name", "--orig_src_path_name"];
 /// They give a path that the text shows only in a line marker.
 const POSITIONS: [&str; 2] = ["__builtin_FILE", "__builtin_source_location"];
 
-pub(crate) struct Cicc(pub ToolRun);
+pub(crate) struct Cicc {
+    pub run: ToolRun,
+    pub skip_optimiser: SkipOptimiser,
+}
 
 impl Cacheable for Cicc {
     fn step(&self) -> &'static str {
-        self.0.step
+        self.run.step
     }
 
     fn run_uncached(&self, worker: &mut Worker<'_>) -> Result<Printed, Failure> {
-        self.0.run_uncached(worker)
+        self.run.run_uncached(worker)
     }
 
     fn prepare<'a>(
@@ -36,11 +44,10 @@ impl Cacheable for Cicc {
         worker: &mut Worker<'_>,
         cache: &'a Cache<'a>,
     ) -> Result<Box<dyn Compile + 'a>, Declined> {
-        let run = self.0.prepare(worker, cache)?;
-        // With line information, or a flag or variable that is not known, any path may matter.
-        let is_steered = worker.tool().is_none_or(|tool| cache.options.environment.steers_unseen(tool));
-        Ok(if self.0.is_closed && self.0.may_leave_machine && !is_steered {
-            Box::new(PreparedCicc { run, cache })
+        let run = self.run.prepare(worker, cache)?;
+        // With line information, or a flag or variable that is not known, any path and any line may matter.
+        Ok(if self.run.is_closed_for(worker) && self.run.may_leave_machine {
+            Box::new(PreparedCicc { run, cache, skip_optimiser: self.skip_optimiser })
         } else {
             run
         })
@@ -50,6 +57,7 @@ impl Cacheable for Cicc {
 struct PreparedCicc<'a> {
     run: Box<dyn Compile + 'a>,
     cache: &'a Cache<'a>,
+    skip_optimiser: SkipOptimiser,
 }
 
 /// The digest of a text with a number for each name in its line markers, and those names in their order.
@@ -70,6 +78,65 @@ fn without_names(text: &[u8]) -> (Digest, Vec<Trait>) {
     (Digest::of(&rest), names)
 }
 
+/// What `work` gives, and the time of the tools that it runs.
+fn timed<T>(worker: &mut Worker<'_>, work: impl FnOnce(&mut Worker<'_>) -> T) -> (T, Duration) {
+    let before = worker.record.time_taken();
+    let result = work(worker);
+    (result, Duration::from_micros(worker.record.time_taken() - before))
+}
+
+impl PreparedCicc<'_> {
+    fn run_unless_known(
+        &self,
+        worker: &mut Worker<'_>,
+        front_end: &FrontEnd<'_>,
+        outlook: &mut Outlook,
+    ) -> Result<Compiled, Declined> {
+        let ptx = [worker.path(front_end.ptx)];
+        let parse = |worker: &mut Worker<'_>, outlook: &mut Outlook| {
+            let (parsed, took) = timed(worker, |worker| front_end.parse(worker, self.cache));
+            outlook.front_end = Some(took);
+            parsed
+        };
+        let key_of = |parsed: &Parsed| CheaperKey::new(self.cache, OPTIMISER, &parsed.inputs, &ptx);
+
+        let (mut parsed, is_tried_first) =
+            (None, self.skip_optimiser == SkipOptimiser::Always || outlook.pays());
+        if is_tried_first {
+            let mut recording = worker.recording_of_declared(&[]);
+            parsed = worker.observed(&mut recording, |worker| parse(worker, outlook))?;
+            if let Some(parsed) = &parsed
+                && let mut key = key_of(parsed)
+                && key.look_up()
+            {
+                key.settle(worker, false)?;
+                outlook.note(Digest::of(&read(&ptx[0])?));
+                let record = worker.finish_recording(recording, &worker.habits());
+                return Ok(Compiled { reused_work: true, ..Compiled::new(parsed.printed.clone(), record) });
+            }
+        }
+
+        let (compiled, took) = timed(worker, |worker| self.run.run(worker));
+        let (compiled, code) = (compiled?, read(&ptx[0])?);
+        let stub = front_end.stub.map(|stub| read(&worker.path(stub))).transpose()?;
+        outlook.whole = took;
+        outlook.note(Digest::of(&code));
+        // The next change will want this one's key.
+        if !is_tried_first && outlook.pays() {
+            parsed = parse(worker, outlook)?;
+            if let Some((file, contents)) = front_end.stub.zip(stub.as_ref()) {
+                write(worker.path(file), contents)?;
+            }
+        }
+        if let Some(parsed) = parsed {
+            let gave_only_ptx = parsed.printed == compiled.printed && parsed.stub == stub;
+            key_of(&parsed)
+                .settle(worker, gave_only_ptx && parsed.accounts_for(&code) && !has_unique_id(&code))?;
+        }
+        Ok(compiled)
+    }
+}
+
 impl Compile for PreparedCicc<'_> {
     fn inputs(&self) -> &Inputs {
         self.run.inputs()
@@ -84,7 +151,12 @@ impl Compile for PreparedCicc<'_> {
     }
 
     fn run(&self, worker: &mut Worker<'_>) -> Result<Compiled, Declined> {
-        self.run.run(worker)
+        let front_end = FrontEnd::of(worker.command).filter(|_| self.skip_optimiser != SkipOptimiser::Never);
+        let Some(front_end) = front_end else { return self.run.run(worker) };
+        let mut outlook = Outlook::of(self.cache.store, worker);
+        let compiled = self.run_unless_known(worker, &front_end, &mut outlook)?;
+        outlook.save(self.cache.store, worker);
+        Ok(compiled)
     }
 
     /// The first trait is the source's paths and its module id, and the others are the names.
@@ -143,11 +215,7 @@ impl Compile for PreparedCicc<'_> {
             && relative.files.iter().all(shows_nothing);
         let is_in_place = serves
             && relative.footprint.validate(&self.cache.files).is_ok()
-            && self
-                .products()
-                .iter()
-                .zip(&relative.files)
-                .all(|(path, contents)| fs::write(path, contents).is_ok());
+            && relative.put_in_place(self.products()).is_some();
         Ok(is_in_place.then(|| Record { footprint: relative.footprint, effects: Vec::new() }))
     }
 }

@@ -1,31 +1,33 @@
 //! A command line of nvcc as a recipe.
 
-use std::env;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
-use fatcc_cache::{Key, Manner, Roots, bytes_of};
+use fatcc_cache::Manner;
 use fatcc_exec::{
-    Asker, Command, Cost, Driver, Ended, Environment, Fault, File, Label, OnFailure, Outcome, Output,
-    Overrides, Recipe, RunOptions, Severity, Shortcuts, Task, Unsuited, Work, can_replace, identify,
+    Asker, Command, Cost, Driver, Ended, Fault, File, Label, OnFailure, Outcome, Output, Overrides, Recipe,
+    RunOptions, Severity, Shortcuts, Task, Unsuited, Work,
 };
 use fatcc_gcc::{GCC_CONVENTIONS, HostCompile};
-use fatcc_tools::{CLANG, NVCC};
 
-use crate::depfile::NvccRule;
 use crate::dry_run::DryRun;
-use crate::files::{DEPFILE, UnitFiles};
+use crate::files::UnitFiles;
 use crate::link::NvccLink;
-use crate::module_id::ModuleIds;
 use crate::options::Options;
-use crate::steps::{StepKind, Steps};
-use crate::tasks::NvccUnit;
+use crate::outlook::SkipOptimiser;
+use crate::steps::Steps;
+use crate::unit::NvccUnit;
 
 const LINK: &str = "link";
 
 /// Runs a command step by step, if that is certain to give what nvcc gives, or else whole and observed.
-pub fn run(program: &Path, args: &[OsString], options: &RunOptions) -> Result<Outcome, Unsuited> {
+pub fn run(
+    program: &Path,
+    args: &[OsString],
+    options: &RunOptions,
+    skip_optimiser: SkipOptimiser,
+) -> Result<Outcome, Unsuited> {
     let flags = Options::read(args, &options.environment)?;
     if !flags.has_source() && !flags.links_device_code {
         return Err("it compiles nothing".into());
@@ -41,7 +43,7 @@ pub fn run(program: &Path, args: &[OsString], options: &RunOptions) -> Result<Ou
     };
     let nvcc =
         Command { variables, shares_terminal: true, conventions: GCC_CONVENTIONS, ..Command::new(program) };
-    match NvccDriver::new(&nvcc, args, &flags, &listed, options) {
+    match NvccDriver::new(&nvcc, args, &flags, &listed, options, skip_optimiser) {
         Ok(driver) => fatcc_exec::run(&driver, options),
         Err(reason) if !options.observes() || flags.inputs.is_empty() => Err(reason),
         Err(_) => {
@@ -57,18 +59,6 @@ pub fn run(program: &Path, args: &[OsString], options: &RunOptions) -> Result<Ou
     }
 }
 
-/// What tells a command from any other. One that keeps its checkout's path out of the module id is the same in every checkout.
-fn identity_of(flags: &Options, steps: &Steps, environment: &Environment) -> Key {
-    let names_source = flags.words.iter().any(|word| bytes_of(word).contains_str("--orig_src_path_name="));
-    let checkouts = Roots::new(if names_source { &steps.roots } else { &[] });
-    let folder = env::current_dir().unwrap_or_default();
-    let variables = environment.for_key(NVCC.variables(), &Overrides::default(), &checkouts);
-    Key::new("command of nvcc")
-        .field("folder", checkouts.hide(bytes_of(&folder)))
-        .fields("variable", variables)
-        .fields("word", flags.words.iter().map(|word| checkouts.hide_in_text(bytes_of(word))))
-}
-
 struct NvccDriver<'a> {
     nvcc: &'a Command,
     listed: &'a DryRun,
@@ -77,8 +67,6 @@ struct NvccDriver<'a> {
     link: Option<NvccLink>,
     /// With shortcuts, and without.
     outputs: [Vec<Output>; 2],
-    /// The objects that the host compiler would write, each with its manner.
-    objects: Vec<(PathBuf, Manner)>,
     /// Under a time limit, a step that was ended must not be started again without one.
     may_give_up: bool,
 }
@@ -90,87 +78,27 @@ impl<'a> NvccDriver<'a> {
         flags: &Options,
         listed: &'a DryRun,
         options: &'a RunOptions,
+        skip_optimiser: SkipOptimiser,
     ) -> Result<Self, Unsuited> {
-        let (store, environment, (unit_lines, link_lines)) =
-            (options.store.as_ref(), &options.environment, listed.split());
+        let (unit_lines, link_lines) = listed.split();
         if flags.needs_nvcc || unit_lines.is_empty() {
             return Err("nvcc makes its output by itself".into());
         }
-        let are_tools_closed = !flags.has_unknown_tool_word && !environment.steers_unseen(NVCC);
-        let (mut units, mut objects, mut outputs) = (Vec::new(), Vec::new(), [Vec::new(), Vec::new()]);
-        for (place, lines) in unit_lines.into_iter().enumerate() {
-            let (files, is_linked) = (UnitFiles(place), !link_lines.is_empty());
-            let steps = Steps::of(listed, lines, files, environment)?;
-            let destination = (!is_linked).then(|| steps.output.1.clone());
-            let (mut may_embed_later, mut depfile) = (false, None);
-            for step in &steps.steps {
-                let tool = || identify(options, &step.command.program);
-                match &step.kind {
-                    StepKind::Depfile { .. } if flags.has_output_folder || is_linked => {
-                        return Err("an unusual way to ask for a depfile".into());
-                    }
-                    StepKind::Depfile { path, .. } => depfile = Some(path.clone()),
-                    StepKind::Compile | StepKind::CompileHostCode { .. }
-                        if is_linked && !steps.are_host_flags_plain =>
-                    {
-                        return Err("the host compiler may write files beside a temporary object".into());
-                    }
-                    // A wrapper may add any flag.
-                    StepKind::CompileHostCode { is_plain: true, .. }
-                        if tool().is_some_and(|tool| !environment.steers_unseen(tool)) =>
-                    {
-                        let manner =
-                            if tool() == Some(CLANG) { Manner::Replace } else { Manner::ReplaceUnlessEmpty };
-                        objects.extend(destination.clone().map(|path| (path, manner)));
-                        may_embed_later = true;
-                    }
-                    _ => {}
-                }
-            }
-            if !depfile
-                .iter()
-                .chain(&destination)
-                .all(|path| path != Path::new("-") && can_replace(path, &steps.source))
-            {
-                return Err("an output is a link, the source, or not in a writable folder".into());
-            }
-
-            let by_default =
-                || Path::new(steps.source.file_name().unwrap_or_default()).with_extension("o").into();
-            let rule = NvccRule {
-                target: bytes_of(
-                    &flags.depfile_target.clone().or(flags.output.clone()).unwrap_or_else(by_default),
-                )
-                .to_vec(),
-                has_system_headers: flags.lists_system_headers,
-                has_phony_rules: flags.has_phony_rules,
-            };
-            let ids = ModuleIds::of(store, &steps.source, destination.as_deref().unwrap_or(Path::new(LINK)));
-            let identity =
-                identity_of(flags, &steps, environment).field("place", place.to_le_bytes()).finish();
-            let unit =
-                NvccUnit { files, steps, rule, ids, identity, are_tools_closed, may_embed_later, is_linked };
-            for (outputs, shortcuts) in outputs.iter_mut().zip([Shortcuts::Allowed, Shortcuts::Forbidden]) {
-                let made = depfile
-                    .clone()
-                    .map(|path| (files.file(DEPFILE), path))
-                    .into_iter()
-                    .chain(unit.product(shortcuts).zip(destination.clone()));
-                outputs.extend(made.map(|(part, path)| Output {
-                    parts: vec![part],
-                    path: Some(path),
-                    despite_failure: true,
-                }));
-            }
-            units.push(unit);
-        }
+        let unit = |(place, lines)| {
+            let files = UnitFiles(place);
+            let steps = Steps::of(listed, lines, files, &options.environment)?;
+            NvccUnit::new(files, steps, flags, !link_lines.is_empty(), options, skip_optimiser)
+        };
+        let units = unit_lines.into_iter().enumerate().map(unit).collect::<Result<Vec<_>, _>>()?;
+        let outputs = [Shortcuts::Allowed, Shortcuts::Forbidden]
+            .map(|shortcuts| units.iter().flat_map(|unit| unit.outputs(shortcuts)).collect());
         let sources = Vec::from_iter(units.iter().map(|unit| unit.steps.source.clone()));
         let link = (!link_lines.is_empty()).then(|| {
             NvccLink::new(&Asker::new(options), (&nvcc.program, args), &sources, link_lines)
                 .ok_or("its link cannot be run by itself")
         });
         let (link, may_give_up) = (link.transpose()?, options.timeout.is_none());
-        Ok(Self { nvcc, listed, units, sources, link, outputs, objects, may_give_up })
+        Ok(Self { nvcc, listed, units, sources, link, outputs, may_give_up })
     }
 }
 
@@ -199,8 +127,8 @@ impl Driver for NvccDriver<'_> {
     }
 
     fn manner(&self, output: &Output) -> Manner {
-        let object = self.objects.iter().find(|(path, _)| Some(path) == output.path.as_ref());
-        object.map_or(Manner::Overwrite, |&(_, manner)| manner)
+        let unit = self.units.iter().find(|unit| unit.destination == output.path);
+        unit.and_then(|unit| unit.deferred_object).unwrap_or(Manner::Overwrite)
     }
 
     /// nvcc would have stopped at the first failure.

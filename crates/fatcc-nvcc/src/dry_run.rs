@@ -12,7 +12,9 @@ use crate::shell;
 
 /// The releases whose steps are known.
 const RELEASES: [&str; 2] = ["-D__CUDACC_VER_MAJOR__=12", "-D__CUDACC_VER_MAJOR__=13"];
-const LINE_INFO: [&str; 5] = ["line-info", "lineinfo", " -g ", " -G ", "device-debug"];
+/// How cicc and ptxas are asked for line information.
+const LINE_INFO: [&str; 5] =
+    ["-g", "-generate-line-info", "--generate-line-info", "-lineinfo", "--device-debug"];
 /// The name of each of nvcc's temporary files has this.
 pub(crate) const TEMPORARY: &str = "tmpxft_";
 
@@ -104,7 +106,7 @@ impl DryRun {
 
     fn read(listing: &[u8]) -> Result<Self, &'static str> {
         let is_known_release = RELEASES.iter().any(|release| listing.contains_str(release));
-        let has_line_info = LINE_INFO.iter().any(|flag| listing.contains_str(flag));
+        let has_line_info = listing.fields_with(|letter| " \n\"".contains(letter)).any(asks_for_line_info);
         let mut listed = Self {
             variables: Vec::new(),
             lines: Vec::new(),
@@ -187,4 +189,8 @@ impl DryRunLine {
             Self::Other(words) => words.clone(),
         }
     }
+}
+
+pub(crate) fn asks_for_line_info(word: &[u8]) -> bool {
+    LINE_INFO.iter().any(|flag| word == flag.as_bytes())
 }

@@ -11,11 +11,15 @@ mod driver;
 mod dry_run;
 mod embed;
 mod files;
+mod front_end;
 mod link;
 mod module_id;
 mod options;
+mod outlook;
 mod shell;
 mod steps;
 mod tasks;
+mod unit;
 
 pub use driver::run;
+pub use outlook::SkipOptimiser;

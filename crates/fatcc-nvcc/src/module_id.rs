@@ -45,8 +45,9 @@ pub(crate) struct ModuleIds<'a> {
 }
 
 impl<'a> ModuleIds<'a> {
-    pub(crate) fn of(store: Option<&'a Store>, source: &Path, output: &Path) -> Self {
-        let paths = [source, output].map(|path| std::path::absolute(path).unwrap_or_default());
+    pub(crate) fn of(store: Option<&'a Store>, source: &Path, output: Option<&Path>) -> Self {
+        let paths = [source, output.unwrap_or(Path::new("link"))]
+            .map(|path| std::path::absolute(path).unwrap_or_default());
         Self { store, key: Key::new("module id").fields("path", paths.iter().map(bytes_of)).finish() }
     }
 

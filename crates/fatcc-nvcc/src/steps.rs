@@ -11,7 +11,7 @@ use fatcc_gcc::{GCC_CONVENTIONS, PlainFlags, Words};
 use fatcc_target::Side;
 use fatcc_tools::{NVIDIA_CONVENTIONS, typed_args};
 
-use crate::dry_run::{DryRun, DryRunLine, StepTool, TEMPORARY, UNKNOWN_STEP};
+use crate::dry_run::{DryRun, DryRunLine, StepTool, TEMPORARY, UNKNOWN_STEP, asks_for_line_info};
 use crate::files::{EMBEDDED_FATBIN, EXPECTED_MODULE_ID, MODULE_ID, REAL_FATBIN, STUB, UnitFiles};
 
 const UNKNOWN_FILE: &str = "a step with a temporary file that fatcc does not know";
@@ -52,6 +52,8 @@ pub(crate) struct Steps {
     /// What the last step writes, and where the user wants it.
     pub output: (File, PathBuf),
     pub roots: Vec<(String, PathBuf)>,
+    /// Whether the command says what the module id is to take for the source's path.
+    pub names_source: bool,
 }
 
 impl Steps {
@@ -66,6 +68,7 @@ impl Steps {
             listed,
             unit,
             are_host_flags_plain: true,
+            names_source: false,
             environment,
             files: HashMap::new(),
             names: HashSet::new(),
@@ -95,6 +98,7 @@ impl Steps {
             source,
             output,
             are_host_flags_plain: reader.are_host_flags_plain,
+            names_source: reader.names_source,
             roots: toolkit.into_iter().chain(reader.roots).collect(),
         })
     }
@@ -104,6 +108,7 @@ struct StepReader<'a> {
     listed: &'a DryRun,
     unit: UnitFiles,
     are_host_flags_plain: bool,
+    names_source: bool,
     environment: &'a Environment,
     /// By nvcc's name for each.
     files: HashMap<&'a [u8], File>,
@@ -150,9 +155,7 @@ impl<'a> StepReader<'a> {
             conventions: NVIDIA_CONVENTIONS,
             ..Command::default()
         };
-        let has = |flags: &[&str]| args.iter().any(|arg| flags.iter().any(|flag| arg == flag.as_bytes()));
-        let has_line_info =
-            has(&["-g", "-generate-line-info", "--generate-line-info", "-lineinfo", "--device-debug"]);
+        let has_line_info = args.iter().any(|arg| asks_for_line_info(arg));
         let (kind, side) = match tool {
             StepTool::HostCompiler => return self.host_step(command, args),
             StepTool::Cudafe => (StepKind::Cudafe, None),
@@ -208,6 +211,7 @@ impl<'a> StepReader<'a> {
         };
         let makes_id = args.iter().any(|arg| arg == b"--gen_module_id_file");
         let names_source = args.iter().any(|arg| arg.starts_with(b"--orig_src_path_name="));
+        self.names_source |= names_source;
         let mut args = args.iter().map(Vec::as_slice);
         while let Some(arg) = args.next() {
             let mut value = || args.next().ok_or(UNKNOWN_FILE);

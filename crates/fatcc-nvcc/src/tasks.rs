@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use fatcc_cache::{Digest, path_of};
+use fatcc_cache::path_of;
 use fatcc_exec::{
     Arg, Cacheable, Command, Cost, Failure, File, Label, Shortcuts, Task, ToolRun, UniqueIds, Work,
 };
@@ -12,13 +12,13 @@ use fatcc_journal::PREPROCESS;
 use fatcc_tools::files_dated_by_ptxas;
 
 use crate::cicc::Cicc;
-use crate::depfile::NvccRule;
 use crate::embed::embed;
 use crate::files::{
-    CONFIRMED, DEPFILE, EMBEDDED_FATBIN, EXPECTED_MODULE_ID, MODULE_ID, OBJECT, REAL_FATBIN, STUB, UnitFiles,
+    CONFIRMED, DEPFILE, EMBEDDED_FATBIN, EXPECTED_MODULE_ID, MODULE_ID, OBJECT, REAL_FATBIN, STUB,
 };
-use crate::module_id::{ModuleIds, has_unique_id};
-use crate::steps::{NvccStep, StepKind, Steps};
+use crate::module_id::has_unique_id;
+use crate::steps::{NvccStep, StepKind};
+use crate::unit::NvccUnit;
 
 const HOST_COMPILE: &str = "host compile";
 
@@ -27,37 +27,7 @@ const PREPROCESSING: Cost = Cost { time: 15, memory: 250 << 20 };
 const COMPILING: Cost = Cost { time: 100, memory: 1000 << 20 };
 const ASSEMBLING: Cost = Cost { time: 30, memory: 750 << 20 };
 
-/// All that the tasks of one source are made from.
-pub(crate) struct NvccUnit<'a> {
-    pub files: UnitFiles,
-    pub steps: Steps,
-    pub rule: NvccRule,
-    pub ids: ModuleIds<'a>,
-    /// What tells this command from any other.
-    pub identity: Digest,
-    /// Whether NVIDIA's tools are known to use only the files that their steps name.
-    pub are_tools_closed: bool,
-    /// Whether the host compiler may write a temporary object, with an empty fat binary.
-    pub may_embed_later: bool,
-    /// Whether its object is only for the link.
-    pub is_linked: bool,
-}
-
 impl NvccUnit<'_> {
-    fn embeds_later(&self, shortcuts: Shortcuts) -> bool {
-        self.may_embed_later && shortcuts == Shortcuts::Allowed
-    }
-
-    /// `None` if the host compiler writes the user's file by itself.
-    pub(crate) fn product(&self, shortcuts: Shortcuts) -> Option<File> {
-        let is_hosts =
-            matches!(self.steps.steps.last()?.kind, StepKind::Compile | StepKind::CompileHostCode { .. });
-        match self.embeds_later(shortcuts) {
-            true => Some(self.files.file(OBJECT)),
-            false => (!is_hosts || self.is_linked).then(|| self.steps.output.0.clone()),
-        }
-    }
-
     pub(crate) fn tasks(&self, shortcuts: Shortcuts) -> Vec<Task<'_>> {
         let (mut tasks, files) = (Vec::new(), self.files);
         for step in &self.steps.steps {
@@ -81,7 +51,8 @@ impl NvccUnit<'_> {
                     tasks.extend(self.module_id(shortcuts));
                 }
                 StepKind::Cicc => {
-                    tasks.push(self.tool(step, Cicc(run("cicc")), Cost { time: 150, ..COMPILING }))
+                    let cicc = Cicc { run: run("cicc"), skip_optimiser: self.skip_optimiser };
+                    tasks.push(self.tool(step, cicc, Cost { time: 150, ..COMPILING }))
                 }
                 StepKind::Ptxas => {
                     let run = ToolRun { dated_files: Some(files_dated_by_ptxas), ..run("ptxas") };
@@ -121,9 +92,9 @@ impl NvccUnit<'_> {
 
     /// Has the host compiler write the user's file, as it does under nvcc.
     fn in_place<'t>(&self, mut task: Task<'t>) -> Task<'t> {
-        if !self.is_linked {
+        if let Some(destination) = &self.destination {
             task.command.args.pop();
-            task.command.args.push(Arg::Output(String::new(), File::Given(self.steps.output.1.clone())));
+            task.command.args.push(Arg::Output(String::new(), File::Given(destination.clone())));
         }
         task
     }

@@ -188,7 +188,7 @@ fn run_tool(
     if tool == GNU {
         Err("it is not a compiler's driver".into())
     } else if tool == NVCC && has_own_name {
-        fatcc_nvcc::run(program, args, options)
+        fatcc_nvcc::run(program, args, options, settings.skip_optimiser)
     } else if tool != NVCC && options.role != Role::Command {
         fatcc_gcc::run(program, name, args, options)
     } else if tool == CLANG

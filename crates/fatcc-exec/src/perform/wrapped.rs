@@ -18,7 +18,7 @@ pub(super) fn perform(worker: &mut Worker<'_>, step: &'static str) -> Result<Pri
         interception(worker.build.options).into_iter().flatten().chain([Role::Step(word.clone()).variable()]);
     let mut command = worker.command.clone();
     command.variables.set.extend(variables);
-    let result = worker.run_command(&command);
+    let result = worker.run_command(worker.label.step, &command);
     let verdicts: Vec<Verdict> =
         fs::read(word).ok().and_then(|bytes| entry::decode(&bytes)).unwrap_or_default();
     if verdicts.is_empty() {

@@ -1,7 +1,10 @@
 //! Work that differs from earlier work only in ways that seldom matter, such as its folders. Whether they do is for its driver to show.
 
+use std::path::PathBuf;
+
 use fatcc_cache::{Digest, Footprint, entry};
 use fatcc_journal::Micros;
+use serde_bytes::ByteBuf;
 
 use super::cache::Cache;
 use super::inputs::Inputs;
@@ -26,6 +29,13 @@ pub struct Relative {
     pub is_owned: bool,
 }
 
+impl Relative {
+    /// Writes its temporary outputs as these.
+    pub fn put_in_place(&self, products: &[PathBuf]) -> Option<()> {
+        product::write_all(products, &self.files)
+    }
+}
+
 impl Kinship {
     fn key(&self) -> Digest {
         self.inputs.key("kin")
@@ -35,7 +45,10 @@ impl Kinship {
     pub(crate) fn find(&self, cache: &Cache<'_>, inputs: &Inputs) -> Option<(Relative, Micros)> {
         let (traits, key): (Vec<Trait>, Digest) = entry::decode(&cache.get(self.key())?)?;
         let variant = Variants::latest_silent(cache, key).filter(|_| key != Variants::key_of(inputs))?;
-        let files = product::unpack_all(&cache.get(variant.product)?)?;
+        let files = entry::decode::<Vec<ByteBuf>>(&cache.get(variant.product)?)?
+            .into_iter()
+            .map(ByteBuf::into_vec)
+            .collect();
         let is_owned = variant.only_for.owner.is_some();
         Some((Relative { traits, footprint: variant.footprint, files, is_owned }, variant.took))
     }

@@ -24,10 +24,6 @@ pub(crate) fn unpack(body: &[u8], count: usize) -> Option<Vec<&[u8]>> {
     entry::decode::<Vec<&[u8]>>(body).filter(|files| files.len() == count)
 }
 
-pub(crate) fn write_all(paths: &[PathBuf], files: &[&[u8]]) -> Option<()> {
+pub(crate) fn write_all(paths: &[PathBuf], files: &[impl AsRef<[u8]>]) -> Option<()> {
     paths.iter().zip(files).try_for_each(|(path, bytes)| fs::write(path, bytes)).ok()
-}
-
-pub(crate) fn unpack_all(body: &[u8]) -> Option<Vec<Vec<u8>>> {
-    Some(entry::decode::<Vec<&[u8]>>(body)?.into_iter().map(<[u8]>::to_vec).collect())
 }

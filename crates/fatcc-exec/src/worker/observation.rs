@@ -26,7 +26,7 @@ impl<'a> Worker<'a> {
 
     /// For a run that is elsewhere or is not observed, and that touches only the files that its command declares.
     /// It may also look at the dates of `dated`.
-    pub(crate) fn recording_of_declared(&self, dated: &[PathBuf]) -> Option<Recording<'a>> {
+    pub fn recording_of_declared(&self, dated: &[PathBuf]) -> Option<Recording<'a>> {
         let (command, mut recording) = (self.command, self.new_recording()?);
         let parts = self.build.cache.as_ref()?.parts_of(&command.program, &command.variables)?;
         let inputs = command.reads().map(|file| self.path(file));

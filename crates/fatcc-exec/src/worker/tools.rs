@@ -234,11 +234,12 @@ impl<'a> Worker<'a> {
 
     /// Runs the task's command just as it is declared.
     pub fn run_plainly(&mut self) -> Result<Printed, Failure> {
-        self.run_command(self.command)
+        self.run_command(self.label.step, self.command)
     }
 
-    pub(crate) fn run_command(&mut self, command: &Command) -> Result<Printed, Failure> {
-        let printed = self.run(self.label.step, &command.launch(&self.build.scratch.path))?;
+    /// Runs a variation of the task's command.
+    pub fn run_command(&mut self, activity: &'static str, command: &Command) -> Result<Printed, Failure> {
+        let printed = self.run(activity, &command.launch(&self.build.scratch.path))?;
         for path in command.names_scratch_in.iter().map(|file| self.path(file)) {
             let rewritten = fs::read(&path).and_then(|text| fs::write(&path, self.without_scratch(&text)));
             rewritten.map_err(|error| Failure::file(&path, &error))?;

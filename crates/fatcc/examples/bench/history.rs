@@ -95,7 +95,7 @@ fn replay(project: &Project, case: &str, kinds: &[&str], targets: &[&str], commi
         });
         images += lab.assert_same_device_code("ours", "nvidia");
         let report = lab.report();
-        let steps = ["preprocess", "cudafe++", "cicc", "ptxas", "host compile"];
+        let steps = ["preprocess", "cudafe++", "cicc's front end", "cicc", "ptxas", "host compile"];
         let steps = steps.map(|step| format!("{step} {:.1}", spent(&report, &[step])));
         eprintln!("{commit}: {times:.1?}; by the clock, {}", steps.join(", "));
         // The first fills the caches.

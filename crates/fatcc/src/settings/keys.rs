@@ -21,7 +21,7 @@ pub(crate) enum Shape {
 }
 
 /// Each is a variable's name in lower case, without `FATCC_`.
-pub(crate) const KEYS: [(&str, Shape); 22] = [
+pub(crate) const KEYS: [(&str, Shape); 23] = [
     ("archs", Shape::List),
     ("only_archs", Shape::List),
     ("codegen", Shape::Plain),
@@ -35,6 +35,7 @@ pub(crate) const KEYS: [(&str, Shape); 22] = [
     ("base_dir", Shape::Folders),
     ("observe", Shape::Plain),
     ("preamble", Shape::Plain),
+    ("skip_optimiser", Shape::Plain),
     ("verify", Shape::Plain),
     ("remote_cache", Shape::Url),
     ("remote_cache_token", Shape::Secret),

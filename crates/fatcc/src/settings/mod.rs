@@ -15,6 +15,7 @@ use bytesize::ByteSize;
 use fatcc_cache::{Digest, Store};
 use fatcc_clang::Preambles;
 use fatcc_exec::{Environment, Role, RunOptions, Severity};
+use fatcc_nvcc::SkipOptimiser;
 use fatcc_options::{Dialect, Request, TargetEdit, target_list};
 use fatcc_target::Target;
 use fatcc_tools::CATALOG;
@@ -35,6 +36,7 @@ pub(crate) struct Settings {
     codegen: Codegen,
     pub clang: Option<PathBuf>,
     pub preambles: Preambles,
+    pub skip_optimiser: SkipOptimiser,
     pub cache_is_on: bool,
     pub cache_folder: Option<PathBuf>,
     cache_size: u64,
@@ -70,6 +72,13 @@ fn preambles(text: &str) -> Option<Preambles> {
         "debug" => Some(Preambles::EvenWithDebugInfo),
         "eager" => Some(Preambles::Eager),
         _ => switch(text).map(|on| if on { Preambles::Toolchain } else { Preambles::Off }),
+    }
+}
+
+fn skip_optimiser(text: &str) -> Option<SkipOptimiser> {
+    match text {
+        "auto" => Some(SkipOptimiser::WhereItPays),
+        _ => switch(text).map(|on| if on { SkipOptimiser::Always } else { SkipOptimiser::Never }),
     }
 }
 
@@ -123,6 +132,9 @@ impl Settings {
             preambles: layers
                 .read("preamble", "on, off, project, debug or eager", preambles)?
                 .unwrap_or(Preambles::Toolchain),
+            skip_optimiser: layers
+                .read("skip_optimiser", "auto, on or off", skip_optimiser)?
+                .unwrap_or(SkipOptimiser::WhereItPays),
             cache_is_on: is_on("cache")?,
             cache_folder: layers
                 .path("cache_dir")

@@ -11,6 +11,7 @@ mod model;
 mod nvcc;
 mod reuse;
 mod run;
+mod steering;
 mod wrappers;
 
 use std::collections::BTreeMap;

@@ -1,0 +1,90 @@
+//! Whether it pays to run cicc's front end by itself, from what earlier changes did to one source's code for one target.
+
+use std::time::Duration;
+
+use fatcc_cache::{Digest, Key, Store, bytes_of};
+use fatcc_exec::Worker;
+use serde::{Deserialize, Serialize};
+
+const REMEMBERED: usize = 8;
+
+/// When to run the front end first, so that cicc's optimiser can be skipped if the IR is known.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum SkipOptimiser {
+    Never,
+    WhereItPays,
+    Always,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct Outlook {
+    last_ptx: Option<Digest>,
+    /// For each recent change of the text, whether the PTX stayed the same. The newest is first.
+    stayed: Vec<bool>,
+    /// What each took when it last ran.
+    pub whole: Duration,
+    pub front_end: Option<Duration>,
+}
+
+fn key_of(worker: &Worker<'_>) -> Digest {
+    let source = worker.label.unit.and_then(|unit| std::path::absolute(&worker.build.units[unit]).ok());
+    Key::new("outlook")
+        .fields("source", source.iter().map(bytes_of))
+        .fields("target", worker.label.side.map(|side| side.to_string()))
+        .finish()
+}
+
+impl Outlook {
+    pub(crate) fn of(store: &Store, worker: &Worker<'_>) -> Self {
+        store.load(key_of(worker)).unwrap_or_default()
+    }
+
+    pub(crate) fn save(&self, store: &Store, worker: &Worker<'_>) {
+        store.save(key_of(worker), self);
+    }
+
+    pub(crate) fn note(&mut self, ptx: Digest) {
+        if let Some(last) = self.last_ptx.replace(ptx) {
+            self.stayed.insert(0, last == ptx);
+            self.stayed.truncate(REMEMBERED);
+        }
+    }
+
+    pub(crate) fn pays(&self) -> bool {
+        let is_being_edited = self.stayed.starts_with(&[false, false]);
+        let stayed = self.stayed.iter().filter(|&&stayed| stayed).count() as u32;
+        let cost = self.front_end.unwrap_or(self.whole / 4);
+        !is_being_edited && self.whole * stayed > cost * self.stayed.len() as u32
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Each letter stands for a compile's PTX.
+    fn pays(compiles: &str, front_end: u64) -> bool {
+        let (whole, front_end) = (Duration::from_secs(10), Some(Duration::from_secs(front_end)));
+        let mut outlook = Outlook { whole, front_end, ..Outlook::default() };
+        compiles.bytes().for_each(|ptx| outlook.note(Digest::of(&[ptx])));
+        outlook.pays()
+    }
+
+    #[test]
+    fn it_takes_evidence_that_changes_leave_the_code_alone() {
+        assert_eq!(
+            ["", "a", "ab", "aa", "aab"].map(|compiles| pays(compiles, 2)),
+            [false, false, false, true, true]
+        );
+    }
+
+    #[test]
+    fn two_edits_of_the_code_in_a_row_turn_it_off() {
+        assert_eq!(["aaaaab", "aaaaabc", "aaaaabcc"].map(|compiles| pays(compiles, 2)), [true, false, true]);
+    }
+
+    #[test]
+    fn a_front_end_that_is_most_of_the_work_needs_better_odds() {
+        assert_eq!([2, 9].map(|front_end| pays("aaabbb", front_end)), [true, false]);
+    }
+}
