@@ -32,8 +32,8 @@ pub struct Tool {
     pub name: &'static str,
     /// Those that it reads, or that any program which it may start does.
     pub variables: &'static [VariableList],
-    /// The beginnings of its flags that name a folder to search.
-    pub folder_flags: &'static [&'static str],
+    /// Whether it searches folders for headers.
+    pub searches_folders: bool,
     /// Whether it starts other tools by way of `/bin/sh`, with lines that read no variable but its own.
     pub uses_shell: bool,
 }
@@ -46,7 +46,7 @@ impl PartialEq for Tool {
 
 impl Tool {
     /// What every program has in common.
-    pub const ANY: Self = Self { name: "", variables: &[], folder_flags: &[], uses_shell: false };
+    pub const ANY: Self = Self { name: "", variables: &[], searches_folders: false, uses_shell: false };
 
     pub fn variables(self) -> impl Iterator<Item = (Influence, &'static str)> {
         let lists = [COMMON].into_iter().chain(self.variables.iter().copied());

@@ -112,13 +112,14 @@ impl<'a> FrontEnd<'a> {
             command.args.drain(at..at + 2);
         }
         // With `-ptx` nvcc asks for none of these, and cicc writes the C only beside the others.
-        let beside = [("--gen_c_file_name", worker.own_path("c")), ("--stub_file_name", worker.own_path(STUB))];
+        let beside =
+            [("--gen_c_file_name", worker.own_path("c")), ("--stub_file_name", worker.own_path(STUB))];
         for (flag, path) in [(WRITE_C, c.clone())].into_iter().chain(beside) {
             if !command.args.contains(&Arg::word(flag)) {
                 command.args.extend([Arg::word(flag), Arg::Output(String::new(), File::Given(path))]);
             }
         }
-for arg in &mut command.args {
+        for arg in &mut command.args {
             match arg {
                 Arg::Output(_, file) if file == self.ptx => *file = File::Given(ir.clone()),
                 Arg::Input(_, file) => {

@@ -36,9 +36,11 @@ pub(crate) struct LookupLog {
 impl LookupLog {
     /// Makes the processes of a command write to a new log.
     pub(crate) fn attach(command: &mut Command) -> io::Result<Self> {
-        // The library would take calls away from any that the user has preloaded.
+        // The log counts against those limits, and the library would take calls away from any that the user has preloaded.
         if LIBRARY.is_empty()
-            || getrlimit(Resource::Fsize).current.is_some()
+            || [Resource::Fsize, Resource::As]
+                .into_iter()
+                .any(|resource| getrlimit(resource).current.is_some())
             || command.get_envs().any(|(name, _)| name == "LD_PRELOAD")
         {
             return Err(io::ErrorKind::Unsupported.into());

@@ -62,15 +62,13 @@ pub fn observe<T>(
             Ok(Ok(listener)) => listener.serve(stop.as_fd(), &mut on_their_event),
             _ => _ = on_their_event(Event::Unknown),
         })?;
-        // The child inherits the filter of the thread that starts it, and may have asked to die with that thread.
-        let (_supervising, ended) = mpsc::channel::<()>();
+        // The child inherits the filter of the thread that starts it.
         thread::Builder::new().spawn_scoped(scope, move || {
             let _ = send_listener.send(Listener::for_children_of_this_thread());
             let child = command.spawn();
             // It may hold the child's end of a stream open.
             drop(command);
             let _ = send_child.send(child);
-            let _ = ended.recv();
         })?;
         child.recv().map_err(io::Error::other)?.map(supervise)
     });

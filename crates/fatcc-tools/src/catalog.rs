@@ -71,17 +71,15 @@ const OF_NVCC: VariableList = &[
     ]),
 ];
 
-const FOLDER_FLAGS: &[&str] = &["-I", "-isystem", "-iquote", "-idirafter"];
-
 /// The driver, be it `gcc` or `g++`.
-pub const GCC: Tool = Tool { name: "gcc", variables: &[OF_GNU], folder_flags: FOLDER_FLAGS, ..Tool::ANY };
+pub const GCC: Tool = Tool { name: "gcc", variables: &[OF_GNU], searches_folders: true, ..Tool::ANY };
 /// A program that gcc starts: the compiler proper, or one of binutils.
 pub const GNU: Tool = Tool { name: "gnu", variables: &[OF_GNU], ..Tool::ANY };
 /// The driver, which is also the compiler proper.
 pub const CLANG: Tool = Tool {
     name: "clang",
     variables: &[OF_GNU, OF_LLVM, OF_CLANG_DRIVER, OF_NVIDIA],
-    folder_flags: FOLDER_FLAGS,
+    searches_folders: true,
     ..Tool::ANY
 };
 /// lld, and the programs with which clang packs GPU code.
@@ -89,8 +87,8 @@ pub const LLVM: Tool = Tool { name: "llvm", variables: &[OF_LLVM], ..Tool::ANY }
 pub const NVCC: Tool = Tool {
     name: "nvcc",
     variables: &[OF_GNU, OF_LLVM, OF_CLANG_DRIVER, OF_NVIDIA, OF_NVCC],
-    folder_flags: FOLDER_FLAGS,
     uses_shell: true,
+    ..Tool::ANY
 };
 /// Any other program of NVIDIA's.
 pub const NVIDIA: Tool = Tool { name: "nvidia", variables: &[OF_LLVM, OF_NVIDIA, OF_NVLINK], ..Tool::ANY };

@@ -206,9 +206,8 @@ impl CachedStep<'_> {
         }
         let written = record.effects.iter().map(|effect| Written::of(effect, &self.setting()));
         let (written, contents): (Vec<_>, Vec<_>) = written.collect::<Option<_>>().ok_or(UNREADABLE)?;
-        let body = product::pack(
-            &[product::read_all(self.compile.products()).ok_or(UNREADABLE)?, contents].concat(),
-        );
+        let products = product::read_all(self.compile.products()).ok_or(UNREADABLE)?;
+        let body = product::pack(&Vec::from_iter(products.into_iter().chain(contents)));
         if body.contains_str(bytes_of(&worker.build.scratch.path)) {
             return Err("an output names a temporary file");
         }

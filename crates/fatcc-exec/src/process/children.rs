@@ -112,6 +112,10 @@ impl Children {
         match observer {
             Some(Observer { lookups, on_event }) => observe(command, lookups, on_event, supervise)?,
             None => {
+                // This takes a fork, after which every page of our heap faults again. A tool that is observed can do
+                // without it: once we are gone, it fails at its next use of a file.
+                // SAFETY: the closure makes one system call, and neither allocates nor locks.
+                unsafe { command.pre_exec(|| Ok(set_parent_process_death_signal(Some(Signal::KILL))?)) };
                 let child = command.spawn()?;
                 // It holds the tool's end of the terminal open.
                 drop(command);
@@ -195,8 +199,6 @@ fn command(
     if let Some(folder) = &launch.folder {
         command.current_dir(folder);
     }
-    // SAFETY: the closure makes one system call, and neither allocates nor locks.
-    unsafe { command.pre_exec(|| Ok(set_parent_process_death_signal(Some(Signal::KILL))?)) };
     Ok((command, reader))
 }
 

@@ -34,9 +34,6 @@ use crate::tool::Tool;
 /// In a trace, work that takes no slot is drawn in a lane for its task, from this number on.
 const LANES_WITHOUT_SLOT: usize = 1000;
 
-/// With more folders to search than this, failed look-ups are logged from inside the tool.
-const FEW_FOLDERS: usize = 16;
-
 const SHORTEST_WAIT: Duration = Duration::from_millis(1);
 
 /// Something that a tool does halfway, and that makes a descriptor readable.
@@ -273,8 +270,7 @@ impl<'a> Worker<'a> {
     ) -> Result<ToolAttempt, Failure> {
         let (build, task, reserved) = (self.build, self.ticket.task, self.memory_needed());
         let (mut launch, arguments) = (launch.clone(), self.own_path("arguments"));
-        let lookups =
-            self.recording.as_ref().filter(|_| build.options.observes()).map(|_| self.lookups_of(&launch));
+        let lookups = self.recording.as_ref().filter(|_| build.options.observes()).map(|_| self.lookups());
         launch.shorten(&arguments).map_err(|error| Failure::file(&arguments, &error))?;
         self.acquire_slot()?;
         let outputs = Vec::from_iter(
@@ -348,16 +344,9 @@ impl<'a> Worker<'a> {
         Ok(ToolAttempt::Again)
     }
 
-    /// A tool that searches many folders fails to open a file far more often than it does anything else.
-    fn lookups_of(&self, launch: &Launch) -> Lookups {
-        let flags = self.tool().map_or(&[][..], |tool| tool.folder_flags);
-        let folders = launch
-            .args
-            .iter()
-            .filter(|arg| flags.iter().any(|flag| bytes_of(arg).starts_with(flag.as_bytes())));
-        let may_hide_many =
-            !flags.is_empty() && launch.args.iter().any(|arg| bytes_of(arg).starts_with(b"@"));
-        if may_hide_many || folders.count() > FEW_FOLDERS { Lookups::Many } else { Lookups::Few }
+    /// A tool that searches folders fails to find a file far more often than it does anything else.
+    fn lookups(&self) -> Lookups {
+        if self.tool().is_some_and(|tool| tool.searches_folders) { Lookups::Many } else { Lookups::Few }
     }
 
     /// A tool that writes among the user's files has been killed, with no chance to tidy up. `outputs` has what was there before.

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use fatcc_testkit::{ggml_flags, succeed};
 
 use crate::Row;
-use crate::lab::{Lab, clang_cuda, clang_hip, fatcc, median, memory, nvcc, time};
+use crate::lab::{JOBS, Lab, clang_cuda, clang_hip, fatcc, median, memory, nvcc, time};
 
 pub(crate) const THREE: [&str; 3] = ["sm_80", "sm_86", "sm_90"];
 
@@ -53,7 +53,7 @@ pub(crate) fn rocprim() -> Vec<Row> {
     let (lab, targets) = (Lab::new(), ["gfx908", "gfx90a", "gfx1030"]);
     lab.write_makefile(&crate::rocprim::write_sources(&lab), "-O3 -std=c++17");
     let [ours, clangs] = [(fatcc(&targets), "ours"), (clang_hip(&targets), "clang")]
-        .map(|(compile, out)| time(&mut lab.make(2, &compile, out)));
+        .map(|(compile, out)| time(&mut lab.make(JOBS, &compile, out)));
     lab.assert_same("ours", "clang");
     vec![Row::new("12 rocPRIM files, 3 targets, empty cache", ours, "clang 19", clangs)]
 }

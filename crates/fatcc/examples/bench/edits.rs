@@ -6,11 +6,15 @@ use fatcc_testkit::{cuda12, ggml, ggml_flags, installed, succeed};
 
 use crate::Row;
 use crate::builds::{THREE, ggml_source};
-use crate::lab::{Lab, clang_cuda, fatcc, let_files_settle, median, nvcc, ours, time};
+use crate::drawn::draw;
+use crate::lab::{Lab, Measured, clang_cuda, fatcc, let_files_settle, median, nvcc, ours, setting, time};
 use crate::peers::{Sccache, ccache};
 
 /// The median times of commands that take turns.
-pub(crate) fn alternate<const N: usize>(rounds: usize, mut run: impl FnMut(usize) -> f64) -> [f64; N] {
+pub(crate) fn alternate<T: Copy + Into<Measured>, const N: usize>(
+    rounds: usize,
+    mut run: impl FnMut(usize) -> T,
+) -> [T; N] {
     let mut times = [const { Vec::new() }; N];
     (0..rounds * N).for_each(|turn| times[turn % N].push(run(turn % N)));
     times.map(median)
@@ -60,6 +64,29 @@ pub(crate) fn host_edit_and_no_edit() -> Vec<Row> {
     ]
 }
 
+/// The first three compiles of a file of ggml whose kernel is being edited, with no other file to share its preambles.
+pub(crate) fn first_edits() -> Vec<Row> {
+    let (lab, text) =
+        (Lab::new(), fs::read_to_string(&draw(setting("FATCC_BENCH_SEED", 1), 1)[0]).expect("ggml"));
+    let flags = format!("{} -I{}", ggml_flags().join(" "), ggml().join("src/ggml-cuda").display());
+    let line = format!("{} {flags} -c k.cu", fatcc(&THREE[..1]));
+    let rows = |mode: &str| {
+        lab.empty_cache();
+        // What is learnt once for each compiler is not this file's cost.
+        lab.write("other.cu", "");
+        lab.time(&line.replace("k.cu", "-DOTHER other.cu"));
+        let [cold, first, later] = [2, 3, 4].map(|factor| {
+            lab.write("k.cu", format!("{text}\n__global__ void edited(float *p) {{ *p *= {factor}; }}\n"));
+            let_files_settle();
+            lab.measure(lab.command(&line).env("FATCC_PREAMBLE", mode))
+        });
+        let case = |edit: &str| format!("a file of ggml, one target, {edit}, preambles {mode}");
+        [("first edit", first), ("second edit", later)]
+            .map(|(edit, time)| Row::new(case(edit), time, "its first compile", cold.time))
+    };
+    ["on", "project"].into_iter().flat_map(rows).collect()
+}
+
 /// The first three compiles of a PyTorch extension whose kernel is being edited.
 pub(crate) fn extension() -> Vec<Row> {
     let (lab, include) = (Lab::new(), installed("torch/torch/include").display().to_string());
@@ -75,15 +102,15 @@ pub(crate) fn extension() -> Vec<Row> {
         let_files_settle();
     };
     let mut rows = Vec::new();
-    for mode in ["eager", "project"] {
+    for mode in ["on", "project"] {
         lab.empty_cache();
         let line = format!("{} {compile} -o ours.o", fatcc(&THREE[..1]));
-        let [cold, first, later] =
-            [2, 3, 4].map(|factor| (edit(factor), time(lab.command(&line).env("FATCC_PREAMBLE", mode))).1);
+        let [cold, first, later] = [2, 3, 4]
+            .map(|factor| (edit(factor), lab.measure(lab.command(&line).env("FATCC_PREAMBLE", mode))).1);
         let case = |edit: &str| format!("a PyTorch extension, one target, {edit}, preambles {mode}");
         rows.extend(
             [(case("first edit"), first), (case("second edit"), later)]
-                .map(|(case, time)| Row::new(case, time, "its first compile", cold)),
+                .map(|(case, time)| Row::new(case, time, "its first compile", cold.time)),
         );
     }
     let clangs = lab.time(&format!("{} {compile} -o clang.o", clang_cuda(&THREE[..1])));

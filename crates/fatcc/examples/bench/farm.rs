@@ -9,7 +9,7 @@ use fatcc_testkit::{ggml_flags, servers};
 
 use crate::Row;
 use crate::builds::{THREE, ggml_source};
-use crate::lab::{Lab, fatcc, memory, nvcc, ours, profile, setting, spent, time};
+use crate::lab::{JOBS, Lab, fatcc, memory, nvcc, ours, profile, setting, spent, time};
 
 const WIDE: usize = 200;
 
@@ -94,14 +94,14 @@ impl Simulation<'_> {
     fn local(&self) -> (f64, f64) {
         self.lab.empty_cache();
         let cpu = cpu_of_children();
-        (time(&mut self.lab.make(2, self.compiler, "local")), cpu_of_children() - cpu)
+        (time(&mut self.lab.make(JOBS, self.compiler, "local")), cpu_of_children() - cpu)
     }
 
     /// Has each action really run once, while no more run than there are cores.
     fn rehearse(&self) {
         self.lab.empty_cache();
         let url = format!("{}?queue-timeout=3600", self.farm.url);
-        time(sending_all(&mut self.lab.make(2, self.compiler, "farmed"), &url));
+        time(sending_all(&mut self.lab.make(JOBS, self.compiler, "farmed"), &url));
     }
 
     fn farmed(&self, name: &str, conduct: Conduct, (local, local_cpu): (f64, f64)) -> Row {

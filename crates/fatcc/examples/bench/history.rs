@@ -2,14 +2,16 @@
 //!
 //! `FATCC_BENCH_CHECKOUTS` is a folder with clones of ggml and cutlass. `FATCC_BENCH_COMMITS` is how many are built.
 
-use std::path::{Path, PathBuf};
-use std::{env, process};
+use std::path::PathBuf;
+use std::process;
 
 use fastrand::Rng;
 use fatcc_testkit::succeed;
 
 use crate::Row;
-use crate::lab::{Lab, cpu_time_of, let_files_settle, nvcc, ours, setting, spent};
+use crate::lab::{
+    JOBS, Lab, Measured, checkout_of, cpu_time_of, let_files_settle, needed, nvcc, ours, profile, setting,
+};
 use crate::peers::{CCACHE, SCCACHE, Sccache, ccache};
 
 /// The commits begin among this many of the latest.
@@ -45,7 +47,7 @@ pub(crate) fn ggml_six_targets() -> Vec<Row> {
         "a heavy file, 6 targets",
         &[HEAVY],
         &["sm_75", "sm_80", "sm_86", "sm_89", "sm_90", "sm_120"],
-        30,
+        10,
     )
 }
 
@@ -56,8 +58,7 @@ pub(crate) fn cutlass() -> Vec<Row> {
 /// One file is drawn for each pattern in `kinds`.
 fn replay(project: &Project, case: &str, kinds: &[&str], targets: &[&str], commits: u64) -> Vec<Row> {
     let (lab, mut random) = (Lab::new(), Rng::with_seed(setting("FATCC_BENCH_SEED", 1)));
-    let checkouts = env::var_os("FATCC_BENCH_CHECKOUTS").expect("FATCC_BENCH_CHECKOUTS, a folder of clones");
-    succeed(lab.command("git clone -q --shared").arg(Path::new(&checkouts).join(project.name)).arg("tree"));
+    succeed(lab.command("git clone -q --shared").arg(checkout_of(project.name)).arg("tree"));
     let git = |args: &str| {
         Vec::from_iter(succeed(&mut lab.command(&format!("git -C tree {args}"))).lines().map(str::to_owned))
     };
@@ -84,26 +85,26 @@ fn replay(project: &Project, case: &str, kinds: &[&str], targets: &[&str], commi
     let launchers =
         [(ours("fatcc"), "ours"), (ccache(), "nvidia"), (sccache.program.clone(), "sccache-objects")];
     let clock = || cpu_time_of(process::id()) + sccache.cpu_time();
-    let (mut totals, mut images) = ([0.0; 3], 0);
+    let (mut totals, mut limit, mut images) = ([0.0; 3], 0.0, 0);
     for (number, commit) in commits.iter().enumerate() {
         git(&format!("checkout -q {commit}"));
         let_files_settle();
         let times = launchers.each_ref().map(|(launcher, out)| {
             let before = clock();
-            succeed(&mut lab.make(2, &format!("{launcher} {}", nvcc(targets)), out));
+            succeed(&mut lab.make(JOBS, &format!("{launcher} {}", nvcc(targets)), out));
             clock() - before
         });
         images += lab.assert_same_device_code("ours", "nvidia");
         let report = lab.report();
-        let steps = ["preprocess", "cudafe++", "cicc's front end", "cicc", "ptxas", "host compile"];
-        let steps = steps.map(|step| format!("{step} {:.1}", spent(&report, &[step])));
-        eprintln!("{commit}: {times:.1?}; by the clock, {}", steps.join(", "));
+        eprintln!("{commit}: {times:.1?}; {}", profile(&report));
         // The first fills the caches.
         if number > 0 {
             totals.iter_mut().zip(times).for_each(|(total, time)| *total += time);
+            limit += needed(&report);
         }
     }
     eprintln!("{images} images equal nvcc's");
     let case = format!("nvcc: {count} commits to the headers of {}, {case}, CPU time", project.name);
-    vec![Row::new(&case, totals[0], CCACHE, totals[1]), Row::new(&case, totals[0], SCCACHE, totals[2])]
+    let ours = Measured { time: totals[0], limit: Some(limit) };
+    vec![Row::new(&case, ours, CCACHE, totals[1]), Row::new(&case, ours, SCCACHE, totals[2])]
 }

@@ -1,5 +1,6 @@
 //! A folder to measure in, and the compilers to measure.
 
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
@@ -9,7 +10,24 @@ use fatcc_testkit::{DEBIAN_ROCM, cuda12, cuda12_classic, isolate, llvm, succeed}
 use serde_json::Value;
 use tempfile::TempDir;
 
+/// Every build runs this many jobs.
+pub(crate) const JOBS: usize = 2;
+
 pub(crate) struct Lab(TempDir);
+
+/// A run of fatcc, in seconds.
+#[derive(Clone, Copy)]
+pub(crate) struct Measured {
+    pub time: f64,
+    /// That of the compiler's steps that had to run, shared out over the jobs.
+    pub limit: Option<f64>,
+}
+
+impl From<f64> for Measured {
+    fn from(time: f64) -> Self {
+        Self { time, limit: None }
+    }
+}
 
 /// One of the executables that were built with this one.
 pub(crate) fn ours(name: &str) -> String {
@@ -47,8 +65,8 @@ pub(crate) fn nvcc(names: &[&str]) -> String {
     format!("{}{images}", cuda12().join("bin/nvcc").display())
 }
 
-pub(crate) fn median(mut times: Vec<f64>) -> f64 {
-    times.sort_by(f64::total_cmp);
+pub(crate) fn median<T: Copy + Into<Measured>>(mut times: Vec<T>) -> T {
+    times.sort_by(|&a, &b| a.into().time.total_cmp(&b.into().time));
     times[times.len() / 2]
 }
 
@@ -65,12 +83,11 @@ pub(crate) fn cpu_time_of(pid: u32) -> f64 {
     after_name.skip(11).take(4).filter_map(|ticks| ticks.parse::<f64>().ok()).sum::<f64>() / 100.0
 }
 
-/// The seconds that a report shows for the steps of these names.
-pub(crate) fn spent(report: &Value, steps: &[&str]) -> f64 {
-    let all = report["steps"].as_array().expect("steps").iter();
-    all.filter(|step| steps.iter().any(|name| step["name"] == *name))
-        .filter_map(|step| step["time"].as_f64())
-        .sum()
+/// The seconds of a report's tools, but for those that made preambles.
+pub(crate) fn needed(report: &Value) -> f64 {
+    let [tools, preambles] =
+        ["tool_time", "preamble_time"].map(|name| report[name].as_f64().expect("a time"));
+    tools - preambles
 }
 
 /// The costliest steps of a report.
@@ -129,6 +146,13 @@ impl Lab {
     pub(crate) fn report(&self) -> Value {
         let report = succeed(&mut self.command(&format!("{} cache report --json", ours("fatcc"))));
         serde_json::from_str(&report).expect("JSON")
+    }
+
+    /// Runs a command that uses fatcc as a build of its own.
+    pub(crate) fn measure(&self, command: &mut Command) -> Measured {
+        let (time, report) = (time(command.process_group(0)), self.report());
+        eprintln!("  {time:.1} s: {}", profile(&report));
+        Measured { time, limit: Some(needed(&report) / JOBS as f64) }
     }
 
     pub(crate) fn empty_cache(&self) {
@@ -219,4 +243,18 @@ pub(crate) fn memory(pid: u32, field: &str) -> u64 {
         .lines()
         .find_map(|line| line.strip_prefix(field)?.split_whitespace().next()?.parse().ok())
         .map_or(0, |kibibytes: u64| kibibytes << 10)
+}
+
+/// A project's repository, from the folder of clones that `FATCC_BENCH_CHECKOUTS` names.
+pub(crate) fn checkout_of(project: &str) -> PathBuf {
+    Path::new(&env::var_os("FATCC_BENCH_CHECKOUTS").expect("FATCC_BENCH_CHECKOUTS, a folder of clones"))
+        .join(project)
+}
+
+/// The seconds that a report shows for the steps of these names.
+pub(crate) fn spent(report: &Value, steps: &[&str]) -> f64 {
+    let all = report["steps"].as_array().expect("steps").iter();
+    all.filter(|step| steps.iter().any(|name| step["name"] == *name))
+        .filter_map(|step| step["time"].as_f64())
+        .sum()
 }

@@ -7,8 +7,9 @@ use fatcc_testkit::{cuda12, ggml, ggml_flags, installed};
 
 use crate::Row;
 use crate::builds::{THREE, ggml_source};
+use crate::drawn::draw;
 use crate::edits::alternate;
-use crate::lab::{Lab, let_files_settle, nvcc, ours, time};
+use crate::lab::{JOBS, Lab, Measured, let_files_settle, nvcc, ours, setting, time};
 use crate::peers::{CCACHE, NVCC, SCCACHE, Sccache, ccache};
 
 pub(crate) fn nothing_changed() -> Vec<Row> {
@@ -27,7 +28,7 @@ pub(crate) fn nothing_changed() -> Vec<Row> {
 
 /// The median times of fatcc and of nvcc, each time after an edit to a kernel at the end of `text`.
 /// Of several targets, fatcc is told to keep the first.
-fn kernel_edited(text: &str, flags: &str, targets: &[&str], rounds: usize) -> [f64; 2] {
+fn kernel_edited(text: &str, flags: &str, targets: &[&str], rounds: usize) -> [Measured; 2] {
     let (lab, mut edits) = (Lab::new(), 0);
     let mut edit = || {
         edits += 1;
@@ -37,8 +38,11 @@ fn kernel_edited(text: &str, flags: &str, targets: &[&str], rounds: usize) -> [f
     };
     let compile = format!("{} {flags} -c k.cu", nvcc(targets));
     let lines = [format!("{} {compile} -o ours.o", ours("fatcc")), format!("{compile} -o nvcc.o")];
-    let run = |which: usize| {
-        time(lab.command(&lines[which]).envs((targets.len() > 1).then_some(("FATCC_ONLY_ARCHS", targets[0]))))
+    let run = |which: usize| match which {
+        0 => lab.measure(
+            lab.command(&lines[0]).envs((targets.len() > 1).then_some(("FATCC_ONLY_ARCHS", targets[0]))),
+        ),
+        _ => lab.time(&lines[1]).into(),
     };
     edit();
     run(0);
@@ -66,7 +70,7 @@ pub(crate) fn norm_edited() -> Vec<Row> {
     let flags = format!("{} -I{}", ggml_flags().join(" "), ggml().join("src/ggml-cuda").display());
     let row = |(case, targets, rounds): (&str, &[&str], usize)| {
         let [ours, nvccs] = kernel_edited(&text, &flags, targets, rounds);
-        Row::new(format!("nvcc: norm.cu, {case}, a kernel edited"), ours, NVCC, nvccs)
+        Row::new(format!("nvcc: norm.cu, {case}, a kernel edited"), ours, NVCC, nvccs.time)
     };
     [("one target", &NINE[..1], 5), ("nine targets and only_archs", &NINE, 1)].map(row).into()
 }
@@ -76,62 +80,39 @@ pub(crate) fn torch_edited() -> Vec<Row> {
     let flags =
         format!("-O3 -std=c++17 --expt-relaxed-constexpr -I{include} -I{include}/torch/csrc/api/include");
     let [ours, nvccs] = kernel_edited("#include <torch/all.h>", &flags, &THREE[..1], 1);
-    vec![Row::new("nvcc: a file with torch/all.h, one target, a kernel edited", ours, NVCC, nvccs)]
-}
-
-/// A copy of candle's kernels that compiles to objects, since sccache fails on `-fatbin`. Their own build takes
-/// only device code, so they ask for the architecture on the host too; there the copy gives the newest.
-fn candles_kernels_with_host_code(lab: &Lab) -> Vec<PathBuf> {
-    let (folder, sources) = crate::projects::candles_kernels();
-    for file in
-        fs::read_dir(&folder).expect("candle's kernels").flatten().filter(|file| file.path().is_file())
-    {
-        let text = fs::read_to_string(file.path()).expect("text");
-        lab.write(&file.file_name().to_string_lossy(), text.replace("__CUDA_ARCH__", "ARCH"));
-    }
-    lab.write(
-        "arch.h",
-        "#ifdef __CUDA_ARCH__\n#define ARCH __CUDA_ARCH__\n#else\n#define ARCH 900\n#endif\n",
-    );
-    let_files_settle();
-    sources.iter().filter_map(|source| source.file_name()).map(|name| lab.path(name)).collect()
+    vec![Row::new("nvcc: a file with torch/all.h, one target, a kernel edited", ours, NVCC, nvccs.time)]
 }
 
 pub(crate) fn target_added() -> Vec<Row> {
     let lab = Lab::new();
     let sccache = Sccache::start(&lab);
-    lab.write_makefile(
-        &candles_kernels_with_host_code(&lab),
-        "-O3 -std=c++17 --expt-relaxed-constexpr -include arch.h",
-    );
-    let build = |launcher: &str, targets: &[&str], out| {
-        time(&mut lab.make(2, &format!("{launcher} {}", nvcc(targets)), out))
-    };
-    let four = ["sm_80", "sm_86", "sm_89", "sm_90"];
-    let [ours, sccaches] =
-        [(&ours("fatcc"), "ours"), (&sccache.program, "sccache-objects")].map(|(launcher, out)| {
-            build(launcher, &THREE, out);
-            build(launcher, &four, out)
-        });
-    // ccache keeps whole objects, so those for three targets would be of no use to it.
-    let (nvccs, ccaches) = (build("", &four, "nvidia"), build(&ccache(), &four, "ccache-objects"));
+    lab.write_makefile(&draw(setting("FATCC_BENCH_SEED", 1), 6), &ggml_flags().join(" "));
+    let make =
+        |launcher: &str, targets: &[&str], out| lab.make(JOBS, &format!("{launcher} {}", nvcc(targets)), out);
+    let (fatcc, four) = (ours("fatcc"), ["sm_80", "sm_86", "sm_89", "sm_90"]);
+    time(&mut make(&fatcc, &THREE, "ours"));
+    time(&mut make(&sccache.program, &THREE, "sccache-objects"));
+    let ours = lab.measure(&mut make(&fatcc, &four, "ours"));
+    let sccaches = time(&mut make(&sccache.program, &four, "sccache-objects"));
+    let nvccs = time(&mut make("", &four, "nvidia"));
     lab.assert_same_device_code("ours", "nvidia");
-    let case = "nvcc: candle's kernels, a fourth target added";
-    [(NVCC, nvccs), (CCACHE, ccaches), (SCCACHE, sccaches)]
-        .map(|(peer, time)| Row::new(case, ours, peer, time))
-        .into()
+    let case = "nvcc: 6 ggml files, a fourth target added";
+    vec![Row::new(case, ours, NVCC, nvccs), Row::new(case, ours, SCCACHE, sccaches)]
 }
 
+/// The two take turns, since the difference is less than the machine's changes of speed.
 pub(crate) fn ggml_from_empty_cache() -> Vec<Row> {
     let lab = Lab::new();
-    let sccache = Sccache::start(&lab);
-    lab.write_makefile(&crate::drawn::draw(1, 12), &ggml_flags().join(" "));
-    let [ours, nvccs, sccaches] =
-        [(&ours("fatcc")[..], "ours"), ("", "nvidia"), (&sccache.program, "sccache-objects")]
-            .map(|(launcher, out)| time(&mut lab.make(2, &format!("{launcher} {}", nvcc(&THREE)), out)));
+    lab.write_makefile(&draw(setting("FATCC_BENCH_SEED", 1), 12), &ggml_flags().join(" "));
+    let [ours, nvccs] = alternate(setting("FATCC_BENCH_ROUNDS", 3) as usize, |which| match which {
+        0 => {
+            lab.empty_cache();
+            lab.measure(&mut lab.make(JOBS, &format!("{} {}", ours("fatcc"), nvcc(&THREE)), "ours"))
+        }
+        _ => time(&mut lab.make(JOBS, &nvcc(&THREE), "nvidia")).into(),
+    });
     lab.assert_same_device_code("ours", "nvidia");
-    let case = "nvcc: 12 ggml files, 3 targets, empty cache";
-    vec![Row::new(case, ours, NVCC, nvccs), Row::new(case, ours, SCCACHE, sccaches)]
+    vec![Row::new("nvcc: 12 ggml files, 3 targets, empty cache", ours, NVCC, nvccs.time)]
 }
 
 pub(crate) fn c_and_cxx_unchanged() -> Vec<Row> {

@@ -9,7 +9,7 @@ use fatcc_testkit::ggml_flags;
 use crate::Row;
 use crate::builds::{THREE, ggml_source};
 use crate::edits::alternate;
-use crate::lab::{self, Lab, fatcc, let_files_settle};
+use crate::lab::{self, JOBS, Lab, fatcc, let_files_settle};
 
 /// Flags under which clang reads no header, so that fatcc's own work shows.
 const BARE: &str = "-x hip -nogpuinc -nogpulib -O1";
@@ -49,7 +49,7 @@ pub(crate) fn growth() -> Vec<Row> {
         let_files_settle();
         let sources: String = (0..inputs).map(|number| format!(" u{number}.cu")).collect();
         let line = format!("{} {BARE} -Iinclude -MD -c{sources}", fatcc(&targets[..target_count]));
-        (lab.time(&line), alternate::<1>(5, |_| lab.time(&line))[0])
+        (lab.time(&line), alternate::<_, 1>(5, |_| lab.time(&line))[0])
     };
     let (usual_cold, usual_warm) = measure((5, 2, 500));
     let grown = [("50 inputs", (50, 2, 500)), ("20 targets", (5, 20, 500)), ("5,000 headers", (5, 2, 5000))];
@@ -109,7 +109,7 @@ pub(crate) fn memory() -> Vec<Row> {
     let light: Vec<PathBuf> = ["acc", "clamp"].map(ggml_source).into();
     lab.write_makefile(&light, &ggml_flags().join(" "));
     let (wall, cost) =
-        Lab::watch(lab.make(2, &fatcc(&THREE[..1]), "out").env("FATCC_CACHE", "off"), |make| {
+        Lab::watch(lab.make(JOBS, &fatcc(&THREE[..1]), "out").env("FATCC_CACHE", "off"), |make| {
             own_ticks(make, "fatcc") * 10
         });
     eprintln!(

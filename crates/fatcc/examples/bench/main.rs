@@ -21,21 +21,23 @@ use std::path::Path;
 use std::process::ExitCode;
 use std::{env, fs};
 
+use crate::lab::Measured;
+
 /// One comparison, in seconds.
 pub(crate) struct Row {
     case: String,
-    ours: f64,
+    ours: Measured,
     peer: &'static str,
     theirs: f64,
 }
 
 impl Row {
-    fn new(case: impl Into<String>, ours: f64, peer: &'static str, theirs: f64) -> Self {
-        Self { case: case.into(), ours, peer, theirs }
+    fn new(case: impl Into<String>, ours: impl Into<Measured>, peer: &'static str, theirs: f64) -> Self {
+        Self { case: case.into(), ours: ours.into(), peer, theirs }
     }
 
     fn speedup(&self) -> f64 {
-        self.theirs / self.ours
+        self.theirs / self.ours.time
     }
 }
 
@@ -49,6 +51,7 @@ const CASES: &[(&str, Case, bool)] = &[
     ("ggml-48", drawn::forty_eight, false),
     ("rocprim", builds::rocprim, true),
     ("edit", edits::host_edit_and_no_edit, true),
+    ("first-edit", edits::first_edits, true),
     ("torch", edits::extension, true),
     ("inspect", edits::inspect, true),
     ("nvcc-unchanged", launcher::nothing_changed, true),
@@ -61,7 +64,7 @@ const CASES: &[(&str, Case, bool)] = &[
     ("history", history::ggml, false),
     ("history-6", history::ggml_six_targets, false),
     ("history-cutlass", history::cutlass, false),
-    ("nvcc-cmake-all", nvcc_projects::all_of_ggml, false),
+    ("kokkos", drawn::kokkos, false),
     ("nvcc-cutlass", nvcc_projects::cutlass, false),
     ("full-cache", limits::full_cache, false),
     ("growth", limits::growth, false),
@@ -94,18 +97,22 @@ fn main() -> ExitCode {
         );
         return ExitCode::from(2);
     }
-    println!("| Case | fatcc | Peer | Its time | Speed-up |\n|---|---|---|---|---|");
+    println!("| Case | fatcc | Peer | Its time | Speed-up | Limit |\n|---|---|---|---|---|---|");
     let is_wanted =
         |name: &str, usual| if names.is_empty() { usual } else { names.iter().any(|named| named == name) };
     for (_, case, _) in CASES.iter().filter(|(name, _, usual)| is_wanted(name, *usual)) {
         for row in case() {
             println!(
-                "| {} | {} | {} | {} | {:.2}x |",
+                "| {} | {} | {} | {} | {:.2}x | {} |",
                 row.case,
-                seconds(row.ours),
+                seconds(row.ours.time),
                 row.peer,
                 seconds(row.theirs),
-                row.speedup()
+                row.speedup(),
+                row.ours
+                    .limit
+                    .map(|limit| format!("{}, {:.2}x", seconds(limit), row.theirs / limit))
+                    .unwrap_or_default()
             );
         }
     }

@@ -1,35 +1,14 @@
 //! Real projects, built unmodified by nvcc alone and behind fatcc. Every image must be the same.
 
-use fatcc_testkit::{cuda12, installed, succeed};
+use fatcc_testkit::{installed, succeed};
 
 use crate::Row;
 use crate::lab::{Lab, nvcc, ours};
-use crate::projects::configure;
 
 /// Prints what was cached, and what was not.
 fn report(lab: &Lab, project: &str, images: usize) {
     let stats = succeed(&mut lab.command(&format!("{} cache stats", ours("fatcc"))));
     eprintln!("{project}: {images} images equal nvcc's\n{stats}");
-}
-
-pub(crate) fn all_of_ggml() -> Vec<Row> {
-    let lab = Lab::new();
-    let nvcc = cuda12().join("bin/nvcc").display().to_string();
-    let launchers = ["C", "CXX", "CUDA"]
-        .map(|language| format!(" -DCMAKE_{language}_COMPILER_LAUNCHER={}", ours("fatcc")));
-    configure(&lab, "ours", &(nvcc.clone() + &launchers.concat()));
-    configure(&lab, "nvidia", &nvcc);
-    let [cold, nvccs] = ["ours", "nvidia"].map(|folder| lab.time(&format!("ninja -C {folder} -j2")));
-    lab.time("ninja -C ours clean");
-    let warm = lab.time("ninja -C ours -j2");
-    let [ours, theirs] =
-        ["ours", "nvidia"].map(|folder| format!("{folder}/ggml/src/ggml-cuda/libggml-cuda.so"));
-    report(&lab, "ggml", lab.assert_same_device_code(&ours, &theirs));
-    [("empty cache", cold), ("after a clean", warm)]
-        .map(|(state, time)| {
-            Row::new(format!("nvcc: all of ggml through CMake, {state}"), time, "nvcc 12.9", nvccs)
-        })
-        .into()
 }
 
 pub(crate) fn cutlass() -> Vec<Row> {

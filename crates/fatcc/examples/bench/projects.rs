@@ -6,10 +6,10 @@ use std::path::PathBuf;
 use fatcc_testkit::{cuda12, ggml, installed, succeed};
 
 use crate::Row;
-use crate::lab::{Lab, ours, time};
+use crate::lab::{JOBS, Lab, ours, time};
 
 /// Configures ggml's CUDA back end for one GPU, without flash attention.
-pub(crate) fn configure(lab: &Lab, folder: &str, compiler: &str) {
+fn configure(lab: &Lab, folder: &str, compiler: &str) {
     // The crate keeps ggml as a part of llama.cpp, which is how its CMake files expect to be used.
     let top = format!(
         "cmake_minimum_required(VERSION 3.18)\nproject(top C CXX)\nadd_subdirectory({} ggml)\n",
@@ -39,22 +39,43 @@ pub(crate) fn first_objects_of_ggml() -> Vec<Row> {
 }
 
 pub(crate) fn all_of_ggml() -> Vec<Row> {
-    let lab = Lab::new();
-    configure(&lab, "ours", &ours("fatcc"));
-    let seconds = lab.time("ninja -C ours -j2");
-    let again = succeed(&mut lab.command("ninja -C ours"));
+    let (lab, nvcc, fatcc) = (Lab::new(), cuda12().join("bin/nvcc").display().to_string(), ours("fatcc"));
+    let launchers =
+        ["C", "CXX", "CUDA"].map(|language| format!(" -DCMAKE_{language}_COMPILER_LAUNCHER={fatcc}"));
+    let library = |folder: &str| format!("{folder}/ggml/src/ggml-cuda/libggml-cuda.so");
+    let ninja = |folder: &str| lab.command(&format!("ninja -C {folder} -j{JOBS}"));
+    configure(&lab, "nvidia", &nvcc);
+    let nvccs = time(&mut ninja("nvidia"));
+    eprintln!("nvcc: {nvccs:.1} s");
+
+    configure(&lab, "ours", &(nvcc + &launchers.concat()));
+    let cold = lab.measure(&mut ninja("ours"));
+    eprintln!("{} images equal nvcc's", lab.assert_same_device_code(&library("ours"), &library("nvidia")));
+    lab.time("ninja -C ours clean");
+    let warm = lab.measure(&mut ninja("ours"));
+    lab.assert_same_device_code(&library("ours"), &library("nvidia"));
+
+    configure(&lab, "clang", &fatcc);
+    lab.empty_cache();
+    let clangs_code = lab.measure(&mut ninja("clang"));
+    let again = succeed(&mut ninja("clang"));
     assert!(again.contains("no work to do"), "{again}");
-    let library = "ours/ggml/src/ggml-cuda/libggml-cuda.so";
-    eprintln!(
-        "ggml built and linked in {seconds:.0} s\n{}",
-        succeed(&mut lab.command(&format!("{} inspect {library}", ours("fatcc"))))
-    );
-    eprintln!("{}", succeed(&mut lab.command(&format!("{} cache stats", ours("fatcc")))));
-    Vec::new()
+    let report = lab.report();
+    eprintln!("given to nvcc: {}; preambles: {}", report["given_to_nvcc"], report["preambles"]);
+    eprintln!("{}", succeed(&mut lab.command(&format!("{fatcc} inspect {}", library("clang")))));
+    [
+        ("nvcc's code, empty cache", cold),
+        ("nvcc's code, after a clean", warm),
+        ("clang's code, empty cache", clangs_code),
+    ]
+    .map(|(case, time)| {
+        Row::new(format!("all of ggml through CMake, one target, {case}"), time, "nvcc 12.9", nvccs)
+    })
+    .into()
 }
 
 /// The folder of candle's kernels, and the sources at its top.
-pub(crate) fn candles_kernels() -> (PathBuf, Vec<PathBuf>) {
+fn candles_kernels() -> (PathBuf, Vec<PathBuf>) {
     let folder = installed("sources/candle-kernels-0.11.1/src");
     let files = fs::read_dir(&folder).expect("candle's kernels").flatten().map(|file| file.path());
     let mut sources: Vec<_> =
