@@ -39,6 +39,9 @@ pub struct TaskRecord {
     pub preamble: Vec<PreambleFate>,
     /// The time that it took when it last ran whole, less the time that it took now.
     pub saved_by_cache: Micros,
+    /// Of its tools on this machine, but for those that made preambles.
+    #[serde(default)]
+    pub cpu_time: Micros,
     pub saved_by_preamble: Micros,
     pub spans: Vec<Span>,
 }

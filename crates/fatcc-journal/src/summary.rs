@@ -18,6 +18,8 @@ pub struct Summary {
     pub wall_time: f64,
     /// Of tools on this machine, preambles included.
     pub tool_time: f64,
+    /// What those took of the CPU, without preambles. Unlike their time, it does not grow when they share a core.
+    pub cpu_time: f64,
     pub farm_time: f64,
     pub preamble_time: f64,
     pub saved_by_cache: f64,
@@ -132,6 +134,7 @@ impl Summary {
     fn add(&mut self, task: &TaskRecord) {
         let time_in = |kind: SpanKind| seconds(task.time_in(kind));
         self.tool_time += time_in(SpanKind::Tool) + time_in(SpanKind::Preamble);
+        self.cpu_time += seconds(task.cpu_time);
         self.farm_time += time_in(SpanKind::Remote);
         self.preamble_time += time_in(SpanKind::Preamble);
         self.waited_for_slots += time_in(SpanKind::WaitForSlot);

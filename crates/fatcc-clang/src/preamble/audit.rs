@@ -40,7 +40,7 @@ pub(super) fn check_ir(ir: &[u8], cc1: &Cc1, facts: &SurveyFindings) -> Result<(
     if !initializers::keep_their_order(ir) {
         return Err(Doubt::InitializerOrder);
     }
-    if !cc1.is_device() && has_misregistered_variable(ir, cc1.has("-fgpu-rdc")) {
+    if !cc1.is_device() && has_misregistered_variable(ir, cc1.has("-fgpu-rdc"), facts) {
         return Err(Doubt::UnregisteredVariable);
     }
     if may_hide_deferred_error(ir, cc1.is_device(), facts) {
@@ -90,7 +90,7 @@ fn watches_private_fields(cc1: &Cc1, facts: &SurveyFindings) -> bool {
 
 /// The host has a stand-in without a value for each device variable. Only if clang knows that host code uses it
 /// does it register an inline one, and give a static one in relocatable code the suffix that it has on the device.
-fn has_misregistered_variable(ir: &[u8], is_relocatable: bool) -> bool {
+fn has_misregistered_variable(ir: &[u8], is_relocatable: bool, facts: &SurveyFindings) -> bool {
     let is_stand_in = |line: &&[u8]| {
         line.starts_with(b"@")
             && [" undef, ", " poison, "].iter().any(|value| line.contains_str(value))
@@ -107,7 +107,9 @@ fn has_misregistered_variable(ir: &[u8], is_relocatable: bool) -> bool {
     stand_ins.iter().any(|line| {
         let name = first_global(line).unwrap_or_default();
         let needs_suffix = is_relocatable && line.contains_str(" = internal ");
-        !registered.contains(name) || (needs_suffix && ir.contains_str([b"c\"", name, b"\\00\""].concat()))
+        let is_amiss = !registered.contains(name)
+            || (needs_suffix && ir.contains_str([b"c\"", name, b"\\00\""].concat()));
+        is_amiss && facts.vocabulary.may_have(name)
     })
 }
 
@@ -132,10 +134,11 @@ fn may_hide_deferred_error(ir: &[u8], is_device: bool, facts: &SurveyFindings) -
         .filter(|text| ir.contains_str(text))
         .collect();
 
-    let mut may_be_precompiled = false;
+    // The discardable function that the line is in.
+    let mut function = None;
     for line in ir.lines() {
         if line.starts_with(b"define ") || line == b"}" {
-            may_be_precompiled = is_discardable(line);
+            function = is_discardable(line).then(|| first_global(line).unwrap_or_default());
         }
         let is_variable_length_array = || {
             is_device
@@ -144,10 +147,11 @@ fn may_hide_deferred_error(ir: &[u8], is_device: bool, facts: &SurveyFindings) -
         };
         let uses_unavailable =
             || !unavailable.is_empty() && globals(line).any(|name| unavailable.contains(name));
-        if may_be_precompiled
+        if let Some(function) = function
             && (uses_unavailable()
                 || is_variable_length_array()
                 || foreign.iter().any(|text| line.contains_str(text)))
+            && facts.vocabulary.may_have(function)
         {
             return true;
         }

@@ -34,6 +34,7 @@ mod survey;
 mod symbols;
 mod synonym;
 mod tokens;
+mod vocabulary;
 mod wording;
 mod worth;
 

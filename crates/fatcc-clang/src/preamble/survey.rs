@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::doubt::{Obstacle, Rejection};
 use super::outline::{Declaration, group_end, walk};
 use super::tokens::{Preprocessed, Token, is_word, words};
+use super::vocabulary::Vocabulary;
 
 /// The first words of the pragmas whose effect a precompiled header keeps, or that have none beyond their place.
 #[rustfmt::skip]
@@ -30,6 +31,7 @@ pub(super) struct SurveyFindings {
     pub device_functions: BTreeSet<(Vec<u8>, Vec<u8>)>,
     /// The user's classes that have private fields, each with the names of its friends.
     pub private_classes: BTreeMap<Vec<u8>, Vec<Vec<u8>>>,
+    pub vocabulary: Vocabulary,
     pub enables_warnings: bool,
     /// Whether code in it can compute with the name of a file.
     pub reads_file_names: bool,
@@ -83,6 +85,7 @@ pub(super) fn survey(text: &Preprocessed<'_>, is_device: bool) -> Result<SurveyF
     facts.enables_warnings = text.pragmas.iter().any(|pragma| {
         ["diagnostic warning", "diagnostic error"].iter().any(|raised| pragma.text.contains_str(raised))
     });
+    facts.vocabulary = Vocabulary::of(&text.tokens);
     facts.reads_file_names = reads_file_names(text);
     Ok(facts)
 }

@@ -36,6 +36,7 @@ pub struct Finished {
     pub printed: Printed,
     /// Its greatest resident size.
     pub peak: u64,
+    pub cpu_time: Duration,
 }
 
 /// Something that the watcher of a tool may act on.
@@ -164,9 +165,13 @@ impl Children {
         has_exited(pid, WaitIdOptions::empty());
         lock(&self.groups).remove(&pid);
         scratch.janitor.tool_ended(pid);
-        let (status, peak) = reap(pid)?;
+        let (status, usage) = reap(pid)?;
+        let duration =
+            |time: libc::timeval| Duration::new(time.tv_sec.unsigned_abs(), 1000 * time.tv_usec as u32);
+        let (peak, cpu_time) =
+            (usage.ru_maxrss.unsigned_abs() << 10, duration(usage.ru_utime) + duration(usage.ru_stime));
         let [stdout, stderr] = streams.map(|stream| stream.text);
-        Ok(Finished { status, halted, printed: Printed { stdout, stderr }, peak })
+        Ok(Finished { status, halted, printed: Printed { stdout, stderr }, peak, cpu_time })
     }
 }
 
@@ -240,19 +245,15 @@ fn has_exited(pid: Pid, options: WaitIdOptions) -> bool {
     !matches!(rustix::io::retry_on_intr(wait), Ok(None))
 }
 
-/// The exit status and peak memory of a child that has exited. Only `wait4` gives both.
-fn reap(pid: Pid) -> io::Result<(ExitStatus, u64)> {
+/// The exit status of a child that has exited, and what it took. Only `wait4` gives both.
+fn reap(pid: Pid) -> io::Result<(ExitStatus, libc::rusage)> {
     let mut status = 0;
     // SAFETY: `rusage` is plain integers, for which zero is valid, and both pointers outlive the call.
     let (reaped, usage) = unsafe {
         let mut usage: libc::rusage = std::mem::zeroed();
         (libc::wait4(pid.as_raw_pid(), &raw mut status, 0, &raw mut usage), usage)
     };
-    if reaped < 0 {
-        Err(io::Error::last_os_error())
-    } else {
-        Ok((ExitStatus::from_raw(status), usage.ru_maxrss.unsigned_abs() << 10))
-    }
+    if reaped < 0 { Err(io::Error::last_os_error()) } else { Ok((ExitStatus::from_raw(status), usage)) }
 }
 
 /// The resident size of a process and its descendants.

@@ -313,6 +313,9 @@ impl<'a> Worker<'a> {
                 span(second, split..ended);
             }
         }
+        if purpose == SpanKind::Tool {
+            self.record.cpu_time += micros(finished.cpu_time);
+        }
         build.histories.note_peak(&self.label, finished.peak);
 
         if finished.status.signal().is_some() && launch.shares_terminal {

@@ -52,7 +52,8 @@ pub(crate) fn kokkos() -> Vec<Row> {
     succeed(lab.command(&line).env("PATH", format!("{cuda}/bin:/usr/bin:/bin")));
     let files = succeed(&mut lab.command("git -C tree ls-files core/src/impl/*.cpp core/src/Cuda/*.cpp"));
     let sources = Vec::from_iter(files.lines().map(|file| lab.path("tree").join(file)));
-    let folders = ["out", "tree/core/src", "tree/tpls/desul/include", "tree/tpls/mdspan/include"];
+    let folders =
+        ["out", "out/core/src", "tree/core/src", "tree/tpls/desul/include", "tree/tpls/mdspan/include"];
     let flags = String::from_iter(folders.map(|folder| format!(" -I{}", lab.path(folder).display())));
     lab.write_makefile(
         &draw_from(sources, setting("FATCC_BENCH_SEED", 1), 10),

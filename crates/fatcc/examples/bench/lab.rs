@@ -83,11 +83,9 @@ pub(crate) fn cpu_time_of(pid: u32) -> f64 {
     after_name.skip(11).take(4).filter_map(|ticks| ticks.parse::<f64>().ok()).sum::<f64>() / 100.0
 }
 
-/// The seconds of a report's tools, but for those that made preambles.
+/// The seconds of CPU that a report's steps took.
 pub(crate) fn needed(report: &Value) -> f64 {
-    let [tools, preambles] =
-        ["tool_time", "preamble_time"].map(|name| report[name].as_f64().expect("a time"));
-    tools - preambles
+    report["cpu_time"].as_f64().expect("a time")
 }
 
 /// The costliest steps of a report.

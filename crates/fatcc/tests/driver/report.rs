@@ -52,6 +52,8 @@ fn a_report_covers_one_whole_build() {
         let sum: f64 = rows.iter().map(|row| row["time"].as_f64().unwrap()).sum();
         assert!((sum - cold["tool_time"].as_f64().unwrap()).abs() < 1e-3, "{table}: {cold:#}");
         assert!(rows[0]["peak_memory"].as_u64().unwrap() > 10 << 20, "{table}: {cold:#}");
+        let [cpu, tools] = ["cpu_time", "tool_time"].map(|name| cold[name].as_f64().unwrap());
+        assert!(0.0 < cpu && cpu < 1.1 * tools, "{cold:#}");
     }
     space.fatcc("cache report").ok().says("What would save most").says("Build for one GPU");
     space.fatcc("cache why k.cu").ok().says("preamble (gfx1030): built, used (cost ").says(" ms)");
