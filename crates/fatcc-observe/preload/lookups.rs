@@ -171,7 +171,10 @@ pub unsafe extern "C" fn realpath(path: *const c_char, resolved: *mut c_char) ->
             _ => {
                 let whole = __realpath_chk(path, resolved, PATH_MAX);
                 if is_no_link && !whole.is_null() {
-                    CStr::from_ptr(whole).to_bytes().strip_suffix(name).and_then(|real| remember(folder, real));
+                    CStr::from_ptr(whole)
+                        .to_bytes()
+                        .strip_suffix(name)
+                        .and_then(|real| remember(folder, real));
                 }
                 whole
             }

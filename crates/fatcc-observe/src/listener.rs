@@ -1,13 +1,13 @@
 //! The end of a filter at which system calls wait.
 
 use std::ffi::OsStr;
-use std::os::fd::{AsRawFd, BorrowedFd, OwnedFd};
+use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::{io, mem};
 
 use libc::{seccomp_notif, seccomp_notif_resp};
-use rustix::event::{PollFd, PollFlags, poll};
 use rustix::process::Pid;
 
 use crate::calls::{Operand, operands};
@@ -33,21 +33,20 @@ impl Listener {
         Ok(Self { descriptor, parent: rustix::thread::gettid() })
     }
 
-    /// Reports calls until `stop` is closed. One for which `on_event` returns false fails.
-    pub(crate) fn serve(&self, stop: BorrowedFd<'_>, on_event: &mut dyn FnMut(Event<'_>) -> bool) {
+    /// Reports calls until our own thread makes one when it `is_over`. One for which `on_event` returns false fails.
+    ///
+    /// Polling for another way to stop would be the largest cost of each call.
+    pub(crate) fn serve(&self, is_over: &AtomicBool, on_event: &mut dyn FnMut(Event<'_>) -> bool) {
         let (mut path, mut has_started) = (Vec::new(), false);
         loop {
-            let mut ready = [PollFd::new(&self.descriptor, PollFlags::IN), PollFd::new(&stop, PollFlags::IN)];
-            let _ = poll(&mut ready, None);
-            if !ready[1].revents().is_empty() {
-                return;
+            let Some(call) = self.receive() else { continue };
+            let is_parents = call.pid == self.parent.as_raw_pid().unsigned_abs();
+            if is_parents && is_over.load(Ordering::Acquire) {
+                return self.answer(&call, true);
             }
-            if let Some(call) = ready[0].revents().contains(PollFlags::IN).then(|| self.receive()).flatten() {
-                // Until its first `execve`, the child runs our own code.
-                has_started |= libc::c_long::from(call.data.nr) == libc::SYS_execve;
-                let is_ours = !has_started || call.pid == self.parent.as_raw_pid().unsigned_abs();
-                self.answer(&call, is_ours || self.report(&call, &mut path, on_event));
-            }
+            // Until its first `execve`, the child runs our own code.
+            has_started |= libc::c_long::from(call.data.nr) == libc::SYS_execve;
+            self.answer(&call, !has_started || is_parents || self.report(&call, &mut path, on_event));
         }
     }
 
@@ -71,6 +70,7 @@ impl Listener {
         })
     }
 
+    /// `None` if the wait was interrupted, or the caller has been killed meanwhile.
     fn receive(&self) -> Option<seccomp_notif> {
         // SAFETY: zero is a valid notification, and the kernel fills in that type.
         unsafe {

@@ -1,7 +1,7 @@
 //! Running a command under the filter.
 
-use std::os::fd::AsFd;
 use std::process::{Child, Command};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{LazyLock, mpsc};
 use std::{fs, io, thread};
 
@@ -48,27 +48,31 @@ pub fn observe<T>(
     supervise: impl FnOnce(Child) -> T,
 ) -> io::Result<T> {
     let log = (lookups == Lookups::Many).then(|| LookupLog::attach(&mut command).ok()).flatten();
-    let (stop, running) = io::pipe()?;
+    let is_over = AtomicBool::new(false);
     let (send_listener, listener) = mpsc::channel::<io::Result<Listener>>();
     let (send_child, child) = mpsc::channel();
     let result = thread::scope(|scope| {
-        let (stop, log, on_event) = (&stop, &log, &mut *on_event);
+        let (is_over, log, on_event) = (&is_over, &log, &mut *on_event);
         let mut on_their_event = move |event: Event<'_>| match (event, log) {
             (Event::Path(_, path), Some(log)) if log.owns(path) => true,
             _ => on_event(event),
         };
-        let _running = running;
         thread::Builder::new().spawn_scoped(scope, move || match listener.recv() {
-            Ok(Ok(listener)) => listener.serve(stop.as_fd(), &mut on_their_event),
+            Ok(Ok(listener)) => listener.serve(is_over, &mut on_their_event),
             _ => _ = on_their_event(Event::Unknown),
         })?;
         // The child inherits the filter of the thread that starts it.
+        let (_supervising, ended) = mpsc::channel::<()>();
         thread::Builder::new().spawn_scoped(scope, move || {
             let _ = send_listener.send(Listener::for_children_of_this_thread());
             let child = command.spawn();
             // It may hold the child's end of a stream open.
             drop(command);
             let _ = send_child.send(child);
+            let _ = ended.recv();
+            // Any call that the filter reports will wake the listener.
+            is_over.store(true, Ordering::Release);
+            let _ = fs::metadata("/");
         })?;
         child.recv().map_err(io::Error::other)?.map(supervise)
     });

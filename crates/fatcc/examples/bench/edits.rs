@@ -70,21 +70,23 @@ pub(crate) fn first_edits() -> Vec<Row> {
         (Lab::new(), fs::read_to_string(&draw(setting("FATCC_BENCH_SEED", 1), 1)[0]).expect("ggml"));
     let flags = format!("{} -I{}", ggml_flags().join(" "), ggml().join("src/ggml-cuda").display());
     let line = format!("{} {flags} -c k.cu", fatcc(&THREE[..1]));
-    let rows = |mode: &str| {
+    let rows = |(mode, is_checked): (&str, bool)| {
         lab.empty_cache();
-        // What is learnt once for each compiler is not this file's cost.
-        lab.write("other.cu", "");
-        lab.time(&line.replace("k.cu", "-DOTHER other.cu"));
+        for text in ["int a;", "int b;"].into_iter().filter(|_| is_checked) {
+            lab.write("elsewhere/other.cu", text);
+            time(lab.command(&line.replace("k.cu", "other.cu")).current_dir(lab.path("elsewhere")));
+        }
         let [cold, first, later] = [2, 3, 4].map(|factor| {
             lab.write("k.cu", format!("{text}\n__global__ void edited(float *p) {{ *p *= {factor}; }}\n"));
             let_files_settle();
             lab.measure(lab.command(&line).env("FATCC_PREAMBLE", mode))
         });
-        let case = |edit: &str| format!("a file of ggml, one target, {edit}, preambles {mode}");
+        let checks = if is_checked { ", checked in another folder" } else { "" };
+        let case = |edit: &str| format!("a file of ggml, one target, {edit}, preambles {mode}{checks}");
         [("first edit", first), ("second edit", later)]
             .map(|(edit, time)| Row::new(case(edit), time, "its first compile", cold.time))
     };
-    ["on", "project"].into_iter().flat_map(rows).collect()
+    [("on", false), ("on", true), ("project", false)].into_iter().flat_map(rows).collect()
 }
 
 /// The first three compiles of a PyTorch extension whose kernel is being edited.
