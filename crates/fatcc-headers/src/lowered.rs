@@ -28,13 +28,13 @@ pub struct LoweredCode {
 
 /// A declaration at the top of the file, or a directive between two.
 #[derive(Default)]
-struct Declaration {
+struct Item {
     /// Words, and what lies between them.
-    tokens: Vec<Token>,
+    tokens: Vec<Lexeme>,
     has_body: bool,
 }
 
-struct Token {
+struct Lexeme {
     text: Vec<u8>,
     is_word: bool,
     /// In brackets of any kind.
@@ -51,7 +51,7 @@ fn stem_of(word: &[u8]) -> Option<&'static str> {
     NUMBERED.into_iter().find(|stem| has_number(stem) == Some(true))
 }
 
-impl Declaration {
+impl Item {
     fn words(&self, depth: usize) -> impl Iterator<Item = &[u8]> {
         self.tokens.iter().filter(move |it| it.is_word && it.depth <= depth).map(|token| &token.text[..])
     }
@@ -84,9 +84,9 @@ fn is_type(word: &[u8]) -> bool {
 }
 
 /// `None` if its brackets do not match.
-fn declarations(text: &[u8]) -> Option<Vec<Declaration>> {
-    let (mut all, mut current, mut depth) = (Vec::new(), Declaration::default(), 0_usize);
-    let other = |text: Vec<u8>, depth: usize| Token { text, is_word: false, depth };
+fn items(text: &[u8]) -> Option<Vec<Item>> {
+    let (mut all, mut current, mut depth) = (Vec::new(), Item::default(), 0_usize);
+    let other = |text: Vec<u8>, depth: usize| Lexeme { text, is_word: false, depth };
     for piece in Lexer::new(text) {
         match piece {
             Piece::Directive { text, .. } if text.first().is_some_and(u8::is_ascii_digit) => {}
@@ -101,7 +101,7 @@ fn declarations(text: &[u8]) -> Option<Vec<Declaration>> {
                 let runs = code.chunk_by(|&a, &b| is_word(a) == is_word(b) && !is_bound(a) && !is_bound(b));
                 for run in runs.filter(|run| !run[0].is_ascii_whitespace()) {
                     depth = depth.checked_sub(usize::from(b")]}".contains(&run[0])))?;
-                    current.tokens.push(Token { text: run.to_vec(), is_word: is_word(run[0]), depth });
+                    current.tokens.push(Lexeme { text: run.to_vec(), is_word: is_word(run[0]), depth });
                     current.has_body |= run == b"{";
                     depth += usize::from(b"([{".contains(&run[0]));
                     if depth == 0 && (run == b";" || (run == b"}" && !current.is_of_type())) {
@@ -115,10 +115,10 @@ fn declarations(text: &[u8]) -> Option<Vec<Declaration>> {
 }
 
 /// Those that count by themselves, and all that they lead to, in their order.
-fn in_use(all: &[Declaration]) -> impl Iterator<Item = &Declaration> {
+fn in_use(all: &[Item]) -> impl Iterator<Item = &Item> {
     let (mut by_name, mut waiting, mut typedefs) = (HashMap::new(), Vec::new(), HashSet::new());
-    for (place, declaration) in all.iter().enumerate() {
-        match declaration.names(&mut typedefs) {
+    for (place, item) in all.iter().enumerate() {
+        match item.names(&mut typedefs) {
             Some(names) => {
                 names.into_iter().for_each(|name| by_name.entry(name).or_insert_with(Vec::new).push(place))
             }
@@ -130,16 +130,16 @@ fn in_use(all: &[Declaration]) -> impl Iterator<Item = &Declaration> {
         is_used[place] = true;
         waiting.extend(all[place].words(usize::MAX).filter_map(|word| by_name.remove(word)).flatten());
     }
-    all.iter().zip(is_used).filter_map(|(declaration, is_used)| is_used.then_some(declaration))
+    all.iter().zip(is_used).filter_map(|(item, is_used)| is_used.then_some(item))
 }
 
 impl LoweredCode {
     /// `None` if it is not whole declarations.
     pub fn of(text: &[u8]) -> Option<Self> {
-        let all = declarations(&text.replace(OMISSION, ""))?;
+        let all = items(&text.replace(OMISSION, ""))?;
         let (mut code, mut numbers) = (Self { text: Vec::new(), functions: HashSet::new() }, HashMap::new());
-        for declaration in in_use(&all) {
-            for Token { text, is_word, .. } in &declaration.tokens {
+        for item in in_use(&all) {
+            for Lexeme { text, is_word, .. } in &item.tokens {
                 let next = numbers.len();
                 match stem_of(text).filter(|_| *is_word) {
                     Some(stem) => {
@@ -149,8 +149,8 @@ impl LoweredCode {
                 }
                 code.text.push(b' ');
             }
-            let is_function = declaration.has_body && !declaration.is_of_type();
-            code.functions.extend(declaration.words(0).last().filter(|_| is_function).map(<[u8]>::to_vec));
+            let is_function = item.has_body && !item.is_of_type();
+            code.functions.extend(item.words(0).last().filter(|_| is_function).map(<[u8]>::to_vec));
         }
         Some(code)
     }

@@ -110,7 +110,7 @@ impl PreparedCicc<'_> {
                 && key.look_up()
             {
                 key.settle(worker, false)?;
-                outlook.note(Digest::of(&read(&ptx[0])?));
+                outlook.note(&read(&ptx[0])?);
                 let record = worker.finish_recording(recording, &worker.habits());
                 return Ok(Compiled { reused_work: true, ..Compiled::new(parsed.printed.clone(), record) });
             }
@@ -120,7 +120,7 @@ impl PreparedCicc<'_> {
         let (compiled, code) = (compiled?, read(&ptx[0])?);
         let stub = front_end.stub.map(|stub| read(&worker.path(stub))).transpose()?;
         outlook.whole = took;
-        outlook.note(Digest::of(&code));
+        outlook.note(&code);
         // The next change will want this one's key.
         if !is_tried_first && outlook.pays() {
             parsed = parse(worker, outlook)?;

@@ -49,7 +49,7 @@ impl Parsed {
     }
 }
 
-struct Run {
+struct FrontEndRun {
     printed: Printed,
     stub: Option<Vec<u8>>,
     ir: Digest,
@@ -101,11 +101,20 @@ impl<'a> FrontEnd<'a> {
         let Some(code) = LoweredCode::of(&steady.c) else { return Ok(None) };
         let inputs = self.inputs(worker, cache, [steady.ir, Digest::of(&code.text)]);
         let run = if is_true { Some(steady) } else { self.run(worker, &[])? };
-        Ok(run.zip(inputs).map(|(Run { printed, stub, .. }, inputs)| Parsed { printed, stub, inputs, code }))
+        Ok(run.zip(inputs).map(|(FrontEndRun { printed, stub, .. }, inputs)| Parsed {
+            printed,
+            stub,
+            inputs,
+            code,
+        }))
     }
 
     /// `stand_ins` has files of the command, each with the one to read in its place.
-    fn run(&self, worker: &mut Worker<'_>, stand_ins: &[(&File, File)]) -> Result<Option<Run>, Failure> {
+    fn run(
+        &self,
+        worker: &mut Worker<'_>,
+        stand_ins: &[(&File, File)],
+    ) -> Result<Option<FrontEndRun>, Failure> {
         let (ir, c) = (worker.own_path("ltoir"), worker.own_path("gpu"));
         let mut command = self.command.clone().words(["-lto"]);
         if let Some(at) = command.args.iter().position(|arg| *arg == Arg::word(WRITE_C)) {
@@ -133,7 +142,7 @@ impl<'a> FrontEnd<'a> {
         match worker.run_command(FRONT_END, &command) {
             Ok(printed) => {
                 let stub = self.stub.map(|stub| read(&worker.path(stub))).transpose()?;
-                Ok(Some(Run {
+                Ok(Some(FrontEndRun {
                     printed,
                     stub,
                     ir: Digest::of(&read(&ir)?),

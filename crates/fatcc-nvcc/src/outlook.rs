@@ -7,8 +7,10 @@ use fatcc_exec::Worker;
 use serde::{Deserialize, Serialize};
 
 const REMEMBERED: usize = 8;
+/// The optimiser makes less PTX than this in a fraction of the front end's time.
+const LEAST_PTX: usize = 100 << 10;
 
-/// When to run the front end first, so that cicc's optimiser can be skipped if the IR is known.
+/// When to run the front end first, so that cicc's optimiser can be skipped if the GPU code is known.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum SkipOptimiser {
     Never,
@@ -19,6 +21,7 @@ pub enum SkipOptimiser {
 #[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Outlook {
     last_ptx: Option<Digest>,
+    is_light: bool,
     /// For each recent change of the text, whether the PTX stayed the same. The newest is first.
     stayed: Vec<bool>,
     /// What each took when it last ran.
@@ -43,7 +46,9 @@ impl Outlook {
         store.save(key_of(worker), self);
     }
 
-    pub(crate) fn note(&mut self, ptx: Digest) {
+    pub(crate) fn note(&mut self, ptx: &[u8]) {
+        self.is_light = ptx.len() < LEAST_PTX;
+        let ptx = Digest::of(ptx);
         if let Some(last) = self.last_ptx.replace(ptx) {
             self.stayed.insert(0, last == ptx);
             self.stayed.truncate(REMEMBERED);
@@ -54,7 +59,7 @@ impl Outlook {
         let is_being_edited = self.stayed.starts_with(&[false, false]);
         let stayed = self.stayed.iter().filter(|&&stayed| stayed).count() as u32;
         let cost = self.front_end.unwrap_or(self.whole / 4);
-        !is_being_edited && self.whole * stayed > cost * self.stayed.len() as u32
+        !self.is_light && !is_being_edited && self.whole * stayed > cost * self.stayed.len() as u32
     }
 }
 
@@ -66,7 +71,7 @@ mod tests {
     fn pays(compiles: &str, front_end: u64) -> bool {
         let (whole, front_end) = (Duration::from_secs(10), Some(Duration::from_secs(front_end)));
         let mut outlook = Outlook { whole, front_end, ..Outlook::default() };
-        compiles.bytes().for_each(|ptx| outlook.note(Digest::of(&[ptx])));
+        compiles.bytes().for_each(|ptx| outlook.note(&vec![ptx; LEAST_PTX]));
         outlook.pays()
     }
 

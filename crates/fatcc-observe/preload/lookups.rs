@@ -1,4 +1,4 @@
-//! Preloaded into a compiler that searches many folders: it logs each look for a file that is not there, and
+//! Preloaded into a compiler that searches many folders: it logs each `open` of a file that is not there, and
 //! resolves each folder once.
 //!
 //! Telling the observer of a system call costs more than the call, and such a compiler fails at millions. Whatever
@@ -153,10 +153,12 @@ pub unsafe extern "C" fn realpath(path: *const c_char, resolved: *mut c_char) ->
     unsafe {
         let parts = (!path.is_null()).then(|| split(CStr::from_ptr(path).to_bytes())).flatten();
         let Some((folder, name)) = parts else { return __realpath_chk(path, resolved, PATH_MAX) };
-        if log_if_missing(path) {
+        // The log comes after all else, so it would not show that an output was missing only until it was written.
+        let failure = (readlink(path, &mut 0, 1) < 0).then(|| *__errno_location());
+        if failure == Some(ENOENT) {
             return ptr::null_mut();
         }
-        let is_no_link = readlink(path, &mut 0, 1) < 0 && *__errno_location() == EINVAL;
+        let is_no_link = failure == Some(EINVAL);
         let mut known = iter::successors(last_folder(), |known| known.earlier);
         match known.find(|known| known.spelled == folder).filter(|_| is_no_link) {
             Some(Folder { real, .. }) if real.len() + name.len() < PATH_MAX => {

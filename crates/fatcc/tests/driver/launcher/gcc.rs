@@ -71,6 +71,17 @@ fn a_source_or_flags_come_through_a_descriptor() {
     }
 }
 
+/// gcc resolves the path of its output before that is there.
+#[test]
+fn a_new_output_with_an_absolute_path_is_cached() {
+    let space = space();
+    space.write("plain.c", "int plain;\n");
+    for flag in ["-c", "-S", "-c", "-S"] {
+        space.fatcc(&format!("gcc {flag} {0}/plain.c -o {0}/plain{flag}", space.root())).ok();
+    }
+    assert_eq!([space.counter("misses", STEP), space.counter("hits", STEP)], [2, 2]);
+}
+
 #[test]
 fn a_compiler_that_is_not_there() {
     Space::new().fatcc("g++-4 -c a.c").fails("cannot find the compiler 'g++-4'; put it on PATH");

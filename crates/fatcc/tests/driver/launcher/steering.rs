@@ -140,7 +140,9 @@ fn edits_that_steer_code() {
     let (steps, seed) = (setting("FATCC_STEERING_STEPS", 3) as usize, setting("FATCC_STEERING_SEED", 1));
     let (mut random, space) = (Rng::with_seed(seed), space());
     let toolkit = &[cuda12(), cuda13(), cuda_newest()][seed as usize % 3];
-    let line = format!("{}/bin/nvcc -arch=sm_90 -ptx k.cu", toolkit.display());
+    // cicc has another back end for Blackwell.
+    let target = ["sm_90", "sm_120"][seed as usize / 3 % 2];
+    let line = format!("{}/bin/nvcc -arch={target} -ptx k.cu", toolkit.display());
     // Each edit is made to one base, so that every two states that the key cannot tell apart will meet.
     let mut edits = Vec::from_iter(
         STEERING.iter().enumerate().flat_map(|(row, texts)| (1..texts.len()).map(move |text| (row, text))),
@@ -184,19 +186,25 @@ fn a_line_that_reaches_the_code_stays_in_the_key() {
 }
 
 #[test]
-fn by_default_only_a_change_that_left_the_code_alone_starts_it() {
+fn by_default_only_a_change_that_left_much_code_alone_starts_it() {
     let space = nvcc_space();
-    let runs_front_end = |(value, unused): (u32, u32)| {
+    let runs_front_end = |(length, unused): (u32, u32)| {
         // It has no external name, so its module id is new each time.
-        let kernel = format!("template <class T> __global__ void k(T *p) {{ *p = {value}; }}");
-        space
-            .write("k.cu", format!("struct Unused{unused};\n{kernel}\ntemplate __global__ void k(int *);\n"));
+        let kernel = format!(
+            "template <class T> __global__ void k(volatile T *p) {{\n#pragma unroll\nfor (int i = 0; i < {length}; i++) p[i]++; }}"
+        );
+        space.write(
+            "k.cu",
+            format!("struct Unused{unused};\n{kernel}\ntemplate __global__ void k(volatile int *);\n"),
+        );
         let (_, work) = space.traced("nvcc -arch=sm_80 -c k.cu");
         let front_ends = work.count("cicc's front end");
         assert_eq!(work.count("cicc") - front_ends, 1);
         front_ends > 0
     };
-    assert_eq!([(1, 1), (2, 1), (2, 2)].map(runs_front_end), [false, false, true]);
+    assert_eq!([(1, 1), (1, 2)].map(runs_front_end), [false, false]);
+    space.fatcc("cache clear").ok();
+    assert_eq!([(1200, 1), (1201, 1), (1201, 2)].map(runs_front_end), [false, false, true]);
 }
 
 /// The IR has no trace of these statements.
