@@ -8,7 +8,9 @@ use crate::generated::{end_of_open_raw_string, opens_comment};
 /// They give code the number of a line.
 const LINE_READERS: [&str; 3] = ["__builtin_LINE", "__builtin_source_location", "__LINE__"];
 
-/// The text with every line as the first of its file. `None` if that could change what it means.
+/// The text with all its code on line 2 of its file. `None` if that could change what it means.
+///
+/// cicc takes a marker of line 1 for the start of a header, where it warns of less. So each marker stays, and none of line 1 is added.
 pub fn without_line_numbers(text: &[u8]) -> Option<Vec<u8>> {
     if LINE_READERS.iter().any(|name| text.contains_str(name)) {
         return None;
@@ -19,8 +21,8 @@ pub fn without_line_numbers(text: &[u8]) -> Option<Vec<u8>> {
             let (name, flags) = line[marker.name_offset..].split_at(marker.name.len() + 1);
             let is_include = marker.returns || flags.starts_with(b" 1");
             renumbered
-                .extend(is_include.then(|| [b"# 1 \"", name, flags, b"\n"].concat()).into_iter().flatten());
-            stay = Some([b"# 1 \"", name, &flags[if is_include { 2 } else { 0 }..], b"\n"].concat());
+                .extend([format!("# {} \"", marker.line.min(2)).as_bytes(), name, flags, b"\n"].concat());
+            stay = Some([b"# 2 \"", name, &flags[if is_include { 2 } else { 0 }..], b"\n"].concat());
         } else if line.ends_with(b"\\") || opens_comment(line) || end_of_open_raw_string(line).is_some() {
             return None;
         } else {
@@ -41,8 +43,9 @@ mod tests {
     #[test]
     fn files_and_their_kinds_stay() {
         let text = "# 4 \"a\"\n\n x\n# 1 \"h\" 1 3 4\ny\n# 90 \"h\" 3 4\nz\n# 7 \"a\" 2\nw";
-        let (own, system) = ("# 1 \"a\"\n", "# 1 \"h\" 3 4\n");
-        let expected = format!("{own} x\n# 1 \"h\" 1 3 4\n{system}y\n{system}z\n# 1 \"a\" 2\n{own}w\n");
+        let (own, system) = ("# 2 \"a\"\n", "# 2 \"h\" 3 4\n");
+        let expected =
+            format!("{own}{own} x\n# 1 \"h\" 1 3 4\n{system}y\n{system}{system}z\n# 2 \"a\" 2\n{own}w\n");
         assert_eq!(renumbered(text), Some(expected));
     }
 

@@ -108,6 +108,12 @@ const STEERING: [&[&str]; 21] = [
         "__global__ void plain(int *p) {\n~\n*p = 1; }",
         "namespace { __global__ void hidden() {} } void more() { hidden<<<1, 1>>>(); }",
         "static __device__ int unused_variable;",
+        "static int unused_on_the_host() { return 1; }",
+        "#line 1 \"other.cu\"\nstatic void unused_elsewhere() {}",
+        "#line 9 \"other.cu\"\nstatic void unused_elsewhere() {}",
+        "static int after_a_system_macro = sizeof(NULL);",
+        "#pragma message \"hello\"",
+        "[[deprecated]] __device__ void old(); __device__ void uses_old() { if (0) old(); }",
         "static __device__ float unused_function(float x) { return helper(x); }",
         "struct OfTheHost { Pair pair; }; int size(OfTheHost *p) { return p->pair.a; }",
     ],
@@ -222,4 +228,11 @@ fn what_only_the_optimiser_learns_from_stays_in_the_key() {
     let hint = "if (n < sizeof(B)) __builtin_unreachable();";
     let edits = [("", 8, "int"), (hint, 8, "int"), (hint, 1, "int"), (hint, 1, "long")];
     assert_eq!(edits.map(|edit| skips(&space, line, &text(edit))), [false, false, false, true]);
+}
+
+#[test]
+fn a_warning_that_only_the_source_itself_gets_is_kept() {
+    let (space, line) = (space(), "nvcc -arch=sm_80 -ptx k.cu");
+    let texts = ["", "static void unused() {}"].map(|end| format!("__global__ void k() {{}}\n{end}\n"));
+    assert_eq!(texts.map(|text| skips(&space, line, &text)), [false, true]);
 }
