@@ -78,11 +78,11 @@ fn without_names(text: &[u8]) -> (Digest, Vec<Trait>) {
     (Digest::of(&rest), names)
 }
 
-/// What `work` gives, and the time of the tools that it runs.
+/// What `work` gives, and the CPU time of the tools that it runs.
 fn timed<T>(worker: &mut Worker<'_>, work: impl FnOnce(&mut Worker<'_>) -> T) -> (T, Duration) {
-    let before = worker.record.time_taken();
+    let before = worker.record.cpu_time;
     let result = work(worker);
-    (result, Duration::from_micros(worker.record.time_taken() - before))
+    (result, Duration::from_micros(worker.record.cpu_time - before))
 }
 
 impl PreparedCicc<'_> {

@@ -7,8 +7,8 @@ use fatcc_exec::Worker;
 use serde::{Deserialize, Serialize};
 
 const REMEMBERED: usize = 8;
-/// The optimiser makes less PTX than this in a fraction of the front end's time.
-const LEAST_PTX: usize = 100 << 10;
+/// About what the optimiser takes for each byte that it writes.
+const TIME_PER_BYTE: Duration = Duration::from_micros(2);
 
 /// When to run the front end first, so that cicc's optimiser can be skipped if the GPU code is known.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -21,10 +21,10 @@ pub enum SkipOptimiser {
 #[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Outlook {
     last_ptx: Option<Digest>,
-    is_light: bool,
+    ptx_size: u32,
     /// For each recent change of the text, whether the PTX stayed the same. The newest is first.
     stayed: Vec<bool>,
-    /// What each took when it last ran.
+    /// What each took of the CPU when it last ran.
     pub whole: Duration,
     pub front_end: Option<Duration>,
 }
@@ -47,7 +47,7 @@ impl Outlook {
     }
 
     pub(crate) fn note(&mut self, ptx: &[u8]) {
-        self.is_light = ptx.len() < LEAST_PTX;
+        self.ptx_size = ptx.len().try_into().unwrap_or(u32::MAX);
         let ptx = Digest::of(ptx);
         if let Some(last) = self.last_ptx.replace(ptx) {
             self.stayed.insert(0, last == ptx);
@@ -58,8 +58,10 @@ impl Outlook {
     pub(crate) fn pays(&self) -> bool {
         let is_being_edited = self.stayed.starts_with(&[false, false]);
         let stayed = self.stayed.iter().filter(|&&stayed| stayed).count() as u32;
-        let cost = self.front_end.unwrap_or(self.whole / 4);
-        !self.is_light && !is_being_edited && self.whole * stayed > cost * self.stayed.len() as u32
+        let guess = self.whole.saturating_sub(TIME_PER_BYTE * self.ptx_size).max(self.whole / 5);
+        // The odds allow for one change more than there has been.
+        !is_being_edited
+            && self.whole * stayed > self.front_end.unwrap_or(guess) * (self.stayed.len() as u32 + 1)
     }
 }
 
@@ -71,7 +73,7 @@ mod tests {
     fn pays(compiles: &str, front_end: u64) -> bool {
         let (whole, front_end) = (Duration::from_secs(10), Some(Duration::from_secs(front_end)));
         let mut outlook = Outlook { whole, front_end, ..Outlook::default() };
-        compiles.bytes().for_each(|ptx| outlook.note(&vec![ptx; LEAST_PTX]));
+        compiles.bytes().for_each(|ptx| outlook.note(&[ptx]));
         outlook.pays()
     }
 
@@ -86,6 +88,16 @@ mod tests {
     #[test]
     fn two_edits_of_the_code_in_a_row_turn_it_off() {
         assert_eq!(["aaaaab", "aaaaabc", "aaaaabcc"].map(|compiles| pays(compiles, 2)), [true, false, true]);
+    }
+
+    #[test]
+    fn until_the_front_end_has_run_the_size_of_the_ptx_tells_its_share() {
+        let pays = |size: usize| {
+            let mut outlook = Outlook { whole: Duration::from_secs(10), ..Outlook::default() };
+            (0..3).for_each(|_| outlook.note(&vec![0; size]));
+            outlook.pays()
+        };
+        assert_eq!([300_000, 4_000_000].map(pays), [false, true]);
     }
 
     #[test]

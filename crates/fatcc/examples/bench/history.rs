@@ -19,12 +19,15 @@ const RECENT: usize = 60;
 
 struct Project {
     name: &'static str,
+    /// Those that are checked out.
+    folders: &'static str,
     shared_headers: &'static str,
     flags: &'static str,
 }
 
 const GGML: Project = Project {
     name: "ggml",
+    folders: "include src",
     shared_headers: "include/ggml.h src/ggml-common.h src/ggml-impl.h src/ggml-cuda/common.cuh src/ggml-cuda/vendors/cuda.h",
     flags: "-O3 -std=c++17 --use_fast_math --extended-lambda -DNDEBUG -Itree/include -Itree/src",
 };
@@ -33,6 +36,7 @@ const HEAVY: &str = "src/ggml-cuda/template-instances/mm[fq]-*.cu";
 
 const CUTLASS: Project = Project {
     name: "cutlass",
+    folders: "include tools/util examples",
     shared_headers: "include/cutlass/*.h",
     flags: "-O3 -std=c++17 --expt-relaxed-constexpr -DNDEBUG -Itree/include -Itree/tools/util/include -Itree/examples/common",
 };
@@ -58,10 +62,11 @@ pub(crate) fn cutlass() -> Vec<Row> {
 /// One file is drawn for each pattern in `kinds`.
 fn replay(project: &Project, case: &str, kinds: &[&str], targets: &[&str], commits: u64) -> Vec<Row> {
     let (lab, mut random) = (Lab::new(), Rng::with_seed(setting("FATCC_BENCH_SEED", 1)));
-    succeed(lab.command("git clone -q --shared").arg(checkout_of(project.name)).arg("tree"));
+    succeed(lab.command("git clone -q --shared --no-checkout").arg(checkout_of(project.name)).arg("tree"));
     let git = |args: &str| {
         Vec::from_iter(succeed(&mut lab.command(&format!("git -C tree {args}"))).lines().map(str::to_owned))
     };
+    git(&format!("sparse-checkout set {}", project.folders));
     let count = setting("FATCC_BENCH_COMMITS", commits) as usize;
     let latest =
         git(&format!("log --first-parent --reverse --format=%h -n{RECENT} -- {}", project.shared_headers));

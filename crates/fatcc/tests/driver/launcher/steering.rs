@@ -194,15 +194,13 @@ fn a_line_that_reaches_the_code_stays_in_the_key() {
 #[test]
 fn by_default_only_a_change_that_left_much_code_alone_starts_it() {
     let space = nvcc_space();
-    let runs_front_end = |(length, unused): (u32, u32)| {
+    let runs_front_end = |(length, unused): (usize, u32)| {
         // It has no external name, so its module id is new each time.
-        let kernel = format!(
-            "template <class T> __global__ void k(volatile T *p) {{\n#pragma unroll\nfor (int i = 0; i < {length}; i++) p[i]++; }}"
-        );
-        space.write(
-            "k.cu",
-            format!("struct Unused{unused};\n{kernel}\ntemplate __global__ void k(volatile int *);\n"),
-        );
+        let filler = "x".repeat(length);
+        let kernel =
+            format!("template <class T> __global__ void k(T *) {{ asm volatile(\"// {filler}\"); }}");
+        space
+            .write("k.cu", format!("struct Unused{unused};\n{kernel}\ntemplate __global__ void k(int *);\n"));
         let (_, work) = space.traced("nvcc -arch=sm_80 -c k.cu");
         let front_ends = work.count("cicc's front end");
         assert_eq!(work.count("cicc") - front_ends, 1);
@@ -210,7 +208,7 @@ fn by_default_only_a_change_that_left_much_code_alone_starts_it() {
     };
     assert_eq!([(1, 1), (1, 2)].map(runs_front_end), [false, false]);
     space.fatcc("cache clear").ok();
-    assert_eq!([(1200, 1), (1201, 1), (1201, 2)].map(runs_front_end), [false, false, true]);
+    assert_eq!([(4 << 20, 1), (4 << 20, 2)].map(runs_front_end), [false, true]);
 }
 
 /// The IR has no trace of these statements.
