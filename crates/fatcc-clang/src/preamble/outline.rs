@@ -87,9 +87,23 @@ impl<'a> Declaration<'a> {
 
     /// If it declares a function, its last name. Every operator is called `operator`.
     pub(super) fn function_name(&self) -> Option<&'a [u8]> {
+        self.back_from_parameters()?.next().filter(|name| name.is_word()).map(|name| name.text)
+    }
+
+    /// The innermost scope of the function that it declares, which for `void A::f()` is `A`.
+    pub(super) fn function_scope(&self) -> &'a [u8] {
+        let qualifier = self.back_from_parameters().and_then(|tokens| {
+            let mut before_name = tokens.skip(1).skip_while(|token| token.is("~"));
+            before_name.next().filter(|token| token.is("::")).and(before_name.next())
+        });
+        qualifier.map_or(self.scope.name, |token| token.text)
+    }
+
+    /// The outermost tokens before its list of parameters, last first.
+    fn back_from_parameters(&self) -> Option<impl Iterator<Item = Token<'a>>> {
         let first = self.outermost.iter().position(|&at| self.head[at].is_any(&["(", "=", "{", "<"]))?;
-        let name = self.head[self.outermost[first.checked_sub(1)?]];
-        (self.head[self.outermost[first]].is("(") && name.is_word()).then_some(name.text)
+        let before = self.outermost[..first].iter().rev().map(|&at| self.head[at]);
+        self.head[self.outermost[first]].is("(").then_some(before)
     }
 
     /// The last of its outermost tokens that is a word.

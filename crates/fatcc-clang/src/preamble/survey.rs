@@ -64,7 +64,7 @@ pub(super) fn survey(text: &Preprocessed<'_>, is_device: bool) -> Result<SurveyF
         if let Some(name) = function {
             let is_device_only = declaration.has_attribute("device") && !declaration.has_attribute("host");
             // A friend belongs to a scope further out.
-            let entry = (if is_friend { ANY_SCOPE } else { scope.name }, name);
+            let entry = (if is_friend { ANY_SCOPE } else { declaration.function_scope() }, name);
             match (is_device_only, is_system(start)) {
                 (false, _) => host_functions.insert(entry),
                 (true, true) => system_device_functions.insert(entry),
@@ -299,5 +299,19 @@ mod tests {
         let Ok(facts) = facts else { panic!("it should be accepted") };
         assert_eq!(facts.device_functions, [("C".into(), "C".into()), ("n".into(), "f".into())].into());
         assert_eq!(facts.private_classes, [("C".into(), vec!["peek".into()])].into());
+    }
+
+    #[test]
+    fn a_qualified_function_belongs_to_the_scope_that_it_names() {
+        for (declarator, scope, name) in [
+            ("A::operator int() const", "A", "operator"),
+            ("template <class T> n::R n::A<T>::f()", "A", "f"),
+            ("A::~A()", "A", "A"),
+            ("n::R f()", "outer", "f"),
+        ] {
+            let text = format!("namespace outer {{ __attribute__((device)) {declarator} {{}} }}");
+            let Ok(facts) = surveyed(&text) else { panic!("{declarator} should be accepted") };
+            assert_eq!(facts.device_functions, [(scope.into(), name.into())].into(), "{declarator}");
+        }
     }
 }

@@ -69,6 +69,14 @@ fn by_default_it_holds_only_the_toolchains_headers() {
 }
 
 #[test]
+fn ordinary_host_code_does_not_set_it_aside() {
+    let space = with_system_headers("#include \"own.h\"");
+    space.append("k.cu", "#include <memory>\nauto shared() { return std::make_shared<int>(); }\n");
+    space.like_clang(22, "--offload-arch=sm_80 --cuda-host-only k.cu");
+    assert_eq!(space.counter("preambles", "used"), 1);
+}
+
+#[test]
 fn those_are_probed_once_whatever_the_folders() {
     let first = with_system_headers("#include <vector>");
     let second = with_system_headers("#include <vector>").with("FATCC_CACHE_DIR", first.path(".cache"));
