@@ -56,12 +56,14 @@ impl Outlook {
     }
 
     pub(crate) fn pays(&self) -> bool {
-        let is_being_edited = self.stayed.starts_with(&[false, false]);
-        let stayed = self.stayed.iter().filter(|&&stayed| stayed).count() as u32;
         let guess = self.whole.saturating_sub(TIME_PER_BYTE * self.ptx_size).max(self.whole / 5);
+        let front_end = self.front_end.unwrap_or(guess);
+        let stayed = self.stayed.iter().filter(|&&stayed| stayed).count() as u32;
         // The odds allow for one change more than there has been.
-        !is_being_edited
-            && self.whole * stayed > self.front_end.unwrap_or(guess) * (self.stayed.len() as u32 + 1)
+        let has_good_odds = self.whole * stayed > front_end * (self.stayed.len() as u32 + 1);
+        // While a kernel is being edited, no more is spent in vain than one hit would save.
+        let in_vain = self.stayed.iter().take_while(|&&stayed| !stayed).count() as u32;
+        has_good_odds && front_end * in_vain < self.whole.saturating_sub(front_end)
     }
 }
 
@@ -86,8 +88,10 @@ mod tests {
     }
 
     #[test]
-    fn two_edits_of_the_code_in_a_row_turn_it_off() {
-        assert_eq!(["aaaaab", "aaaaabc", "aaaaabcc"].map(|compiles| pays(compiles, 2)), [true, false, true]);
+    fn edits_of_the_code_turn_it_off_once_they_have_cost_what_a_hit_saves() {
+        let histories = ["aaaaaab", "aaaaaabc", "aaaaaabcd", "aaaaaabcdd"];
+        assert_eq!(histories.map(|compiles| pays(compiles, 3)), [true, true, false, true]);
+        assert_eq!(histories.map(|compiles| pays(compiles, 4)), [true, false, false, true]);
     }
 
     #[test]
