@@ -120,15 +120,17 @@ fn inputs(worker: &Worker<'_>, cache: &Cache<'_>, tool: Tool, evidence: Option<D
         _ => arg.clone(),
     };
     let program = [command.program.as_os_str()].into_iter().chain(command.name.as_deref());
-    let mut files = command.reads().map(|file| worker.path(file));
-    KeyBuilder::new(cache, &command.program, tool, &command.variables)
+    let mut files = command.reads();
+    let key = KeyBuilder::new(cache, &command.program, tool, &command.variables)
         .args(command.args.iter().map(without_name))
         .args(program.map(|name| Arg::Path(String::new(), name.into(), OsString::new())))
-        .args(folders_in_key(cache).map(|folder| Arg::Path("folder=".into(), folder, OsString::new())))
-        .source(&files.next()?)
-        .files(files)
-        .digests(evidence)
-        .finish()
+        .args(folders_in_key(cache).map(|folder| Arg::Path("folder=".into(), folder, OsString::new())));
+    // What an earlier step wrote is not the user's source, and a miss must not blame that.
+    let key = match files.next()? {
+        File::Given(source) => key.source(source),
+        written => key.files([worker.path(written)]),
+    };
+    key.files(files.map(|file| worker.path(file))).digests(evidence).finish()
 }
 
 /// No tie covers the place of the working folder within a root, or another name that the shell has for it.

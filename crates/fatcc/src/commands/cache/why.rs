@@ -50,8 +50,9 @@ pub(super) fn run(store: &Store, asked: Option<&Path>) -> Option<(String, Value)
     for (step, verdict) in &history.verdicts {
         let is_repeat = matches!(verdict, Verdict::Miss(Miss::FlagsChanged(_))) && told.contains(&verdict);
         let worded = if is_repeat { "miss: the same flags".to_owned() } else { verdict.to_string() };
-        let time = times.get(&step.to_string()).map(|&time| format!(" ({})", duration(time)));
-        text += &format!("  {step}: {worded}{}\n", time.unwrap_or_default());
+        let time = times.get(&step.to_string()).filter(|&&time| time > 0.0);
+        let time = time.map(|&time| format!(" ({})", duration(time))).unwrap_or_default();
+        text += &format!("  {step}: {worded}{time}\n");
         steps.insert(step.to_string(), verdict.to_string());
         told.push(verdict);
     }
@@ -75,10 +76,14 @@ struct PreambleUse {
     saved: f64,
 }
 
-/// A task with several lookups has a span by the name of each.
+/// A span belongs to the lookup of its name, or else to the task's first.
 fn time_of(task: &TaskRecord, step: &str) -> Micros {
+    let steps = || task.lookups.iter().map(|lookup| lookup.step.as_str());
     let spans = task.work().filter(|span| span.kind != SpanKind::Preamble);
-    spans.filter(|span| task.lookups.len() == 1 || step == span.activity).map(|span| span.duration).sum()
+    spans
+        .filter(|span| steps().find(|&name| name == span.activity).or(steps().next()) == Some(step))
+        .map(|span| span.duration)
+        .sum()
 }
 
 /// The last source that is wanted, and its command with only that source's tasks.

@@ -234,3 +234,20 @@ fn a_warning_that_only_the_source_itself_gets_is_kept() {
     let texts = ["", "static void unused() {}"].map(|end| format!("__global__ void k() {{}}\n{end}\n"));
     assert_eq!(texts.map(|text| skips(&space, line, &text)), [false, true]);
 }
+
+#[test]
+fn why_blames_the_header_and_counts_the_front_ends_time() {
+    let space = space();
+    space.write("k.cu", "#include \"k.h\"\n__global__ void k(int *p) { *p = 1; }\n");
+    for header in ["", "enum Unused { ONE };"] {
+        space
+            .write("k.h", header)
+            .fatcc(&format!("{}/bin/nvcc -arch=sm_80 -c k.cu", cuda12().display()))
+            .ok();
+    }
+    let why =
+        space.fatcc("cache why k.cu").ok().says("k.h changed").says("cicc's optimiser (compute_80): hit");
+    assert!(!why.stdout.contains("k.cu changed"), "{}", why.stdout);
+    let why: serde_json::Value = serde_json::from_str(&space.fatcc("cache why k.cu --json").stdout).unwrap();
+    assert!(why["times"]["cicc (compute_80)"].as_f64().unwrap() > 0.0, "{why:#}");
+}
