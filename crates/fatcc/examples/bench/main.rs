@@ -111,6 +111,7 @@ fn main() -> ExitCode {
                 row.speedup(),
                 row.ours
                     .limit
+                    .filter(|&limit| limit > 0.0)
                     .map(|limit| format!("{}, {:.2}x", seconds(limit), row.theirs / limit))
                     .unwrap_or_default()
             );
